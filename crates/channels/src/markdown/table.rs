@@ -1,0 +1,80 @@
+//! Tables, for platforms that have none and screens that are narrow.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::{Run, Style, plain, push};
+
+/// About what a phone shows of a code block without wrapping.
+const MAX_GRID_WIDTH: usize = 36;
+/// A longer heading is shown once, not repeated for every row.
+const MAX_LABEL_WIDTH: usize = 60;
+const GUTTER: &str = "  ";
+
+type Cell = Vec<Run>;
+
+#[derive(Default)]
+pub(super) struct Table {
+    rows: Vec<Vec<Cell>>,
+}
+
+impl Table {
+    pub(super) fn start_row(&mut self) {
+        self.rows.push(Vec::new());
+    }
+
+    pub(super) fn start_cell(&mut self) {
+        self.rows.last_mut().into_iter().for_each(|row| row.push(Cell::new()));
+    }
+
+    pub(super) fn write(&mut self, text: &str, style: &Style) {
+        if let Some(cell) = self.rows.last_mut().and_then(|row| row.last_mut()) {
+            push(cell, text, style);
+        }
+    }
+
+    /// A grid in a code block if that fits, and otherwise one labelled line per cell.
+    pub(super) fn lay_out(self, around: &Style) -> Vec<Run> {
+        let texts: Vec<Vec<String>> =
+            self.rows.iter().map(|row| row.iter().map(|cell| plain(cell)).collect()).collect();
+        let headings = texts.first().cloned().unwrap_or_default();
+        let widest =
+            |column: usize| texts.iter().filter_map(|r| Some(r.get(column)?.width())).max();
+        let widths: Vec<usize> = (0..headings.len()).filter_map(widest).collect();
+        let width = widths.iter().sum::<usize>() + GUTTER.len() * widths.len().saturating_sub(1);
+        if width <= MAX_GRID_WIDTH {
+            let style = Style { block: Some("".into()), ..around.clone() };
+            return vec![Run { text: grid(&texts, &widths), style }];
+        }
+        let labelled = texts.len() > 1 && headings.iter().all(|h| h.width() <= MAX_LABEL_WIDTH);
+        let bold = Style { bold: true, ..around.clone() };
+        let mut runs = Vec::new();
+        for row in self.rows.iter().skip(labelled.into()) {
+            let mut separator = "\n\n";
+            for (heading, cell) in headings.iter().zip(row) {
+                if !runs.is_empty() {
+                    push(&mut runs, separator, around);
+                }
+                separator = "\n";
+                if labelled && !heading.is_empty() {
+                    push(&mut runs, &format!("{heading}:"), &bold);
+                    push(&mut runs, " ", around);
+                }
+                cell.iter().for_each(|run| push(&mut runs, &run.text, &run.style));
+            }
+        }
+        runs
+    }
+}
+
+fn grid(rows: &[Vec<String>], widths: &[usize]) -> String {
+    let line = |cells: &[String]| {
+        let padded = cells.iter().zip(widths).map(|(cell, width)| {
+            format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width())))
+        });
+        padded.collect::<Vec<_>>().join(GUTTER).trim_end().to_owned()
+    };
+    let rule: Vec<String> = widths.iter().map(|width| "-".repeat(*width)).collect();
+    let mut lines: Vec<String> = rows.iter().map(|row| line(row)).collect();
+    lines.insert(lines.len().min(1), line(&rule));
+    lines.join("\n")
+}

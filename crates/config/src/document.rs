@@ -1,0 +1,286 @@
+//! JSON5 files as one tree, with `$include` followed, in which each value remembers its line.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use serde_json::Value;
+use yabby_core::text;
+
+use crate::Problem;
+
+const MAX_FILE_BYTES: u64 = 2 * 1024 * 1024;
+const MAX_INCLUDE_DEPTH: usize = 10;
+const MAX_INCLUDES: usize = 1_000;
+
+/// The way from the root to a value. Array indexes are steps too.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct KeyPath(pub(crate) Vec<String>);
+
+impl KeyPath {
+    pub(crate) fn of(dotted: &str) -> Self {
+        Self(dotted.split('.').map(str::to_owned).collect())
+    }
+
+    pub(crate) fn join(&self, step: impl fmt::Display) -> Self {
+        Self(self.0.iter().cloned().chain([step.to_string()]).collect())
+    }
+}
+
+impl fmt::Display for KeyPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("."))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub(crate) file: Arc<Path>,
+    pub(crate) line: usize,
+}
+
+impl Origin {
+    fn problem(&self, message: impl fmt::Display) -> Problem {
+        Problem::at(&self.file, self.line, message)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub(crate) origin: Origin,
+    pub(crate) content: Content,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Content {
+    Object(Vec<(String, Node)>),
+    Array(Vec<Node>),
+    Scalar(Value),
+}
+
+impl Node {
+    /// A missing or empty file is an empty object.
+    pub(crate) fn load(path: &Path) -> Result<Self, Problem> {
+        let text = read_text(path)?.unwrap_or_default();
+        let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+        let mut loader = Loader {
+            folder: folder.unwrap_or_default(),
+            open: path.canonicalize().into_iter().collect(),
+            included: 0,
+        };
+        let root = loader.parse(path, &text)?;
+        match root.content {
+            Content::Object(_) => Ok(root),
+            _ => Err(root.origin.problem("the config must be one object, in { and }")),
+        }
+    }
+
+    pub(crate) fn get(&self, step: &str) -> Option<&Self> {
+        match &self.content {
+            Content::Object(members) => members.iter().find(|m| m.0 == step).map(|m| &m.1),
+            Content::Array(items) => items.get(step.parse::<usize>().ok()?),
+            Content::Scalar(_) => None,
+        }
+    }
+
+    /// The nodes on the way to `key`, as far as it exists.
+    pub(crate) fn trail<'a>(&'a self, key: &KeyPath) -> impl Iterator<Item = &'a Self> {
+        key.0.iter().scan(self, |node, step| {
+            *node = node.get(step)?;
+            Some(*node)
+        })
+    }
+
+    pub(crate) fn nearest(&self, key: &KeyPath) -> &Self {
+        self.trail(key).last().unwrap_or(self)
+    }
+
+    pub(crate) fn files(&self) -> BTreeSet<&Path> {
+        let mut files = BTreeSet::from([&*self.origin.file]);
+        match &self.content {
+            Content::Object(members) => files.extend(members.iter().flat_map(|m| m.1.files())),
+            Content::Array(items) => files.extend(items.iter().flat_map(Self::files)),
+            Content::Scalar(_) => {}
+        }
+        files
+    }
+
+    /// Members by key, or items by index.
+    pub(crate) fn children_mut(&mut self) -> Vec<(String, &mut Self)> {
+        match &mut self.content {
+            Content::Object(members) => members.iter_mut().map(|(k, v)| (k.clone(), v)).collect(),
+            Content::Array(items) => (0..).zip(items).map(|(i, v)| (format!("{i}"), v)).collect(),
+            Content::Scalar(_) => Vec::new(),
+        }
+    }
+
+    /// A member set to `null` counts as left out.
+    pub(crate) fn into_value(self) -> Value {
+        match self.content {
+            Content::Object(members) => members
+                .into_iter()
+                .map(|(key, node)| (key, node.into_value()))
+                .filter(|(_, value)| !value.is_null())
+                .collect(),
+            Content::Array(items) => items.into_iter().map(Self::into_value).collect(),
+            Content::Scalar(value) => value,
+        }
+    }
+
+    /// Objects merge member by member and arrays are joined; otherwise `later` wins.
+    fn merge(&mut self, later: Self) {
+        match (&mut self.content, later.content) {
+            (Content::Object(members), Content::Object(later_members)) => {
+                for (key, node) in later_members {
+                    match members.iter_mut().find(|member| member.0 == key) {
+                        Some((_, earlier)) => earlier.merge(node),
+                        None => members.push((key, node)),
+                    }
+                }
+            }
+            (Content::Array(items), Content::Array(later_items)) => items.extend(later_items),
+            (_, content) => *self = Self { origin: later.origin, content },
+        }
+    }
+}
+
+/// Reads a small text file in whatever encoding it was saved. `None` if there is no such file.
+pub(crate) fn read_text(path: &Path) -> Result<Option<String>, Problem> {
+    let problem = |message: &dyn fmt::Display| {
+        Problem::general(format!("{} cannot be read: {message}", path.display()))
+    };
+    let mut bytes = Vec::new();
+    let read = |file: std::fs::File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+    match std::fs::File::open(path).and_then(read) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(problem(&error)),
+        Ok(size) if size as u64 > MAX_FILE_BYTES => Err(problem(&"it is larger than 2 MiB")),
+        Ok(_) => text::decode(&bytes).map(Some).ok_or_else(|| problem(&"it is not text")),
+    }
+}
+
+struct Loader {
+    /// Includes may not leave this folder.
+    folder: PathBuf,
+    /// The files being read, outermost first.
+    open: Vec<PathBuf>,
+    included: usize,
+}
+
+struct Source {
+    file: Arc<Path>,
+    line_ends: Vec<usize>,
+}
+
+impl Source {
+    fn origin(&self, offset: usize) -> Origin {
+        let line = self.line_ends.partition_point(|end| *end < offset) + 1;
+        Origin { file: self.file.clone(), line }
+    }
+}
+
+impl Loader {
+    fn parse(&mut self, path: &Path, text: &str) -> Result<Node, Problem> {
+        let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
+        let source = Source { file: path.into(), line_ends };
+        let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+        let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options)
+            .map_err(|error| {
+                let (line, column) = (error.line_display(), error.column_display());
+                let hint = punctuation_hint(text.lines().nth(line - 1).unwrap_or_default());
+                let what = error.kind();
+                Problem::at(path, line, format!("not valid JSON5 at column {column}: {what}{hint}"))
+            })?;
+        match parsed.value {
+            Some(value) => self.convert(source.origin(value.start()), value, &source),
+            None => Ok(Node { origin: source.origin(0), content: Content::Object(Vec::new()) }),
+        }
+    }
+
+    fn convert(
+        &mut self,
+        origin: Origin,
+        value: ast::Value<'_>,
+        source: &Source,
+    ) -> Result<Node, Problem> {
+        let content = match value {
+            ast::Value::Object(object) => return self.convert_object(origin, object, source),
+            ast::Value::Array(array) => Content::Array(
+                (array.elements.into_iter())
+                    .map(|item| self.convert(source.origin(item.start()), item, source))
+                    .collect::<Result<_, _>>()?,
+            ),
+            scalar => Content::Scalar(scalar.into()),
+        };
+        Ok(Node { origin, content })
+    }
+
+    fn convert_object(
+        &mut self,
+        origin: Origin,
+        object: ast::Object<'_>,
+        source: &Source,
+    ) -> Result<Node, Problem> {
+        let mut members: Vec<(String, Node)> = Vec::new();
+        for property in object.properties {
+            let (at, key) = (source.origin(property.start()), property.name.into_string());
+            if let Some((_, first)) = members.iter().find(|member| member.0 == key) {
+                let line = first.origin.line;
+                return Err(at.problem(format!("{key}: already set on line {line}; join the two")));
+            }
+            members.push((key, self.convert(at, property.value, source)?));
+        }
+        let Some(index) = members.iter().position(|member| member.0 == "$include") else {
+            return Ok(Node { origin, content: Content::Object(members) });
+        };
+        let (_, include) = members.remove(index);
+        let names = match include.content {
+            Content::Array(names) => names,
+            _ => vec![include],
+        };
+        let mut merged = Node { origin: origin.clone(), content: Content::Object(Vec::new()) };
+        for name in &names {
+            merged.merge(self.include(name)?);
+        }
+        if !members.is_empty() {
+            merged.merge(Node { origin, content: Content::Object(members) });
+        }
+        Ok(merged)
+    }
+
+    fn include(&mut self, name: &Node) -> Result<Node, Problem> {
+        let refuse = |why: String| name.origin.problem(format!("$include: {why}"));
+        let Content::Scalar(Value::String(relative)) = &name.content else {
+            return Err(refuse("expected a file name, or a list of them".to_owned()));
+        };
+        let path = name.origin.file.with_file_name(relative);
+        let real = path.canonicalize().map_err(|e| refuse(format!("{}: {e}", path.display())))?;
+        self.included += 1;
+        if !real.starts_with(&self.folder) {
+            return Err(refuse(format!("{relative} must lie within {}", self.folder.display())));
+        } else if self.open.contains(&real) {
+            return Err(refuse(format!("{relative} includes itself")));
+        } else if self.open.len() > MAX_INCLUDE_DEPTH || self.included > MAX_INCLUDES {
+            let limit = format!("at most {MAX_INCLUDES} files, {MAX_INCLUDE_DEPTH} deep");
+            return Err(refuse(limit));
+        }
+        let text = read_text(&real)?.unwrap_or_default();
+        self.open.push(real);
+        let node = self.parse(&path, &text);
+        self.open.pop();
+        node
+    }
+}
+
+/// Word processors and Chinese input methods swap in punctuation that looks right and is not.
+fn punctuation_hint(line: &str) -> String {
+    let lookalikes = [('“', '"'), ('”', '"'), ('‘', '\''), ('’', '\''), ('，', ','), ('：', ':')];
+    let found = line.chars().find_map(|c| lookalikes.iter().find(|pair| pair.0 == c));
+    found
+        .map(|(typed, meant)| format!("; this line has {typed} where {meant} may be meant"))
+        .unwrap_or_default()
+}

@@ -1,0 +1,71 @@
+//! The layout of `$YABBY_HOME`.
+
+use std::path::{Path, PathBuf};
+
+use yabby_core::AgentId;
+
+use crate::{ConfigError, Problem};
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub fn at(root: impl Into<PathBuf>) -> Self {
+        Self(root.into())
+    }
+
+    /// `$YABBY_HOME`, or `~/.yabby`.
+    pub fn locate() -> Result<Self, ConfigError> {
+        let named = std::env::var_os("YABBY_HOME").filter(|path| !path.is_empty());
+        named
+            .map(|path| expand_tilde(Path::new(&path)))
+            .or_else(|| Some(std::env::home_dir()?.join(".yabby")))
+            .and_then(|root| std::path::absolute(root).ok())
+            .map(Self)
+            .ok_or_else(|| Problem::general("there is no home folder; set YABBY_HOME").into())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.0.join("yabby.json")
+    }
+
+    pub fn env_file(&self) -> PathBuf {
+        self.0.join(".env")
+    }
+
+    pub fn rules_file(&self) -> PathBuf {
+        self.0.join("RULES.md")
+    }
+
+    pub fn lock_file(&self) -> PathBuf {
+        self.0.join("gateway.lock")
+    }
+
+    pub fn gateway_database(&self) -> PathBuf {
+        self.0.join("gateway.sqlite")
+    }
+
+    pub fn agents_folder(&self) -> PathBuf {
+        self.0.join("agents")
+    }
+
+    pub fn agent_database(&self, agent: &AgentId) -> PathBuf {
+        self.agents_folder().join(agent.as_str()).join("agent.sqlite")
+    }
+
+    /// A path from the config: `~` is the user's folder, and a relative path starts at the home.
+    pub(crate) fn resolve(&self, path: &str) -> PathBuf {
+        self.0.join(expand_tilde(Path::new(path)))
+    }
+}
+
+fn expand_tilde(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(user_folder)) => user_folder.join(rest),
+        _ => path.to_owned(),
+    }
+}

@@ -1,0 +1,79 @@
+//! What is wrong with a config, and where.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::document::{KeyPath, Node};
+
+/// Reads `file:line: key: what is wrong and how to mend it`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem(String);
+
+impl Problem {
+    pub(crate) fn at(file: &Path, line: usize, message: impl fmt::Display) -> Self {
+        Self(format!("{}:{line}: {message}", file.display()))
+    }
+
+    pub(crate) fn general(message: impl fmt::Display) -> Self {
+        Self(message.to_string())
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
+pub struct ConfigError(Vec<Problem>);
+
+impl From<Problem> for ConfigError {
+    fn from(problem: Problem) -> Self {
+        Self(vec![problem])
+    }
+}
+
+/// Gathers problems by key, so that one run shows them all.
+pub(crate) struct Report {
+    as_written: Node,
+    errors: Vec<Problem>,
+    pub(crate) warnings: Vec<Problem>,
+}
+
+impl Report {
+    pub(crate) fn new(as_written: Node) -> Self {
+        Self { as_written, errors: Vec::new(), warnings: Vec::new() }
+    }
+
+    pub(crate) fn error(&mut self, key: &KeyPath, message: impl fmt::Display) {
+        self.add(self.locate(key, message));
+    }
+
+    /// Several agents may trip over the same default, which is still one problem.
+    pub(crate) fn add(&mut self, problem: Problem) {
+        if !self.errors.contains(&problem) {
+            self.errors.push(problem);
+        }
+    }
+
+    pub(crate) fn warn(&mut self, key: &KeyPath, message: impl fmt::Display) {
+        self.warnings.push(self.locate(key, message));
+    }
+
+    pub(crate) fn stop_on_errors(&mut self) -> Result<(), ConfigError> {
+        let errors = std::mem::take(&mut self.errors);
+        if errors.is_empty() { Ok(()) } else { Err(ConfigError(errors)) }
+    }
+
+    /// The config and the files that it includes.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        self.as_written.files().into_iter().map(Path::to_owned).collect()
+    }
+
+    pub(crate) fn locate(&self, key: &KeyPath, message: impl fmt::Display) -> Problem {
+        let origin = &self.as_written.nearest(key).origin;
+        Problem::at(&origin.file, origin.line, format!("{key}: {message}"))
+    }
+}

@@ -1,0 +1,64 @@
+//! Fetches credentials from wherever the config says that they are.
+
+use serde_json::Value;
+use yabby_core::Secret;
+
+use super::Resolver;
+use crate::document::{KeyPath, read_text};
+use crate::file::SecretFileMode;
+use crate::scalar::{Credential, SecretSource};
+use crate::variables;
+
+impl Resolver<'_> {
+    pub(super) fn credential(&mut self, credential: &Credential, key: &KeyPath) -> Option<Secret> {
+        let found = match credential {
+            Credential::Text(text) => match variables::first_unfilled(text) {
+                Some(variable) => Err(variables::not_set(variable)),
+                None => Ok(text.clone()),
+            },
+            Credential::Reference { source: SecretSource::Env, id, .. } => {
+                self.environment.get(id).map(str::to_owned).ok_or_else(|| variables::not_set(id))
+            }
+            Credential::Reference { source: SecretSource::File, provider, id } => {
+                self.secret_from_provider(provider.as_deref().unwrap_or("default"), id)
+            }
+        };
+        self.checked_secret(found, key)
+    }
+
+    pub(super) fn credential_in_file(&mut self, path: &str, key: &KeyPath) -> Option<Secret> {
+        self.checked_secret(self.read_secret_file(path), key)
+    }
+
+    fn checked_secret(&mut self, found: Result<String, String>, key: &KeyPath) -> Option<Secret> {
+        let checked = found.and_then(|text| match text.trim() {
+            "" => Err("it is empty; fill it in, or remove the key".to_owned()),
+            text if text.contains(char::is_control) => Err("it must be one line".to_owned()),
+            text => Ok(Secret::new(text)),
+        });
+        checked.map_err(|why| self.report.error(key, why)).ok()
+    }
+
+    fn secret_from_provider(&self, name: &str, id: &str) -> Result<String, String> {
+        let provider = (self.file.secrets.providers.get(name))
+            .filter(|provider| provider.source != Some(SecretSource::Env));
+        let (path, mode) = provider
+            .and_then(|provider| Some((provider.path.as_deref()?, provider.mode)))
+            .ok_or_else(|| format!("add secrets.providers.{name} with the file's path"))?;
+        let text = self.read_secret_file(path)?;
+        if mode == Some(SecretFileMode::SingleValue) {
+            return Ok(text);
+        }
+        let json: Value = text.parse().map_err(|_| {
+            format!("{path} is not JSON; if it holds one secret, set its mode to \"singleValue\"")
+        })?;
+        let secret = json.pointer(id).and_then(Value::as_str);
+        secret.map(str::to_owned).ok_or_else(|| format!("{path} has no string at {id}"))
+    }
+
+    fn read_secret_file(&self, path: &str) -> Result<String, String> {
+        let path = self.home.resolve(path);
+        let text = read_text(&path).map_err(|problem| problem.to_string())?;
+        text.ok_or_else(|| format!("there is no file {}", path.display()))
+    }
+}

@@ -1,0 +1,92 @@
+//! Applies defaults to a well-typed file, and checks what types cannot.
+
+mod agents;
+mod credentials;
+mod models;
+mod routing;
+mod telegram;
+
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use url::Url;
+use yabby_core::Secret;
+
+use crate::document::KeyPath;
+use crate::file::File;
+use crate::problem::Report;
+use crate::{Config, ConfigError, Environment, GATEWAY_TOKEN_VARIABLE, Gateway, Home};
+
+const DEFAULT_PORT: u16 = 18789;
+const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
+const DEFAULT_CONCURRENT_TURNS: usize = 32;
+
+/// Each method reports what is wrong and goes on with a stand-in, so that one run finds it all.
+struct Resolver<'a> {
+    file: &'a File,
+    home: &'a Home,
+    environment: &'a Environment,
+    report: Report,
+}
+
+pub(crate) fn config(
+    file: &File,
+    home: &Home,
+    environment: &Environment,
+    report: Report,
+) -> Result<Config, ConfigError> {
+    let mut resolver = Resolver { file, home, environment, report };
+    let (agents, default_agent) = resolver.agents();
+    let concurrent_turns = file.agents.defaults.max_concurrent.map(|turns| turns.get() as usize);
+    let config = Config {
+        home: home.clone(),
+        gateway: resolver.gateway(),
+        routing: resolver.routing(&agents, default_agent),
+        owners: resolver.owners(),
+        telegram: resolver.telegram(),
+        aliases: resolver.aliases(),
+        time_zone: resolver.time_zone(),
+        max_concurrent_turns: concurrent_turns.unwrap_or(DEFAULT_CONCURRENT_TURNS),
+        agents,
+        warnings: std::mem::take(&mut resolver.report.warnings),
+    };
+    resolver.report.stop_on_errors()?;
+    Ok(config)
+}
+
+impl Resolver<'_> {
+    fn gateway(&mut self) -> Gateway {
+        let block = &self.file.gateway;
+        let token = match &block.auth.token {
+            Some(token) => self.credential(token, &KeyPath::of("gateway.auth.token")),
+            None => self.environment.get(GATEWAY_TOKEN_VARIABLE).map(Secret::new),
+        };
+        Gateway {
+            port: block.port.unwrap_or(DEFAULT_PORT),
+            token,
+            drain_timeout: block.drain_timeout.map_or(DEFAULT_DRAIN_TIMEOUT, |given| given.0),
+        }
+    }
+
+    fn time_zone(&mut self) -> TimeZone {
+        let Some(name) = &self.file.agents.defaults.user_timezone else {
+            return TimeZone::try_system().unwrap_or(TimeZone::UTC);
+        };
+        TimeZone::get(name.trim()).unwrap_or_else(|_| {
+            let message = format!("{name:?} is not a time zone; use a name like \"Asia/Taipei\"");
+            self.report.error(&KeyPath::of("agents.defaults.userTimezone"), message);
+            TimeZone::UTC
+        })
+    }
+}
+
+/// Parses a server's address, without a final slash. The error leaves out the text, which may hold
+/// a password.
+fn server_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text.trim().trim_end_matches('/')).ok();
+    let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or("expected an address that starts with http:// or https://")?;
+    // Registers the password with the mask that every log line passes through.
+    url.password().map(Secret::new);
+    Ok(url)
+}

@@ -1,0 +1,97 @@
+//! Where messages come from and go to.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// One bot on one platform.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Account {
+    pub channel: String,
+    pub id: String,
+}
+
+impl Account {
+    pub const DEFAULT_ID: &str = "default";
+
+    pub fn default_on(channel: &str) -> Self {
+        Self { channel: channel.to_owned(), id: Self::DEFAULT_ID.to_owned() }
+    }
+
+    /// `yabby chat` and `yabby agent`, whose replies are fetched and not sent.
+    pub fn terminal() -> Self {
+        Self::default_on("terminal")
+    }
+}
+
+impl fmt::Display for Account {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.id == Self::DEFAULT_ID {
+            f.write_str(&self.channel)
+        } else {
+            write!(f, "{}:{}", self.channel, self.id)
+        }
+    }
+}
+
+/// All that is needed to answer in the place where a message was written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Address {
+    pub account: Account,
+    pub chat: String,
+    pub thread: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChatKind {
+    Direct,
+    Group,
+}
+
+/// Someone as a platform identifies them, written `<channel>:<id>`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Person {
+    pub channel: String,
+    pub id: String,
+}
+
+impl Person {
+    pub fn new(channel: &str, id: &str) -> Self {
+        Self { channel: channel.to_owned(), id: id.to_owned() }
+    }
+}
+
+impl fmt::Display for Person {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.channel, self.id)
+    }
+}
+
+impl FromStr for Person {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once(':').map(|(channel, id)| (channel.trim(), id.trim())) {
+            Some((channel, id)) if !channel.is_empty() && !id.is_empty() => {
+                Ok(Self::new(&channel.to_lowercase(), id))
+            }
+            _ => Err(format!("{text:?} must name a channel and an id, as in \"telegram:123456\"")),
+        }
+    }
+}
+
+impl TryFrom<String> for Person {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Person> for String {
+    fn from(person: Person) -> Self {
+        person.to_string()
+    }
+}

@@ -1,0 +1,90 @@
+//! The two values behind every access decision: who asked, and who will read the answer.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Person;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Owner,
+    Guest,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Owner => "owner",
+            Self::Guest => "guest",
+        })
+    }
+}
+
+/// Who asked, which decides what may be done. A stranger never becomes one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Requester {
+    pub role: Role,
+    pub person: Person,
+}
+
+/// Who will see the answer, which decides what may be read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "name", rename_all = "snake_case")]
+pub enum Audience {
+    Owner,
+    /// One guest, named `<channel>-<id>` or by their linked name.
+    Guest(String),
+    /// A group, named `<channel>-<id>`.
+    Group(String),
+}
+
+impl Audience {
+    /// The workspace folders that hold one private folder per guest and per group.
+    pub const PARENT_FOLDERS: [&str; 2] = ["users", "groups"];
+
+    /// This audience's private folder as its parent and its name. The owner's is the workspace.
+    pub fn folder(&self) -> Option<(&'static str, String)> {
+        let [users, groups] = Self::PARENT_FOLDERS;
+        match self {
+            Self::Owner => None,
+            Self::Guest(name) => Some((users, folder_name(name))),
+            Self::Group(name) => Some((groups, folder_name(name))),
+        }
+    }
+}
+
+/// Escapes whatever a path would interpret, so that two names never share a folder.
+fn folder_name(name: &str) -> String {
+    let mut escaped = String::new();
+    for c in name.to_lowercase().chars() {
+        if c.is_alphanumeric() || c == '-' || c == '_' {
+            escaped.push(c);
+        } else {
+            escaped.extend(c.to_string().bytes().map(|byte| format!("%{byte:02x}")));
+        }
+    }
+    escaped
+}
+
+impl fmt::Display for Audience {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Owner => f.write_str("owner"),
+            Self::Guest(name) => write!(f, "guest {name}"),
+            Self::Group(name) => write!(f, "group {name}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_leave_its_parent_folder() {
+        let folder = Audience::Guest("../Ann".to_owned()).folder();
+        assert_eq!(folder, Some(("users", "%2e%2e%2fann".to_owned())));
+    }
+}

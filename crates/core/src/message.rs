@@ -1,0 +1,119 @@
+//! What a transcript is made of. These types are stored as JSON, so a field may be added (with a
+//! default) but never renamed.
+
+use std::borrow::Cow;
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub enum Message {
+    /// What someone wrote, behind its inbound layer: time, channel, sender, quotation.
+    User {
+        inbound: String,
+        text: String,
+    },
+    Assistant(Answer),
+    Tool(ToolResult),
+    /// Lines added to a memory file since the prompt's generation began. Later generations hold
+    /// those lines themselves, and leave the note out.
+    Note {
+        text: String,
+    },
+    /// What background work, named by `source`, told this conversation's chat.
+    Delivered {
+        source: String,
+        text: String,
+    },
+}
+
+impl Message {
+    /// The text of a message that models take in the user's role.
+    pub fn user_text(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Self::User { inbound, text } => Some(format!("{inbound}\n{text}").into()),
+            Self::Note { text } => Some(text.into()),
+            Self::Delivered { source, text } => {
+                Some(format!("[Your {source} sent this to the chat]\n{text}").into())
+            }
+            Self::Assistant(_) | Self::Tool(_) => None,
+        }
+    }
+}
+
+/// One response of a model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    pub finish: Finish,
+    /// `provider/model`.
+    pub model: String,
+    /// The wire that `raw` is written in, as `api` names it in the config.
+    pub api: String,
+    /// The provider's own blocks, verbatim: reasoning and signatures must go back unchanged.
+    pub raw: serde_json::Value,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    #[default]
+    Complete,
+    /// Cut off at a token limit. Its tool calls may be partial, and are never run.
+    Length,
+    /// Ended by the provider's safety rules.
+    Refused,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, which need not be valid JSON.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub name: String,
+    pub content: String,
+    pub is_error: bool,
+}
+
+impl ToolResult {
+    pub fn of(call: &ToolCall, outcome: Result<String, String>) -> Self {
+        let is_error = outcome.is_err();
+        let (Ok(content) | Err(content)) = outcome;
+        Self { call_id: call.id.clone(), name: call.name.clone(), content, is_error }
+    }
+}
+
+/// Tokens by kind. The kinds never overlap, whichever way the provider counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+}
+
+impl Usage {
+    /// The size of the whole prompt, cached or not.
+    pub fn prompt(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.output = self.output.saturating_add(other.output);
+        self.cache_read = self.cache_read.saturating_add(other.cache_read);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
+    }
+}

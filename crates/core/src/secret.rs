@@ -1,0 +1,50 @@
+//! Credentials, and the mask that keeps them out of logs and messages.
+
+use std::borrow::Cow;
+use std::sync::{PoisonError, RwLock};
+
+use secrecy::{ExposeSecret, SecretString};
+use subtle::ConstantTimeEq;
+
+/// Shorter values are placeholders for keyless servers, and masking them would garble text.
+const MIN_MASKED_BYTES: usize = 8;
+
+/// Process-wide, so that no caller can forget to hand a secret to the mask.
+static KNOWN: RwLock<Vec<SecretString>> = RwLock::new(Vec::new());
+
+/// A value that cannot be printed or serialised, and that [`mask_secrets`] knows from now on.
+#[derive(Clone, Debug)]
+pub struct Secret(SecretString);
+
+impl Secret {
+    pub fn new(value: &str) -> Self {
+        let secret = SecretString::from(value);
+        let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+        if value.len() >= MIN_MASKED_BYTES && !known.iter().any(|k| k.expose_secret() == value) {
+            known.push(secret.clone());
+            // Longest first, so that a secret that contains another is masked whole.
+            known.sort_by_key(|k| std::cmp::Reverse(k.expose_secret().len()));
+        }
+        Self(secret)
+    }
+
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+
+    /// Compares in constant time.
+    pub fn matches(&self, offered: &str) -> bool {
+        self.expose().as_bytes().ct_eq(offered.as_bytes()).into()
+    }
+}
+
+/// Replaces every [`Secret`] that this process has made with `[secret]`.
+pub fn mask_secrets(text: &str) -> Cow<'_, str> {
+    let mut masked = Cow::Borrowed(text);
+    for secret in KNOWN.read().unwrap_or_else(PoisonError::into_inner).iter() {
+        if masked.contains(secret.expose_secret()) {
+            masked = Cow::Owned(masked.replace(secret.expose_secret(), "[secret]"));
+        }
+    }
+    masked
+}

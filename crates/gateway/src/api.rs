@@ -1,0 +1,117 @@
+//! The routes and JSON through which the CLI talks to a gateway.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use yabby_core::{AgentId, InboxId, Person, SessionKey, Usage};
+use yabby_store::Outcome;
+
+/// `POST` a [`Say`], and get one [`Event`] per line.
+pub const MESSAGES: &str = "/api/v1/messages";
+/// `POST` to take the replies that no terminal was there to see, as a list of strings.
+pub const MISSED: &str = "/api/v1/missed";
+/// `GET` the [`Status`].
+pub const STATUS: &str = "/api/v1/status";
+/// `DELETE` with `/<channel>:<id>` appended, to undo a pairing.
+pub const PAIRINGS: &str = "/api/v1/pairings";
+
+pub const MAX_BODY_BYTES: usize = 1024 * 1024;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Say {
+    pub agent: Option<String>,
+    pub text: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Event {
+    Text {
+        text: String,
+    },
+    /// The text since the last tool call is void.
+    Retrying {
+        why: String,
+    },
+    Tool {
+        name: String,
+    },
+    /// Last, unless the gateway stops first. Only this event is never dropped.
+    Done(Done),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Done {
+    pub id: InboxId,
+    pub outcome: Outcome,
+    /// The agent's answer or Yabby's notice. Empty after a deliberate silence.
+    pub reply: String,
+    pub session_key: Option<SessionKey>,
+    pub model: Option<String>,
+    pub usage: Usage,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub version: String,
+    /// `None` if no gateway is running.
+    pub running_since: Option<Timestamp>,
+    pub owners: Vec<Owner>,
+    /// Whoever sends this to a bot becomes the owner.
+    pub owner_code: Option<String>,
+    pub channels: Vec<ChannelStatus>,
+    pub agents: Vec<AgentStatus>,
+    pub queues: Queues,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Owner {
+    pub person: Person,
+    /// By the owner code, and not by the config.
+    pub paired: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChannelStatus {
+    pub account: String,
+    pub bot: Option<String>,
+    /// When a poll last came back. Sending proves nothing about receiving, and does not count.
+    pub last_poll_at: Option<Timestamp>,
+    pub problem: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentStatus {
+    pub id: AgentId,
+    pub model: Option<String>,
+    pub workspace: String,
+    /// `None` if it is off.
+    pub heartbeat: Option<HeartbeatStatus>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HeartbeatStatus {
+    pub every_seconds: u64,
+    pub delivers_to: Option<Person>,
+    /// Why its beats call no model.
+    pub idle_because: Option<String>,
+    pub last_at: Option<Timestamp>,
+    pub last_outcome: Option<Outcome>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Queues {
+    /// Messages and beats that are running or waiting.
+    pub open: u32,
+    /// Replies that will be tried again.
+    pub unsent: u32,
+    pub unsent_because: Option<String>,
+    /// Replies that were given up, within the retention time.
+    pub undelivered: u32,
+    pub undelivered_because: Option<String>,
+}

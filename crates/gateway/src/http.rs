@@ -1,0 +1,168 @@
+//! Health checks for anyone on this machine, and the CLI's routes for whoever has a token.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, Path, Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{delete, get, post};
+use axum::{Json, Router};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+use tower::ServiceBuilder;
+use tower::limit::GlobalConcurrencyLimitLayer;
+use yabby_core::{AgentId, InboxId, Person, Secret};
+use yabby_store::{StoreError, Wake};
+
+use crate::api::{self, Event, Say, Status};
+use crate::status::Inspector;
+use crate::terminal::{self, Terminals, Watch};
+
+/// Further requests wait their turn.
+const MAX_CONCURRENT_REQUESTS: usize = 64;
+const MAX_MISSED_AT_ONCE: u32 = 100;
+
+pub(crate) struct Server {
+    pub(crate) inspector: Arc<Inspector>,
+    pub(crate) terminals: Arc<Terminals>,
+    pub(crate) tokens: Vec<Secret>,
+    pub(crate) draining: CancellationToken,
+}
+
+type Shared = State<Arc<Server>>;
+
+struct Refusal(StatusCode, String);
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, Json(json!({ "error": self.1 }))).into_response()
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string())
+    }
+}
+
+pub(crate) fn router(server: Server) -> Router {
+    let server = Arc::new(server);
+    let guards = ServiceBuilder::new()
+        .layer(middleware::from_fn_with_state(server.clone(), authenticate))
+        .layer(GlobalConcurrencyLimitLayer::new(MAX_CONCURRENT_REQUESTS))
+        .layer(DefaultBodyLimit::max(api::MAX_BODY_BYTES));
+    Router::new()
+        .route(api::MESSAGES, post(say))
+        .route(api::MISSED, post(missed))
+        .route(api::STATUS, get(status))
+        .route(&format!("{}/{{person}}", api::PAIRINGS), delete(unpair))
+        .route_layer(guards)
+        .route("/healthz", get(Json(json!({ "alive": true }))))
+        .route("/readyz", get(ready))
+        .with_state(server)
+}
+
+/// Loopback is no identity: any local program, proxy or web page can reach it.
+async fn authenticate(State(server): Shared, request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    let offered = (headers.get(header::AUTHORIZATION))
+        .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+    if headers.contains_key(header::ORIGIN) {
+        Refusal(StatusCode::FORBIDDEN, "web pages may not call this API".to_owned()).into_response()
+    } else if offered.is_some_and(|offered| server.tokens.iter().any(|t| t.matches(offered))) {
+        next.run(request).await
+    } else {
+        let why = "send the gateway token as \"Authorization: Bearer <token>\"";
+        Refusal(StatusCode::UNAUTHORIZED, why.to_owned()).into_response()
+    }
+}
+
+async fn ready(State(server): Shared) -> impl IntoResponse {
+    let channels = server.inspector.receivers.iter().map(|receiver| receiver.status());
+    let down: Vec<String> = channels
+        .filter(|channel| channel.problem.is_some() || channel.last_poll_at.is_none())
+        .map(|channel| channel.account)
+        .collect();
+    let draining = server.draining.is_cancelled();
+    let ready = down.is_empty() && !draining;
+    let code = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (code, Json(json!({ "ready": ready, "draining": draining, "channelsDown": down })))
+}
+
+async fn status(State(server): Shared) -> Result<Json<Status>, Refusal> {
+    Ok(Json(server.inspector.status().await?))
+}
+
+async fn unpair(State(server): Shared, Path(person): Path<Person>) -> Result<(), Refusal> {
+    if server.inspector.admission.unpair(person.clone()).await? {
+        return Ok(());
+    }
+    let why = format!("{person} is not paired. An owner named in the config is removed there");
+    Err(Refusal(StatusCode::NOT_FOUND, why))
+}
+
+async fn say(State(server): Shared, Json(say): Json<Say>) -> Result<Response, Refusal> {
+    if server.draining.is_cancelled() {
+        let why = "the gateway is stopping; send this again once it is back";
+        return Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, why.to_owned()));
+    } else if say.text.trim().is_empty() {
+        return Err(Refusal(StatusCode::BAD_REQUEST, "the message is empty".to_owned()));
+    }
+    let Inspector { store, clock, .. } = &*server.inspector;
+    let agent = server.choose_agent(say.agent.as_deref())?;
+    let watch = server.terminals.watch(InboxId::generate());
+    store.add(watch.id, Wake::Terminal { agent, text: say.text }, clock.now()).await?;
+
+    let lines = futures_util::stream::unfold((server, watch, false), next_line);
+    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response())
+}
+
+/// The server, a watch, and whether its reply has been written.
+type Streaming = (Arc<Server>, Watch, bool);
+
+async fn next_line(state: Streaming) -> Option<(Result<String, Infallible>, Streaming)> {
+    let (server, mut watch, replied) = state;
+    if replied {
+        // If this fails, the reply is shown once more as a missed one.
+        let Inspector { store, clock, .. } = &*server.inspector;
+        store.hand_over(watch.id, clock.now()).await.ok();
+        return None;
+    }
+    let event = watch.events.recv().await?;
+    let replied = matches!(event, Event::Done(_));
+    Some((Ok(format!("{}\n", json!(event))), (server, watch, replied)))
+}
+
+async fn missed(State(server): Shared) -> Result<Json<Vec<String>>, Refusal> {
+    let Inspector { store, clock, .. } = &*server.inspector;
+    let address = terminal::address();
+    let mut replies = Vec::new();
+    for row in store.waiting_for(address.account, address.chat, MAX_MISSED_AT_ONCE).await? {
+        if !server.terminals.is_watched(row.inbox_id) {
+            store.hand_over(row.inbox_id, clock.now()).await?;
+            replies.push(row.piece.plain);
+        }
+    }
+    Ok(Json(replies))
+}
+
+impl Server {
+    fn choose_agent(&self, named: Option<&str>) -> Result<AgentId, Refusal> {
+        let config = &self.inspector.config;
+        let found = match named {
+            Some(name) => (config.agents.iter().map(|agent| &agent.id))
+                .find(|id| id.as_str().eq_ignore_ascii_case(name.trim())),
+            None => config.routing.default_agent.as_ref(),
+        };
+        found.cloned().ok_or_else(|| {
+            let ids: Vec<&str> = config.agents.iter().map(|agent| agent.id.as_str()).collect();
+            let problem = named.map_or("no agent is the default".to_owned(), |name| {
+                format!("there is no agent {name:?}")
+            });
+            Refusal(StatusCode::NOT_FOUND, format!("{problem}; choose one of: {}", ids.join(", ")))
+        })
+    }
+}

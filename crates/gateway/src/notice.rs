@@ -1,0 +1,116 @@
+//! Everything that Yabby itself says in a chat. Notices are sent as plain text, so what they quote
+//! can never become markup. Details of the machine and the config are for the owner alone.
+
+use yabby_core::{ModelErrorKind, Person, Role, text};
+use yabby_runtime::Failure;
+
+pub const HOW_TO_ADD_A_MODEL: &str = "No model is set up. Set one of these in the environment, or \
+in the .env file in Yabby's home, and restart Yabby:
+  ANTHROPIC_API_KEY=...
+  OPENAI_API_KEY=...   (with OPENAI_BASE_URL=... for a compatible server)
+  OLLAMA_HOST=127.0.0.1:11434";
+
+pub(crate) const HELP: &str = "Write to me as you would to anyone. These commands are answered at \
+no cost:
+/new or /reset: start a fresh conversation
+/stop: stop what I am doing, and drop the messages that wait
+/status: the model and the size of this conversation
+/help: this list";
+
+pub(crate) const NEW_OWNER: &str =
+    "You are now this bot's owner, and the code is spent. Say hello!";
+pub(crate) const NEW_SESSION: &str = "Started a fresh conversation. Memory files are kept.";
+pub(crate) const NEW_WITH_TEXT: &str =
+    "Nothing was changed. Send /new by itself, and then your message.";
+pub(crate) const STOPPED: &str = "Stopped.";
+pub(crate) const NOTHING_TO_STOP: &str = "Nothing is running.";
+pub(crate) const OVERLOADED: &str = "Too many messages are waiting, so this one was not taken. \
+Send it again once I have caught up, or send /stop.";
+pub(crate) const NO_AGENT: &str = "No agent is set up to answer this chat. Its owner can add a \
+binding, or mark an agent as the default.";
+pub(crate) const EMPTY_ANSWER: &str = "The model sent an empty answer. Please ask again.";
+pub(crate) const CUT_SHORT: &str = "The answer was cut off at the model's length limit.";
+pub(crate) const DECLINED: &str = "The model's provider declined to answer this.";
+pub(crate) const CRASHED: &str = "Yabby hit a bug of its own while answering this message. The \
+log has the details. Please try again.";
+
+/// Goes in front of a message, so it must be short and mean the same in every markup.
+pub(crate) const POSSIBLE_REPEAT: &str = "(possible repeat)\n";
+
+pub(crate) fn stranger(person: &Person) -> String {
+    format!(
+        "This bot is private. If it is yours, send the code that Yabby printed when it started. \
+         Otherwise, ask its owner to allow your id: {}",
+        person.id
+    )
+}
+
+pub(crate) fn unreadable(kind: &str) -> String {
+    format!("I can only read text, so I could not take that {kind}.")
+}
+
+pub(crate) fn storage_failed(why: &str, reader: Role) -> String {
+    with_detail("This conversation's database cannot be used.", why, reader)
+}
+
+pub(crate) fn heartbeat_failed(why: &str) -> String {
+    format!("The heartbeat failed. You will not be told again until one has worked.\n{why}")
+}
+
+pub(crate) fn failure(failure: &Failure, reader: Role) -> String {
+    match failure {
+        Failure::NoModel if reader == Role::Owner => HOW_TO_ADD_A_MODEL.to_owned(),
+        Failure::NoModel => {
+            "This bot has no model to answer with. Please tell its owner.".to_owned()
+        }
+        Failure::Model(error) => with_detail(model_failure(error.kind), &error.detail, reader),
+        Failure::TooManySteps(steps) => format!(
+            "I stopped after {steps} steps without finishing. Tell me to go on if you want me to."
+        ),
+        Failure::TimedOut(limit) => format!(
+            "I stopped after {} without finishing. Tell me to go on if you want me to.",
+            text::span(*limit)
+        ),
+        Failure::Parked(crashes) => format!(
+            "Yabby went down {crashes} times while working on your message, so it has set that \
+             message aside. You can send it again."
+        ),
+        Failure::AudienceChanged => "Your access changed while Yabby was restarting, so your last \
+             message was not finished. Please send it again."
+            .to_owned(),
+        Failure::Workspace(why) => with_detail(
+            "The agent's workspace cannot be opened. Send your message again once it is back.",
+            why,
+            reader,
+        ),
+    }
+}
+
+fn model_failure(kind: ModelErrorKind) -> &'static str {
+    match kind {
+        ModelErrorKind::Transient(_) => {
+            "The model is not available just now. Your message is saved; write again in a while \
+             and I will pick it up."
+        }
+        ModelErrorKind::BadKey => {
+            "The model's provider refused the API key. Your message is saved."
+        }
+        ModelErrorKind::OutOfCredit => {
+            "The account with the model's provider is out of credit. Your message is saved."
+        }
+        ModelErrorKind::Overflow => {
+            "This conversation has grown too long for the model. Send /new to start a fresh one."
+        }
+        ModelErrorKind::Rejected => {
+            "The model could not take this request. Your message is saved; if this goes on, /new \
+             may help."
+        }
+    }
+}
+
+fn with_detail(summary: &str, detail: &str, reader: Role) -> String {
+    match reader {
+        Role::Owner => format!("{summary}\nCause: {detail}"),
+        Role::Guest => summary.to_owned(),
+    }
+}

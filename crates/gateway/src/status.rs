@@ -1,0 +1,147 @@
+//! How things stand, for `yabby status` and `/status` alike.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use yabby_config::Config;
+use yabby_core::{Audience, Clock, text};
+use yabby_runtime::Agent;
+use yabby_store::{GatewayStore, StoreError};
+
+use crate::admission::{self, Admission};
+use crate::api::{AgentStatus, HeartbeatStatus, Owner, Queues, Status};
+use crate::daemon::Agents;
+use crate::heartbeat;
+use crate::reception::Receiver;
+use crate::routing::Route;
+
+/// Looks into a running gateway.
+pub(crate) struct Inspector {
+    pub(crate) config: Arc<Config>,
+    pub(crate) store: GatewayStore,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) admission: Arc<Admission>,
+    pub(crate) agents: Arc<Agents>,
+    pub(crate) receivers: Vec<Arc<Receiver>>,
+    pub(crate) started_at: Timestamp,
+}
+
+/// What the config and the database tell while no gateway runs. Writes nothing.
+pub async fn stopped_status(config: &Config) -> Result<Status, StoreError> {
+    let store = GatewayStore::inspect(&config.home.gateway_database())?;
+    stored_status(config, store.as_ref(), admission::owners(config, store.as_ref()).await?).await
+}
+
+async fn stored_status(
+    config: &Config,
+    store: Option<&GatewayStore>,
+    owners: Vec<Owner>,
+) -> Result<Status, StoreError> {
+    let mut agents = Vec::new();
+    for agent in &config.agents {
+        agents.push(AgentStatus {
+            id: agent.id.clone(),
+            model: agent.model.as_ref().map(ToString::to_string),
+            workspace: agent.workspace.display().to_string(),
+            heartbeat: heartbeat_status(config, agent, store, &owners).await?,
+        });
+    }
+    let mut queues = Queues::default();
+    if let Some(store) = store {
+        let backlog = store.backlog().await?;
+        queues = Queues {
+            open: backlog.open,
+            unsent: backlog.unsent,
+            unsent_because: backlog.unsent_because,
+            undelivered: backlog.undelivered,
+            undelivered_because: backlog.undelivered_because,
+        };
+    }
+    let (version, channels) = (env!("CARGO_PKG_VERSION").to_owned(), Vec::new());
+    Ok(Status { version, running_since: None, owners, owner_code: None, channels, agents, queues })
+}
+
+async fn heartbeat_status(
+    config: &Config,
+    agent: &yabby_config::Agent,
+    store: Option<&GatewayStore>,
+    owners: &[Owner],
+) -> Result<Option<HeartbeatStatus>, StoreError> {
+    let Some(settings) = &agent.heartbeat else { return Ok(None) };
+    let (delivers_to, idle_because) = match heartbeat::plan(config, agent, owners) {
+        Ok(beat) => (Some(beat.owner), heartbeat::has_work(agent).await.err()),
+        Err(why) => (None, Some(why)),
+    };
+    let (last_at, last_outcome) = match store {
+        Some(store) => store.last_beat(agent.id.clone()).await?.unzip(),
+        None => (None, None),
+    };
+    let every_seconds = settings.every.as_secs();
+    Ok(Some(HeartbeatStatus { every_seconds, delivers_to, idle_because, last_at, last_outcome }))
+}
+
+impl HeartbeatStatus {
+    pub fn summary(&self) -> String {
+        let every = text::span(Duration::from_secs(self.every_seconds));
+        match (&self.idle_because, &self.delivers_to) {
+            (None, Some(owner)) => format!("every {every}, alerts go to {owner}"),
+            (why, _) => format!("every {every}, but idle: {}", why.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
+impl Inspector {
+    pub(crate) async fn status(&self) -> Result<Status, StoreError> {
+        let mut status =
+            stored_status(&self.config, Some(&self.store), self.admission.owners()).await?;
+        status.running_since = Some(self.started_at);
+        status.owner_code = self.admission.owner_code();
+        status.channels = self.receivers.iter().map(|receiver| receiver.status()).collect();
+        for agent in &mut status.agents {
+            agent.model = self.agents.get(&agent.id).and_then(|running| running.model_name());
+        }
+        Ok(status)
+    }
+
+    /// The answer to `/status`. Anyone learns about their own conversation, and only the owner
+    /// about the gateway. `load` counts the session's running and waiting messages.
+    pub(crate) async fn chat_status(
+        &self,
+        agent: &Agent,
+        route: &Route,
+        load: usize,
+    ) -> Result<String, StoreError> {
+        let settings = agent.settings();
+        let facts = agent.facts(route.session.clone(), route.audience.clone()).await?;
+        let window = settings.model.as_ref().and_then(|model| model.context_window);
+        let window = window.map(|tokens| format!(" of {tokens}")).unwrap_or_default();
+        let usage = facts.usage;
+        let mut lines = vec![
+            format!("Model: {}", agent.model_name().as_deref().unwrap_or("none")),
+            format!("Session: {}", route.session),
+            format!(
+                "Context: {} messages, {}{window} tokens",
+                facts.messages, facts.context_tokens
+            ),
+            format!(
+                "Tokens used: {} in ({} from cache), {} out",
+                usage.prompt(),
+                usage.cache_read,
+                usage.output
+            ),
+            match load {
+                0 => "Now: idle".to_owned(),
+                load => format!("Now: working, with {} waiting", load - 1),
+            },
+        ];
+        if route.audience == Audience::Owner {
+            let owners = self.admission.owners();
+            let beat = heartbeat_status(&self.config, settings, Some(&self.store), &owners).await?;
+            lines.push(format!("Heartbeat: {}", beat.map_or("off".to_owned(), |b| b.summary())));
+            let up = self.clock.now().duration_since(self.started_at).unsigned_abs();
+            lines.push(format!("Yabby {}, up {}", env!("CARGO_PKG_VERSION"), text::span(up)));
+        }
+        Ok(lines.join("\n"))
+    }
+}

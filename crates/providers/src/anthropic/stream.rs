@@ -1,0 +1,112 @@
+//! Joins a Messages stream into its content blocks.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+use yabby_core::{Answer, Finish, ModelError, Preview, PreviewSink, ToolCall, Usage};
+
+use super::API;
+use crate::classify;
+use crate::wire::{Reader, cut_off, extend_text, parse_event};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    blocks: BTreeMap<u64, Block>,
+    usage: Usage,
+    stop_reason: String,
+    closed: bool,
+}
+
+struct Block {
+    fields: Map<String, Value>,
+    partial_json: String,
+}
+
+impl Reader for Stream {
+    fn read(&mut self, data: &str, preview: &PreviewSink<'_>) -> Result<bool, ModelError> {
+        let event = parse_event(data)?;
+        let index = event["index"].as_u64().unwrap_or_default();
+        match event["type"].as_str().unwrap_or_default() {
+            "message_start" => self.count(&event["message"]["usage"]),
+            "content_block_start" => {
+                let fields = event["content_block"].as_object().cloned().unwrap_or_default();
+                self.blocks.insert(index, Block { fields, partial_json: String::new() });
+            }
+            "content_block_delta" => {
+                if let Some(block) = self.blocks.get_mut(&index) {
+                    block.extend(&event["delta"], preview);
+                }
+            }
+            "message_delta" => {
+                self.count(&event["usage"]);
+                if let Some(reason) = event["delta"]["stop_reason"].as_str() {
+                    reason.clone_into(&mut self.stop_reason);
+                }
+            }
+            "message_stop" => self.closed = true,
+            "error" => return Err(classify::event(&event)),
+            _ => {}
+        }
+        Ok(self.closed)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Answer, ModelError> {
+        let finish = match self.stop_reason.as_str() {
+            _ if !self.closed => return Err(cut_off()),
+            "schema_enforcement_failed" => {
+                return Err(ModelError::transient("the model's tool call broke its schema"));
+            }
+            "max_tokens" | "model_context_window_exceeded" => Finish::Length,
+            "refusal" => Finish::Refused,
+            _ => Finish::Complete,
+        };
+        let mut answer = Answer { finish, api: API.into(), usage: self.usage, ..Answer::default() };
+        let mut raw = Vec::new();
+        for Block { fields, partial_json } in self.blocks.into_values() {
+            let mut block = Value::Object(fields);
+            let field = |name: &str| block[name].as_str().unwrap_or_default().to_owned();
+            if block["type"] == "text" {
+                answer.text.push_str(&field("text"));
+            } else if block["type"] == "tool_use" {
+                let arguments = match block["input"].is_object() && partial_json.is_empty() {
+                    true => block["input"].to_string(),
+                    false => partial_json,
+                };
+                let input = serde_json::from_str::<Map<_, _>>(&arguments).unwrap_or_default();
+                answer.calls.push(ToolCall { id: field("id"), name: field("name"), arguments });
+                block["input"] = input.into();
+            }
+            raw.push(block);
+        }
+        Ok(Answer { raw: raw.into(), ..answer })
+    }
+}
+
+impl Stream {
+    /// A later count replaces an earlier one; an absent one leaves it.
+    fn count(&mut self, usage: &Value) {
+        let Usage { input, output, cache_read, cache_write } = &mut self.usage;
+        for (name, count) in [
+            ("input_tokens", input),
+            ("output_tokens", output),
+            ("cache_read_input_tokens", cache_read),
+            ("cache_creation_input_tokens", cache_write),
+        ] {
+            *count = usage[name].as_u64().unwrap_or(*count);
+        }
+    }
+}
+
+impl Block {
+    fn extend(&mut self, delta: &Value, preview: &PreviewSink<'_>) {
+        for name in ["text", "thinking", "signature"] {
+            if let Some(fragment) = delta[name].as_str() {
+                extend_text(self.fields.entry(name).or_insert(Value::Null), fragment);
+            }
+        }
+        if let Some(text) = delta["text"].as_str() {
+            preview(Preview::Text(text));
+        }
+        self.partial_json.push_str(delta["partial_json"].as_str().unwrap_or_default());
+    }
+}

@@ -1,0 +1,39 @@
+//! Picks a model from a server's own list, for when the user has named only the server.
+
+use serde_json::Value;
+use yabby_config::ModelId;
+use yabby_core::{ModelError, ModelErrorKind};
+
+const NAMES_SHOWN: usize = 8;
+
+/// `listing` is the body of `GET /models`, or null if the server has no such route.
+pub(crate) fn pick(
+    provider: &str,
+    wanted: &ModelId,
+    listing: &Value,
+) -> Result<String, ModelError> {
+    let rows = listing["data"].as_array().into_iter().flatten();
+    let ids: Vec<&str> =
+        rows.filter_map(|row| row["id"].as_str()).filter(|id| !id.contains("embed")).collect();
+    let problem = match (wanted, ids.as_slice()) {
+        (ModelId::Named(id), _) => return Ok(id.clone()),
+        (ModelId::FirstListed, [id, ..]) | (_, [id]) => return Ok((*id).to_owned()),
+        (ModelId::OnlyListedOr(id), ids)
+            if !id.is_empty() && (ids.is_empty() || ids.contains(&id.as_str())) =>
+        {
+            return Ok(id.clone());
+        }
+        (ModelId::FirstListed, []) => "it has no chat model yet; pull one".to_owned(),
+        (_, ids) => {
+            // These may differ a hundredfold in price, so Yabby does not guess.
+            let some: Vec<&str> = ids.iter().take(NAMES_SHOWN).copied().collect();
+            format!(
+                "no model is chosen. Set agents.defaults.model, or the variable YABBY_MODEL, to \
+                 \"{provider}/NAME\" and restart. The server lists {}: {}",
+                ids.len(),
+                some.join(", ")
+            )
+        }
+    };
+    Err(ModelError::new(ModelErrorKind::Rejected, &problem))
+}

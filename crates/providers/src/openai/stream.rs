@@ -1,0 +1,164 @@
+//! Joins a Chat Completions stream into one message.
+
+use serde_json::{Map, Value, json};
+use uuid::Uuid;
+use yabby_core::{Answer, Finish, ModelError, Preview, PreviewSink, ToolCall, Usage};
+
+use super::API;
+use crate::classify;
+use crate::wire::{Reader, cut_off, extend_text, parse_event};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    /// Every field of the message but its calls.
+    fields: Map<String, Value>,
+    calls: Vec<Call>,
+    usage: Usage,
+    finish_reason: Option<String>,
+    closed: bool,
+}
+
+#[derive(Default)]
+struct Call {
+    index: Option<u64>,
+    call: ToolCall,
+    /// Gemini's signature on the call.
+    extra_content: Value,
+}
+
+impl Reader for Stream {
+    fn read(&mut self, data: &str, preview: &PreviewSink<'_>) -> Result<bool, ModelError> {
+        if data.trim() == "[DONE]" {
+            self.closed = true;
+            return Ok(true);
+        }
+        let chunk = parse_event(data)?;
+        if !chunk["error"].is_null() {
+            return Err(classify::event(&chunk));
+        }
+        if chunk["usage"].is_object() {
+            self.usage = usage(&chunk["usage"]);
+        }
+        let choice = &chunk["choices"][0];
+        if let Some(reason) = choice["finish_reason"].as_str().filter(|r| !r.is_empty()) {
+            self.finish_reason = Some(reason.to_owned());
+        }
+        for (name, fragment) in choice["delta"].as_object().into_iter().flatten() {
+            self.extend(name, fragment, preview);
+        }
+        Ok(false)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Answer, ModelError> {
+        let text_of =
+            |name: &str| self.fields.get(name).and_then(Value::as_str).unwrap_or_default();
+        let finish = match self.finish_reason.as_deref() {
+            None if !self.closed => return Err(cut_off()),
+            Some("error") => return Err(ModelError::transient("the provider failed mid-answer")),
+            Some("length" | "model_context_window_exceeded") => Finish::Length,
+            Some("content_filter" | "sensitive") => Finish::Refused,
+            _ => Finish::Complete,
+        };
+        let text = format!("{}{}", text_of("content"), text_of("refusal"));
+        let (mut raw, mut calls, mut raw_calls) = (self.fields, Vec::new(), Vec::new());
+        for Call { mut call, extra_content, .. } in self.calls {
+            if call.id.is_empty() {
+                call.id = format!("call_{}", Uuid::now_v7().simple());
+            }
+            let function = json!({ "name": call.name, "arguments": call.arguments });
+            raw_calls.push(
+                json!({ "id": call.id, "function": function, "extra_content": extra_content }),
+            );
+            calls.push(call);
+        }
+        if !raw_calls.is_empty() {
+            raw.insert("tool_calls".into(), raw_calls.into());
+        }
+        let (api, raw, usage) = (API.to_owned(), raw.into(), self.usage);
+        Ok(Answer { text, calls, finish, api, raw, usage, model: String::new() })
+    }
+}
+
+impl Stream {
+    fn extend(&mut self, name: &str, fragment: &Value, preview: &PreviewSink<'_>) {
+        match (name, fragment) {
+            ("role", _) | (_, Value::Null) => {}
+            ("tool_calls", Value::Array(parts)) => parts.iter().for_each(|p| self.extend_call(p)),
+            (_, Value::String(text)) => {
+                extend_text(self.fields.entry(name).or_insert(Value::Null), text);
+                if name == "content" {
+                    preview(Preview::Text(text));
+                }
+            }
+            _ => match (self.fields.entry(name).or_insert(Value::Null), fragment) {
+                (Value::Array(items), Value::Array(more)) => items.extend_from_slice(more),
+                (field, _) => field.clone_from(fragment),
+            },
+        }
+    }
+
+    /// Some servers give no index, or the same one to every call, so a new id starts a new call.
+    fn extend_call(&mut self, part: &Value) {
+        let (index, id) = (part["index"].as_u64(), part["id"].as_str().unwrap_or_default());
+        let continues = |known: &Call| {
+            (index.is_none() || known.index == index) && (id.is_empty() || known.call.id == id)
+        };
+        let position = self.calls.iter().rposition(continues).unwrap_or_else(|| {
+            let call = ToolCall { id: id.to_owned(), ..ToolCall::default() };
+            self.calls.push(Call { index, call, extra_content: Value::Null });
+            self.calls.len() - 1
+        });
+        let Call { call, extra_content, .. } = &mut self.calls[position];
+        if let Some(name) = part["function"]["name"].as_str().filter(|name| *name != call.name) {
+            call.name.push_str(name);
+        }
+        match &part["function"]["arguments"] {
+            Value::Null => {}
+            Value::String(fragment) => call.arguments.push_str(fragment),
+            whole => call.arguments = whole.to_string(),
+        }
+        if !part["extra_content"].is_null() {
+            extra_content.clone_from(&part["extra_content"]);
+        }
+    }
+}
+
+/// This wire counts cached tokens within the prompt's total.
+fn usage(counts: &Value) -> Usage {
+    let count = |pointer: &str| counts.pointer(pointer).and_then(Value::as_u64);
+    let cache_read = (count("/prompt_tokens_details/cached_tokens"))
+        .or_else(|| count("/prompt_cache_hit_tokens"))
+        .unwrap_or_default();
+    let cache_write = count("/prompt_tokens_details/cache_write_tokens").unwrap_or_default();
+    let prompt = count("/prompt_tokens").unwrap_or_default();
+    Usage {
+        input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
+        output: count("/completion_tokens").unwrap_or_default(),
+        cache_read,
+        cache_write,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_without_an_index_or_an_id_stay_apart() {
+        let mut stream = Box::<Stream>::default();
+        for part in [
+            json!({ "id": "a", "function": { "name": "read", "arguments": "{\"path\":" } }),
+            json!({ "function": { "arguments": "\"x\"}" } }),
+            json!({ "id": "b", "function": { "name": "list", "arguments": {} } }),
+            json!({ "index": 2, "function": { "name": "list" } }),
+        ] {
+            let chunk = json!({ "choices": [{ "delta": { "tool_calls": [part] } }] });
+            assert!(!stream.read(&chunk.to_string(), &|_| {}).unwrap());
+        }
+        assert!(stream.read("[DONE]", &|_| {}).unwrap());
+        let calls = stream.finish().unwrap().calls;
+        let seen: Vec<_> = calls.iter().map(|c| (c.name.as_str(), c.arguments.as_str())).collect();
+        assert_eq!(seen, [("read", "{\"path\":\"x\"}"), ("list", "{}"), ("list", "")]);
+        assert!(calls[2].id.starts_with("call_"));
+    }
+}

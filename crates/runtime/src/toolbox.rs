@@ -1,0 +1,103 @@
+//! The tools that policy leaves an agent, and the checks that a call passes before it runs.
+
+use std::sync::{Arc, OnceLock};
+
+use jsonschema::Validator;
+use serde_json::{Map, Value};
+use wildmatch::WildMatch;
+use yabby_config::ToolRule;
+use yabby_core::{AgentId, Replay, Tool, ToolCall, ToolContext, ToolSpec, text};
+
+const MAX_PROBLEMS: usize = 5;
+const MAX_PROBLEM_CHARS: usize = 200;
+
+pub(crate) struct Toolbox {
+    /// Sorted by name, so that equal sets give equal prompts.
+    tools: Vec<Offered>,
+}
+
+struct Offered {
+    spec: ToolSpec,
+    tool: Arc<dyn Tool>,
+    /// Built on first use: an idle gateway should not pay for it.
+    validator: OnceLock<Result<Validator, String>>,
+}
+
+impl Toolbox {
+    pub(crate) fn new(agent: &AgentId, all: &[Arc<dyn Tool>], rules: &[ToolRule]) -> Self {
+        let offer = |tool: &Arc<dyn Tool>| Offered {
+            spec: tool.spec(),
+            tool: tool.clone(),
+            validator: OnceLock::new(),
+        };
+        let mut tools: Vec<Offered> = all.iter().map(offer).collect();
+        for pattern in rules.iter().flat_map(|rule| rule.allow.iter().chain(&rule.deny)) {
+            if !tools.iter().any(|offered| matches(pattern, &offered.spec.name)) {
+                tracing::warn!(%agent, "{pattern:?} in tools.allow or tools.deny matches no tool");
+            }
+        }
+        tools.retain(|offered| rules.iter().all(|rule| permits(rule, &offered.spec.name)));
+        tools.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
+        Self { tools }
+    }
+
+    pub(crate) fn specs(&self) -> Vec<ToolSpec> {
+        self.tools.iter().map(|offered| offered.spec.clone()).collect()
+    }
+
+    pub(crate) fn is_unsafe_to_repeat(&self, call: &ToolCall) -> bool {
+        self.find(&call.name).is_ok_and(|offered| offered.tool.replay() == Replay::Unsafe)
+    }
+
+    /// An error is written for the model, so that it can mend the call.
+    pub(crate) async fn call(
+        &self,
+        context: &ToolContext,
+        call: &ToolCall,
+    ) -> Result<String, String> {
+        let offered = self.find(&call.name)?;
+        let arguments = offered.check(&call.arguments).map_err(|problem| {
+            format!("Not run: {problem}. Call {} again with that mended.", call.name)
+        })?;
+        offered.tool.call(context, arguments).await
+    }
+
+    fn find(&self, name: &str) -> Result<&Offered, String> {
+        self.tools.iter().find(|offered| offered.spec.name == name).ok_or_else(|| {
+            let names: Vec<&str> = self.tools.iter().map(|o| o.spec.name.as_str()).collect();
+            format!("You have no tool called {name:?}. Your tools: [{}].", names.join(", "))
+        })
+    }
+}
+
+impl Offered {
+    fn check(&self, written: &str) -> Result<Value, String> {
+        let written = if written.trim().is_empty() { "{}" } else { written };
+        let mut fields: Map<String, Value> = serde_json::from_str(written)
+            .map_err(|error| format!("the arguments are not a JSON object ({error})"))?;
+        // Models often write null for an argument that they mean to leave out.
+        fields.retain(|_, value| !value.is_null());
+        let arguments = Value::Object(fields);
+
+        let compile =
+            || jsonschema::validator_for(&self.spec.parameters).map_err(|e| e.to_string());
+        let validator = self.validator.get_or_init(compile).as_ref()?;
+        let describe = |error: jsonschema::ValidationError<'_>| {
+            let problem = format!("arguments{}: {}", error.instance_path(), error.masked());
+            text::abridge(&problem, MAX_PROBLEM_CHARS).into_owned()
+        };
+        let problems: Vec<String> =
+            validator.iter_errors(&arguments).take(MAX_PROBLEMS).map(describe).collect();
+        if problems.is_empty() { Ok(arguments) } else { Err(problems.join("; ")) }
+    }
+}
+
+fn permits(rule: &ToolRule, tool: &str) -> bool {
+    let names = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, tool));
+    (rule.allow.is_empty() || names(&rule.allow)) && !names(&rule.deny)
+}
+
+fn matches(pattern: &str, tool: &str) -> bool {
+    let pattern = pattern.trim().to_lowercase();
+    yabby_tools::group(&pattern).contains(&tool) || WildMatch::new(&pattern).matches(tool)
+}

@@ -1,0 +1,78 @@
+//! What a turn is given, and how it can end.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+use yabby_core::{
+    Audience, Finish, InboxId, ModelError, PreviewSink, Requester, SessionKey, Usage,
+};
+
+#[derive(Clone, Debug)]
+pub struct Turn {
+    /// Running the same id again resumes the turn.
+    pub id: InboxId,
+    pub session: SessionKey,
+    pub audience: Audience,
+    pub origin: Origin,
+    pub received_at: Timestamp,
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Chat {
+        requester: Requester,
+        sender_name: Option<String>,
+        quoted: Option<String>,
+        /// What came with the message that the model cannot be shown.
+        attachment: Option<String>,
+    },
+    /// Sees none of its session's earlier turns, which keeps every beat small.
+    Heartbeat,
+}
+
+pub struct Controls<'a> {
+    /// Ends the turn for good.
+    pub stop: &'a CancellationToken,
+    /// Sets the turn aside, for the next start to resume.
+    pub suspend: &'a CancellationToken,
+    pub preview: &'a PreviewSink<'a>,
+}
+
+#[derive(Debug)]
+pub struct Report {
+    pub ending: Ending,
+    /// Over all of the turn's model calls.
+    pub usage: Usage,
+    /// `provider/model`, if a model answered.
+    pub model: Option<String>,
+}
+
+#[derive(Debug)]
+pub enum Ending {
+    Answered { text: String, finish: Finish },
+    Stopped,
+    Suspended,
+    Failed(Failure),
+}
+
+#[derive(Debug)]
+pub enum Failure {
+    NoModel,
+    Model(ModelError),
+    TooManySteps(usize),
+    TimedOut(Duration),
+    /// The process died this many times in a row without the turn getting further.
+    Parked(u32),
+    /// The turn began for an audience that its requester no longer has.
+    AudienceChanged,
+    /// The workspace cannot be opened.
+    Workspace(String),
+}
+
+impl From<Ending> for Report {
+    fn from(ending: Ending) -> Self {
+        Self { ending, usage: Usage::default(), model: None }
+    }
+}

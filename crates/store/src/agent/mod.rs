@@ -1,0 +1,34 @@
+//! `agents/<id>/agent.sqlite`: one agent's sessions and transcripts.
+
+mod generations;
+mod sessions;
+mod turns;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use self::generations::{Generation, Prefix, Section};
+pub use self::sessions::{Session, SessionSummary};
+pub use self::turns::{Context, Entry, NewTurn};
+use crate::StoreError;
+use crate::database::Database;
+use crate::migrate::Migrations;
+
+const MIGRATIONS: Migrations = &[include_str!("../../../../migrations/agent/0001_initial.sql")];
+
+#[derive(Clone)]
+pub struct AgentStore {
+    database: Arc<Database>,
+}
+
+impl AgentStore {
+    /// Blocks. The caller must hold the home's lock.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        Ok(Self { database: Arc::new(Database::open(path, MIGRATIONS)?) })
+    }
+
+    /// Opens it for reading only, with or without a running gateway. Blocks.
+    pub fn inspect(path: &Path) -> Result<Option<Self>, StoreError> {
+        Ok(Database::inspect(path, MIGRATIONS)?.map(|db| Self { database: Arc::new(db) }))
+    }
+}

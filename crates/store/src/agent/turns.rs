@@ -1,0 +1,149 @@
+//! Turns and their steps, recorded under the id of the inbox row that caused them.
+
+use jiff::Timestamp;
+use rusqlite::Connection;
+use yabby_core::{Audience, InboxId, Message, SessionKey};
+
+use super::{AgentStore, Generation, Session, generations, sessions};
+use crate::StoreError;
+use crate::column::{Cached, Json, Text, Time};
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub turn: InboxId,
+    /// The prompt generation of its turn.
+    pub generation: u32,
+    pub at: Timestamp,
+    pub message: Message,
+}
+
+/// What is stored of the conversation that a turn belongs to.
+#[derive(Debug, Default)]
+pub struct Context {
+    /// `None` before the conversation's first turn.
+    pub session: Option<Session>,
+    pub generation: Option<Generation>,
+    pub entries: Vec<Entry>,
+    /// For a turn that has begun before: how often it was started since its last progress.
+    pub starts: Option<u32>,
+}
+
+#[derive(Debug)]
+pub struct NewTurn {
+    pub id: InboxId,
+    pub key: SessionKey,
+    pub audience: Audience,
+    /// Given if it is new, or has new notes.
+    pub generation: Option<Generation>,
+    pub messages: Vec<Message>,
+    pub at: Timestamp,
+}
+
+impl AgentStore {
+    /// Loads the conversation as turn `id` sees it. A turn that has begun stays with its own
+    /// session and generation. Without `history`, only the turn's own entries are read.
+    pub async fn context(
+        &self,
+        id: InboxId,
+        key: SessionKey,
+        audience: Audience,
+        history: bool,
+    ) -> Result<Context, StoreError> {
+        let work = move |connection: &Connection| {
+            let sql = "SELECT s.seq, s.audience, t.seq, t.generation, t.starts
+                       FROM turns t JOIN sessions s ON s.seq = t.session WHERE t.id = ?1";
+            let begun = connection.first(sql, [Text(id)], |row| {
+                Ok((sessions::read_session(row)?, row.get(2)?, row.get(3)?, row.get(4)?))
+            })?;
+            let (session, turn, generation, starts) = match begun {
+                Some(found) => found,
+                None => match sessions::current(connection, &key, &audience)? {
+                    Some(session) => (session, i64::MAX, u32::MAX, None),
+                    None => return Ok(Context::default()),
+                },
+            };
+            Ok(Context {
+                generation: generations::load(connection, session.seq, generation)?,
+                entries: entries(connection, &session, if history { 0 } else { turn }, turn)?,
+                session: Some(session),
+                starts,
+            })
+        };
+        self.database.run(work).await
+    }
+
+    pub async fn transcript(&self, session: Session) -> Result<Vec<Entry>, StoreError> {
+        self.database.run(move |connection| entries(connection, &session, 0, i64::MAX)).await
+    }
+
+    /// Records a turn's first messages, unless it has begun before. The write is queued at once,
+    /// so the caller may go on and await it later.
+    pub fn begin(&self, turn: NewTurn) -> impl Future<Output = Result<(), StoreError>> + use<> {
+        self.database.run(move |connection| {
+            let sql = "SELECT 1 FROM turns WHERE id = ?1";
+            if connection.first(sql, [Text(turn.id)], |_| Ok(()))?.is_some() {
+                return Ok(());
+            }
+            let session = sessions::current_or_new(connection, &turn.key, &turn.audience, turn.at)?;
+            if let Some(generation) = &turn.generation {
+                generations::save(connection, session, generation)?;
+            }
+            connection.change(
+                "INSERT INTO turns (id, session, generation, starts) VALUES (?1, ?2,
+                     (SELECT coalesce(max(number), 0) FROM generations WHERE session = ?2), 1)",
+                (Text(turn.id), session),
+            )?;
+            turn.messages.iter().try_for_each(|m| insert_entry(connection, turn.id, m, turn.at))
+        })
+    }
+
+    /// Records a step, which counts as progress.
+    pub async fn append(
+        &self,
+        turn: InboxId,
+        message: Message,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let work = move |connection: &Connection| {
+            insert_entry(connection, turn, &message, now)?;
+            connection.change("UPDATE turns SET starts = 0 WHERE id = ?1", [Text(turn)]).map(drop)
+        };
+        self.database.run(work).await
+    }
+
+    /// Counts one more start, or with `-1` takes back one that a planned stop cut short.
+    pub async fn count_start(&self, turn: InboxId, change: i32) -> Result<(), StoreError> {
+        let sql = "UPDATE turns SET starts = max(starts + ?2, 0) WHERE id = ?1";
+        self.database.run(move |c| c.change(sql, (Text(turn), change)).map(drop)).await
+    }
+}
+
+fn insert_entry(
+    connection: &Connection,
+    turn: InboxId,
+    message: &Message,
+    at: Timestamp,
+) -> rusqlite::Result<()> {
+    let sql = "INSERT INTO entries (turn, created_at, message)
+               VALUES ((SELECT seq FROM turns WHERE id = ?1), ?2, ?3)";
+    connection.change(sql, (Text(turn), Time(at), Json(message))).map(drop)
+}
+
+fn entries(
+    connection: &Connection,
+    session: &Session,
+    first_turn: i64,
+    last_turn: i64,
+) -> rusqlite::Result<Vec<Entry>> {
+    let sql = "SELECT t.id, t.generation, e.created_at, e.message
+               FROM turns t JOIN entries e ON e.turn = t.seq
+               WHERE t.session = ?1 AND t.seq BETWEEN ?2 AND ?3 ORDER BY t.seq, e.seq";
+    connection.all(sql, (session.seq, first_turn, last_turn), |row| {
+        Ok(Entry {
+            turn: row.get::<_, Text<_>>(0)?.0,
+            generation: row.get(1)?,
+            at: row.get::<_, Time>(2)?.0,
+            message: row.get::<_, Json<_>>(3)?.0,
+        })
+    })
+}

@@ -1,0 +1,209 @@
+//! One SQLite connection on its own thread, committing in groups.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags};
+use tokio::sync::oneshot;
+
+use crate::StoreError;
+use crate::column::Cached;
+use crate::migrate::{self, Migrations};
+
+/// The most calls that share one commit.
+const MAX_GROUP: usize = 256;
+
+/// Does its work inside the group's transaction, and returns how to tell its caller.
+type Job = Box<dyn FnOnce(&Connection, &Path) -> Reply + Send>;
+type Reply = Box<dyn FnOnce(Result<(), StoreError>)>;
+
+pub(crate) struct Database {
+    /// As long as the number of callers, each of which waits for its reply.
+    jobs: Option<mpsc::Sender<Job>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Database {
+    /// Opens or creates the database for writing, and migrates it. Blocks.
+    pub(crate) fn open(path: &Path, migrations: Migrations) -> Result<Self, StoreError> {
+        let failed = |error: rusqlite::Error| StoreError::new(path, &error);
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder)
+                .map_err(|error| StoreError::Unusable(format!("{}: {error}", folder.display())))?;
+        }
+        let mut connection = Connection::open(path).map_err(failed)?;
+        let version = migrate::version(&connection, path, migrations)?;
+        connection
+            .execute_batch(
+                "PRAGMA journal_mode = WAL;
+                 PRAGMA synchronous = FULL;
+                 PRAGMA foreign_keys = ON;
+                 PRAGMA cache_size = -1024;
+                 PRAGMA temp_store = MEMORY;",
+            )
+            .map_err(failed)?;
+        migrate::upgrade(&mut connection, path, version, migrations).map_err(failed)?;
+        Self::serve(connection, path.to_owned())
+    }
+
+    /// Opens a database for reading, beside a gateway that may be using it. `None` if it has yet
+    /// to be made. Blocks.
+    pub(crate) fn inspect(path: &Path, migrations: Migrations) -> Result<Option<Self>, StoreError> {
+        if !path.exists() {
+            return Ok(None);
+        }
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+            .map_err(|error| StoreError::new(path, &error))?;
+        match migrate::version(&connection, path, migrations)? {
+            0 => Ok(None),
+            older if older < migrations.len() => Err(StoreError::Unusable(format!(
+                "{} is from an older Yabby; it is upgraded when the gateway next uses it",
+                path.display()
+            ))),
+            _ => Self::serve(connection, path.to_owned()).map(Some),
+        }
+    }
+
+    fn serve(connection: Connection, path: PathBuf) -> Result<Self, StoreError> {
+        connection.busy_timeout(Duration::from_secs(5)).map_err(|e| StoreError::new(&path, &e))?;
+        connection.set_prepared_statement_cache_capacity(48);
+        let (jobs, waiting) = mpsc::channel::<Job>();
+        let work = move || {
+            while let Ok(first) = waiting.recv() {
+                let group = std::iter::once(first).chain(waiting.try_iter().take(MAX_GROUP));
+                commit_group(&connection, &path, group);
+            }
+        };
+        let thread = std::thread::Builder::new().name("sqlite".to_owned()).spawn(work);
+        let thread = thread.map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        Ok(Self { jobs: Some(jobs), thread: Some(thread) })
+    }
+
+    /// Queues `work` at once, so calls take effect in the order made, awaited or not. The work is
+    /// atomic, and its result comes only after the commit.
+    pub(crate) fn run<T, W>(
+        &self,
+        work: W,
+    ) -> impl Future<Output = Result<T, StoreError>> + Send + use<T, W>
+    where
+        T: Send + 'static,
+        W: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    {
+        let (reply, result) = oneshot::channel();
+        let job: Job = Box::new(move |connection, path| {
+            let outcome = atomically(connection, work).map_err(|e| StoreError::new(path, &e));
+            Box::new(move |committed| drop(reply.send(outcome.and_then(|t| committed.map(|()| t)))))
+        });
+        if let Some(jobs) = &self.jobs {
+            jobs.send(job).ok();
+        }
+        async {
+            let stopped = || StoreError::Unusable("the database's thread has stopped".to_owned());
+            result.await.map_err(|_| stopped())?
+        }
+    }
+}
+
+/// Waits for queued work, and for the checkpoint that closing makes.
+impl Drop for Database {
+    fn drop(&mut self) {
+        self.jobs = None;
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn commit_group(connection: &Connection, path: &Path, group: impl Iterator<Item = Job>) {
+    let begun = connection.change("BEGIN", []);
+    let mut replies = Vec::new();
+    for job in group {
+        replies.push(job(connection, path));
+        // Some errors, a full disk among them, roll the whole transaction back.
+        if connection.is_autocommit() {
+            break;
+        }
+    }
+    let committed = match begun {
+        Ok(_) if connection.is_autocommit() => Err(StoreError::Unavailable(format!(
+            "{}: another write failed and took this one with it",
+            path.display()
+        ))),
+        begun => (begun.and_then(|_| connection.change("COMMIT", [])).map(drop))
+            .map_err(|error| StoreError::new(path, &error)),
+    };
+    if !connection.is_autocommit() {
+        connection.change("ROLLBACK", []).ok();
+    }
+    for reply in replies {
+        reply(committed.clone());
+    }
+}
+
+fn atomically<T>(
+    connection: &Connection,
+    work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+) -> rusqlite::Result<T> {
+    connection.change("SAVEPOINT job", [])?;
+    let outcome = work(connection);
+    if connection.is_autocommit() {
+        return outcome;
+    }
+    if outcome.is_err() {
+        connection.change("ROLLBACK TO job", [])?;
+    }
+    connection.change("RELEASE job", [])?;
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: &str = "CREATE TABLE notes (body TEXT NOT NULL);";
+    const SECOND: &str = "ALTER TABLE notes ADD COLUMN done INTEGER;";
+
+    fn add(body: Option<&'static str>) -> impl FnOnce(&Connection) -> rusqlite::Result<usize> {
+        move |connection| connection.change("INSERT INTO notes (body) VALUES (?1)", [body])
+    }
+
+    fn bodies(connection: &Connection) -> rusqlite::Result<Vec<String>> {
+        connection.all("SELECT body FROM notes", [], |row| row.get(0))
+    }
+
+    #[tokio::test]
+    async fn a_failed_call_is_undone_and_spares_its_group() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Database::open(&folder.path().join("a.sqlite"), &[FIRST]).unwrap();
+        let before = database.run(add(Some("rice")));
+        let failing = database.run(|c| add(Some("half"))(c).and_then(|_| add(None)(c)));
+        let after = database.run(add(Some("tea")));
+        assert!(before.await.is_ok() && failing.await.is_err() && after.await.is_ok());
+        assert_eq!(database.run(bodies).await.unwrap(), ["rice", "tea"]);
+    }
+
+    #[tokio::test]
+    async fn a_full_disk_is_reported_as_passing_and_no_lost_write_as_done() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Database::open(&folder.path().join("a.sqlite"), &[FIRST]).unwrap();
+        database.run(|c| c.pragma_update(None, "max_page_count", 4)).await.unwrap();
+        let small = database.run(add(Some("rice")));
+        let large = database.run(|c| c.change("INSERT INTO notes VALUES (zeroblob(99999))", []));
+        assert!(matches!(large.await, Err(StoreError::Unavailable(_))));
+        let stored = database.run(bodies).await.unwrap();
+        assert_eq!(small.await.is_ok(), stored == ["rice"]);
+    }
+
+    #[tokio::test]
+    async fn an_older_database_is_backed_up_and_then_migrated() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.sqlite");
+        Database::open(&path, &[FIRST]).unwrap().run(add(Some("rice"))).await.unwrap();
+
+        let migrated = Database::open(&path, &[FIRST, SECOND]).unwrap();
+        let done = migrated.run(|c| c.change("UPDATE notes SET done = 1", []));
+        assert_eq!(done.await.unwrap(), 1);
+        let backup = Database::inspect(&folder.path().join("a.format-1.sqlite"), &[FIRST]);
+        assert_eq!(backup.unwrap().unwrap().run(bodies).await.unwrap(), ["rice"]);
+    }
+}

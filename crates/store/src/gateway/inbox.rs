@@ -1,0 +1,220 @@
+//! The inbox: rows are added by whatever wakes an agent, and closed together with their reply.
+
+use jiff::Timestamp;
+use rusqlite::Connection;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+use yabby_core::{
+    Account, Address, AgentId, InboxId, Person, Piece, RawEvent, Requester, SessionKey,
+};
+
+use super::{GatewayStore, outbox, pairings};
+use crate::StoreError;
+use crate::column::{Cached, Json, Text, Time};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Wake {
+    /// An event exactly as its platform sent it.
+    Platform {
+        account: Account,
+        raw: String,
+    },
+    Terminal {
+        agent: AgentId,
+        text: String,
+    },
+    Heartbeat {
+        agent: AgentId,
+    },
+    /// Background work told the owner `text`, which their conversation must now record.
+    Delivered {
+        session: SessionKey,
+        source: String,
+        text: String,
+    },
+}
+
+impl Wake {
+    pub(super) fn source(&self) -> String {
+        match self {
+            Self::Platform { account, .. } => account.to_string(),
+            Self::Terminal { .. } => Account::terminal().to_string(),
+            Self::Heartbeat { agent } => format!("heartbeat:{agent}"),
+            Self::Delivered { .. } => "delivered".to_owned(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct InboxRow {
+    pub seq: i64,
+    pub id: InboxId,
+    pub received_at: Timestamp,
+    /// `None` if the row is damaged.
+    pub wake: Option<Wake>,
+}
+
+/// How a row ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Answered,
+    /// Nothing needed saying.
+    Silent,
+    /// Not admitted, or not something that Yabby takes.
+    Refused,
+    /// Its conversation had too many messages waiting.
+    Overloaded,
+    Stopped,
+    Failed,
+    Unreadable,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Answered => "answered",
+            Self::Silent => "silent",
+            Self::Refused => "refused",
+            Self::Overloaded => "overloaded",
+            Self::Stopped => "stopped",
+            Self::Failed => "failed",
+            Self::Unreadable => "unreadable",
+        }
+    }
+
+    /// Whether the row may hold the only copy of what an admitted person wrote.
+    fn keeps_wake(self) -> bool {
+        matches!(self, Self::Overloaded | Self::Failed | Self::Unreadable)
+    }
+}
+
+impl std::str::FromStr for Outcome {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(name.into_deserializer())
+    }
+}
+
+/// Everything that commits when a row is closed.
+#[derive(Clone, Debug)]
+pub struct Closing {
+    pub id: InboxId,
+    pub outcome: Outcome,
+    pub detail: Option<String>,
+    pub session: Option<SessionKey>,
+    pub requester: Option<Requester>,
+    pub reply_to: Option<Address>,
+    pub reply: Vec<Piece>,
+    /// A new row to add.
+    pub follow_up: Option<Wake>,
+    /// This person sent the owner code, which is now spent.
+    pub new_owner: Option<Person>,
+}
+
+impl GatewayStore {
+    /// Resolves once rows may have been added since it last did. It has one listener.
+    pub async fn arrival(&self) {
+        self.arrivals.notified().await;
+    }
+
+    /// Runs work that adds rows. The listener is woken before the commit, but its read queues
+    /// behind this work and so never sees a row that is not on disk.
+    pub(super) async fn adding<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let done = self.database.run(work);
+        self.arrivals.notify_one();
+        done.await
+    }
+
+    pub async fn add(&self, id: InboxId, wake: Wake, now: Timestamp) -> Result<(), StoreError> {
+        self.adding(move |connection| insert(connection, id, &wake, None, now)).await
+    }
+
+    /// Adds a platform's events together, except those that it has delivered before.
+    pub async fn add_events(
+        &self,
+        account: Account,
+        events: Vec<RawEvent>,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        self.adding(move |connection| {
+            events.into_iter().try_for_each(|RawEvent { id, body }| {
+                let wake = Wake::Platform { account: account.clone(), raw: body };
+                insert(connection, InboxId::generate(), &wake, Some(&id), now)
+            })
+        })
+        .await
+    }
+
+    /// Up to `limit` open rows after `seq`, oldest first.
+    pub async fn open_rows(&self, seq: i64, limit: u32) -> Result<Vec<InboxRow>, StoreError> {
+        let sql = "SELECT seq, id, received_at, wake FROM inbox
+                   WHERE closed_at IS NULL AND seq > ?1 ORDER BY seq LIMIT ?2";
+        let read = |row: &rusqlite::Row<'_>| {
+            Ok(InboxRow {
+                seq: row.get(0)?,
+                id: row.get::<_, Text<_>>(1)?.0,
+                received_at: row.get::<_, Time>(2)?.0,
+                wake: row.get::<_, Json<_>>(3).ok().map(|wake| wake.0),
+            })
+        };
+        self.database.run(move |connection| connection.all(sql, (seq, limit), read)).await
+    }
+
+    /// Closes a row and queues its reply, in one transaction. Closing it again does nothing.
+    pub async fn close(&self, closing: Closing, now: Timestamp) -> Result<(), StoreError> {
+        let adds_a_row = closing.follow_up.is_some();
+        let work = move |connection: &Connection| close(connection, &closing, now);
+        if adds_a_row { self.adding(work).await } else { self.database.run(work).await }
+    }
+}
+
+pub(super) fn insert(
+    connection: &Connection,
+    id: InboxId,
+    wake: &Wake,
+    event_id: Option<&str>,
+    now: Timestamp,
+) -> rusqlite::Result<()> {
+    let sql = "INSERT INTO inbox (id, source, event_id, wake, received_at)
+               VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
+    connection.change(sql, (Text(id), wake.source(), event_id, Json(wake), Time(now))).map(drop)
+}
+
+fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite::Result<()> {
+    let closed = connection.change(
+        "UPDATE inbox SET closed_at = ?2, outcome = ?3, detail = ?4, session_key = ?5,
+             requester = ?6, reply_to = ?7, wake = iif(?8, wake, NULL)
+         WHERE id = ?1 AND closed_at IS NULL",
+        (
+            Text(closing.id),
+            Time(now),
+            closing.outcome.name(),
+            &closing.detail,
+            closing.session.as_ref().map(Text),
+            closing.requester.as_ref().map(Json),
+            closing.reply_to.as_ref().map(Json),
+            closing.outcome.keeps_wake(),
+        ),
+    )?;
+    if closed == 0 {
+        return Ok(());
+    }
+    if let Some(address) = &closing.reply_to {
+        for piece in &closing.reply {
+            outbox::insert(connection, closing.id, address, piece, now)?;
+        }
+    }
+    if let Some(wake) = &closing.follow_up {
+        insert(connection, InboxId::generate(), wake, None, now)?;
+    }
+    if let Some(owner) = &closing.new_owner {
+        pairings::spend_owner_code(connection, owner, now)?;
+    }
+    Ok(())
+}

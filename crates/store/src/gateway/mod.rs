@@ -1,0 +1,89 @@
+//! `gateway.sqlite`: what has come in, what must go out, and who has paired.
+
+mod heartbeats;
+mod inbox;
+mod outbox;
+mod pairings;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio::sync::Notify;
+
+pub use self::inbox::{Closing, InboxRow, Outcome, Wake};
+pub use self::outbox::{Delivery, OutboxRow, Setback};
+use crate::StoreError;
+use crate::column::{Cached, Time};
+use crate::database::Database;
+use crate::migrate::Migrations;
+
+const MIGRATIONS: Migrations = &[include_str!("../../../../migrations/gateway/0001_initial.sql")];
+
+/// Rows removed per call, so that pruning never holds up a turn for long.
+const PRUNE_BATCH: u32 = 1_000;
+
+#[derive(Clone)]
+pub struct GatewayStore {
+    database: Arc<Database>,
+    arrivals: Arc<Notify>,
+}
+
+/// The work that is not done yet, and the replies that were given up.
+#[derive(Debug)]
+pub struct Backlog {
+    pub open: u32,
+    pub unsent: u32,
+    pub unsent_because: Option<String>,
+    pub undelivered: u32,
+    pub undelivered_because: Option<String>,
+}
+
+impl GatewayStore {
+    /// Blocks. The caller must hold the home's lock.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        let database = Arc::new(Database::open(path, MIGRATIONS)?);
+        Ok(Self { database, arrivals: Arc::default() })
+    }
+
+    /// Opens it for reading only, with or without a running gateway. Blocks.
+    pub fn inspect(path: &Path) -> Result<Option<Self>, StoreError> {
+        let database = Database::inspect(path, MIGRATIONS)?.map(Arc::new);
+        Ok(database.map(|database| Self { database, arrivals: Arc::default() }))
+    }
+
+    pub async fn backlog(&self) -> Result<Backlog, StoreError> {
+        let sql = "SELECT
+            (SELECT count(*) FROM inbox WHERE closed_at IS NULL),
+            (SELECT count(*) FROM outbox WHERE finished_at IS NULL),
+            (SELECT max(error) FROM outbox WHERE finished_at IS NULL),
+            (SELECT count(*) FROM outbox WHERE state IN ('unknown', 'failed')),
+            (SELECT error FROM outbox WHERE state IN ('unknown', 'failed')
+             ORDER BY finished_at DESC LIMIT 1)";
+        let work = move |connection: &rusqlite::Connection| {
+            connection.query_row(sql, [], |row| {
+                Ok(Backlog {
+                    open: row.get(0)?,
+                    unsent: row.get(1)?,
+                    unsent_because: row.get(2)?,
+                    undelivered: row.get(3)?,
+                    undelivered_because: row.get(4)?,
+                })
+            })
+        };
+        self.database.run(work).await
+    }
+
+    /// Forgets the rows that were finished before `cutoff`.
+    pub async fn prune(&self, cutoff: Timestamp) -> Result<(), StoreError> {
+        for sql in [
+            "DELETE FROM inbox WHERE seq IN (SELECT seq FROM inbox WHERE closed_at < ?1 LIMIT ?2)",
+            "DELETE FROM outbox
+             WHERE seq IN (SELECT seq FROM outbox WHERE finished_at < ?1 LIMIT ?2)",
+        ] {
+            let batch = move |c: &rusqlite::Connection| c.change(sql, (Time(cutoff), PRUNE_BATCH));
+            while self.database.run(batch).await? > 0 {}
+        }
+        Ok(())
+    }
+}

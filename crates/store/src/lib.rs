@@ -1,0 +1,17 @@
+//! All of Yabby's SQL. Each database has one thread, which groups commits; a call that has
+//! returned is on disk. No transaction spans two databases.
+
+mod agent;
+mod column;
+mod database;
+mod error;
+mod gateway;
+mod migrate;
+
+pub use agent::{
+    AgentStore, Context, Entry, Generation, NewTurn, Prefix, Section, Session, SessionSummary,
+};
+pub use error::StoreError;
+pub use gateway::{
+    Backlog, Closing, Delivery, GatewayStore, InboxRow, OutboxRow, Outcome, Setback, Wake,
+};

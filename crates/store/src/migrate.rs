@@ -1,0 +1,56 @@
+//! Brings a database to this version's schema. `PRAGMA user_version` counts the migrations run.
+
+use std::path::Path;
+
+use rusqlite::Connection;
+
+use crate::StoreError;
+
+/// SQL scripts in order. A released one is never edited.
+pub(crate) type Migrations = &'static [&'static str];
+
+/// How many migrations have run. A database from a newer Yabby is refused before anything is
+/// written to it.
+pub(crate) fn version(
+    connection: &Connection,
+    path: &Path,
+    migrations: Migrations,
+) -> Result<usize, StoreError> {
+    let found: u32 = connection
+        .pragma_query_value(None, "user_version", |row| row.get(0))
+        .map_err(|error| StoreError::new(path, &error))?;
+    if found as usize > migrations.len() {
+        return Err(StoreError::Unusable(format!(
+            "{} was written by a newer Yabby (format {found}; this one reads up to {}). It is \
+             untouched; upgrade Yabby to use it",
+            path.display(),
+            migrations.len(),
+        )));
+    }
+    Ok(found as usize)
+}
+
+/// Runs the migrations after `version` as one transaction, once a copy is beside the database.
+pub(crate) fn upgrade(
+    connection: &mut Connection,
+    path: &Path,
+    version: usize,
+    migrations: Migrations,
+) -> rusqlite::Result<()> {
+    if version == migrations.len() {
+        return Ok(());
+    }
+    if version > 0 {
+        let backup = path.with_extension(format!("format-{version}.sqlite"));
+        // What is there is from an attempt that did not finish, and SQLite will not overwrite it.
+        std::fs::remove_file(&backup).ok();
+        connection.execute("VACUUM INTO ?1", [backup.to_string_lossy()])?;
+        tracing::info!(backup = %backup.display(), "backed up a database before migrating it");
+    }
+    let transaction = connection.transaction()?;
+    for (number, script) in (1_u32..).zip(migrations).skip(version) {
+        transaction.execute_batch(script)?;
+        transaction.pragma_update(None, "user_version", number)?;
+    }
+    transaction.commit()
+}

@@ -1,0 +1,63 @@
+//! The `read` tool, which pages through files that are too long for one result.
+
+use serde_json::{Value, json};
+use yabby_core::{Replay, text};
+
+use super::{Failure, FileTool};
+use crate::view::View;
+
+const MAX_LINES: usize = 2_000;
+const MAX_BYTES: usize = 50 * 1024;
+/// A longer line is shown as several, so that paging by line reaches all of it.
+const MAX_LINE_CHARS: usize = 10_000;
+
+pub(super) fn tool() -> FileTool {
+    let spec = FileTool::describe(
+        "read",
+        "Read a text file.",
+        json!({
+            "path": { "type": "string" },
+            "offset": { "type": "integer", "minimum": 0, "description": "First line, from 1" },
+            "limit": { "type": "integer", "minimum": 1, "description": "Most lines" },
+        }),
+        &["path"],
+    );
+    FileTool { spec, replay: Replay::Repeatable, action: read }
+}
+
+fn read(view: &View, path: &str, arguments: &Value) -> Result<String, Failure> {
+    let content = view.read(path)?;
+    if content.trim().is_empty() {
+        return Ok("[The file is empty.]".to_owned());
+    }
+    let number = |name: &str| arguments[name].as_f64().map(|number| number as usize);
+    let skipped = number("offset").unwrap_or(1).saturating_sub(1);
+    let total = lines(&content).count();
+    if skipped >= total {
+        return Err(Failure::Arguments(format!("it has only {total} lines")));
+    }
+    let limit = number("limit").unwrap_or(MAX_LINES).min(MAX_LINES);
+    let (mut page, mut last) = (String::new(), skipped);
+    for line in lines(&content).skip(skipped).take(limit) {
+        if page.len() + line.len() > MAX_BYTES {
+            break;
+        }
+        page.push_str(line);
+        last += 1;
+    }
+    if last < total {
+        let (first, next) = (skipped + 1, last + 1);
+        page.push_str(&format!("\n[Lines {first}-{last} of {total}. Go on with offset {next}.]"));
+    }
+    Ok(page)
+}
+
+fn lines(content: &str) -> impl Iterator<Item = &str> {
+    content.split_inclusive('\n').flat_map(|mut rest| {
+        std::iter::from_fn(move || {
+            let line;
+            (line, rest) = rest.split_at(text::head(rest, MAX_LINE_CHARS).len());
+            (!line.is_empty()).then_some(line)
+        })
+    })
+}

@@ -1,0 +1,23 @@
+//! The tools that agents call, and the view of a workspace that confines them to an audience.
+
+mod files;
+mod view;
+
+use std::sync::Arc;
+
+use yabby_core::Tool;
+
+pub use view::{FileError, SHARED_FILES, View, read_owner_file};
+
+/// Every built-in tool.
+pub fn built_in() -> Vec<Arc<dyn Tool>> {
+    files::all()
+}
+
+/// The tools that a `group:` name in a policy stands for.
+pub fn group(name: &str) -> &'static [&'static str] {
+    match name {
+        "group:fs" => &["delete", "edit", "list", "read", "write"],
+        _ => &[],
+    }
+}

@@ -1,0 +1,114 @@
+//! The commands' side of the gateway's API.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use reqwest::{Method, RequestBuilder, Response};
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+use yabby_config::Home;
+use yabby_core::{Person, text};
+use yabby_gateway::api::{self, Done, Event, Say, Status};
+
+use crate::lock::{Presence, presence};
+
+/// How long to wait for a gateway that holds the lock and does not answer yet.
+const PATIENCE: Duration = Duration::from_secs(30);
+const LOOK_AGAIN: Duration = Duration::from_millis(20);
+
+const CUT_OFF: &str = "the gateway stopped before it had answered. Your message is stored: it is \
+                       answered at the next start, and `yabby chat` will show the answer";
+
+pub(crate) struct Client {
+    http: reqwest::Client,
+    home: Home,
+}
+
+impl Client {
+    pub(crate) fn new(home: &Home) -> anyhow::Result<Self> {
+        let builder = reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false);
+        Ok(Self { http: builder.pool_max_idle_per_host(0).build()?, home: home.clone() })
+    }
+
+    /// `None` if no gateway runs. Waits for one that is starting or about to exit.
+    pub(crate) async fn find(home: &Home) -> anyhow::Result<Option<Self>> {
+        let (client, deadline) = (Self::new(home)?, Instant::now() + PATIENCE);
+        while !matches!(presence(home)?, Presence::Nobody) {
+            if let Ok(probe) = client.request(Method::GET, "/healthz")
+                && probe.timeout(PATIENCE).send().await.is_ok()
+            {
+                return Ok(Some(client));
+            }
+            let lock = home.lock_file();
+            ensure!(
+                Instant::now() < deadline,
+                "a gateway holds {} and does not answer",
+                lock.display()
+            );
+            sleep(LOOK_AGAIN).await;
+        }
+        Ok(None)
+    }
+
+    pub(crate) async fn status(&self) -> anyhow::Result<Status> {
+        Ok(send(self.request(Method::GET, api::STATUS)?).await?.json().await?)
+    }
+
+    pub(crate) async fn missed(&self) -> anyhow::Result<Vec<String>> {
+        Ok(send(self.request(Method::POST, api::MISSED)?).await?.json().await?)
+    }
+
+    pub(crate) async fn unpair(&self, person: &Person) -> anyhow::Result<()> {
+        let is_plain = |part: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        ensure!(is_plain(&person.channel) && is_plain(&person.id), "{person} is not paired");
+        send(self.request(Method::DELETE, &format!("{}/{person}", api::PAIRINGS))?).await.map(drop)
+    }
+
+    /// Sends a message, passes on its previews, and returns how it ended.
+    pub(crate) async fn say(
+        &self,
+        agent: Option<&str>,
+        text: &str,
+        mut on_preview: impl FnMut(Event) -> std::io::Result<()>,
+    ) -> anyhow::Result<Done> {
+        let body = serde_json::to_vec(&Say { agent: agent.map(str::to_owned), text: text.into() })?;
+        ensure!(body.len() <= api::MAX_BODY_BYTES, "the message is over the limit of 1 MiB");
+        let request = self.request(Method::POST, api::MESSAGES)?;
+        let mut response =
+            send(request.header("content-type", "application/json").body(body)).await?;
+        let (mut unread, mut done) = (Vec::new(), None);
+        // Reading on to the end lets the gateway record that the reply has arrived.
+        while let Ok(Some(chunk)) = response.chunk().await {
+            for part in chunk.split_inclusive(|byte| *byte == b'\n') {
+                unread.extend_from_slice(part);
+                if part.ends_with(b"\n") {
+                    match serde_json::from_slice(&std::mem::take(&mut unread))? {
+                        Event::Done(last) => done = Some(last),
+                        preview => on_preview(preview)?,
+                    }
+                }
+            }
+        }
+        done.context(CUT_OFF)
+    }
+
+    /// Looks the gateway up each time, so that a chat outlives a restart.
+    fn request(&self, method: Method, route: &str) -> anyhow::Result<RequestBuilder> {
+        let Presence::Running(holder) = presence(&self.home)? else {
+            bail!("the gateway is not running; try again once it is back");
+        };
+        let url = format!("http://127.0.0.1:{}{route}", holder.port);
+        Ok(self.http.request(method, url).bearer_auth(holder.key))
+    }
+}
+
+async fn send(request: RequestBuilder) -> anyhow::Result<Response> {
+    let response = match request.send().await {
+        Ok(response) if response.status().is_success() => return Ok(response),
+        Ok(refusal) => refusal,
+        Err(error) => bail!("cannot reach the gateway: {}", text::root_cause(&error)),
+    };
+    let status = response.status();
+    let body: Value = response.json().await.unwrap_or_default();
+    bail!("{}", body["error"].as_str().unwrap_or(status.as_str()))
+}

@@ -1,0 +1,56 @@
+//! `yabby agent --message`
+
+use std::pin::pin;
+use std::process::ExitCode;
+
+use anyhow::bail;
+use tokio::signal::unix::{SignalKind, signal};
+use yabby_config::Home;
+use yabby_gateway::Lifetime;
+use yabby_gateway::api::{Done, Event};
+use yabby_store::Outcome;
+
+use crate::client::Client;
+use crate::{link, screen};
+
+/// Standard output gets the answer and nothing else, so that scripts can use it.
+pub(super) async fn run(
+    home: &Home,
+    agent: Option<&str>,
+    message: &str,
+    json: bool,
+) -> anyhow::Result<ExitCode> {
+    link::with_gateway(home, Lifetime::OneCommand, async |client, _| {
+        let done = ask(client, agent, message, |_| Ok(())).await?;
+        let succeeded = matches!(done.outcome, Outcome::Answered | Outcome::Silent);
+        match done.outcome {
+            _ if json => screen::json(&done)?,
+            Outcome::Answered => screen::line(&done.reply)?,
+            Outcome::Silent => {}
+            Outcome::Stopped => bail!("stopped"),
+            _ => bail!("{}", done.reply),
+        }
+        Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    })
+    .await
+}
+
+/// Says something to an agent. Ctrl-C does what `/stop` does.
+pub(super) async fn ask(
+    client: &Client,
+    agent: Option<&str>,
+    message: &str,
+    on_preview: impl FnMut(Event) -> std::io::Result<()>,
+) -> anyhow::Result<Done> {
+    let mut interrupts = signal(SignalKind::interrupt())?;
+    let mut saying = pin!(client.say(agent, message, on_preview));
+    tokio::select! {
+        done = &mut saying => return done,
+        _ = interrupts.recv() => {}
+    }
+    let stopping = async { tokio::join!(saying, client.say(agent, "/stop", |_| Ok(()))).0 };
+    tokio::select! {
+        done = stopping => done,
+        _ = interrupts.recv() => bail!("interrupted"),
+    }
+}

@@ -1,0 +1,128 @@
+//! `yabby sessions`. It reads the agents' databases itself, so it needs no gateway and no config.
+
+use std::cmp::Reverse;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+use yabby_config::Home;
+use yabby_core::{AgentId, Message, SessionKey};
+use yabby_store::{AgentStore, Entry, SessionSummary};
+
+use crate::screen;
+
+pub(super) async fn list(
+    home: &Home,
+    agent: Option<&str>,
+    all: bool,
+    json: bool,
+) -> anyhow::Result<ExitCode> {
+    let found = latest_first(home, agent.map(AgentId::new).as_ref()).await?;
+    let sessions = found.iter().map(|(_, summary)| summary).filter(|s| all || s.ended_at.is_none());
+    let sessions: Vec<&SessionSummary> = sessions.collect();
+    if json {
+        screen::json(&Vec::from_iter(sessions.into_iter().map(describe)))?;
+    } else if sessions.is_empty() {
+        screen::line("No conversations yet.")?;
+    } else {
+        let headings = ["SESSION", "AUDIENCE", "TURNS", "LAST ACTIVE", "ID", ""].map(String::from);
+        let rows = sessions.into_iter().map(|summary| {
+            [
+                summary.key.to_string(),
+                summary.session.audience.to_string(),
+                summary.turns.to_string(),
+                local(summary.updated_at),
+                summary.id.clone(),
+                summary.ended_at.map(|_| "ended".to_owned()).unwrap_or_default(),
+            ]
+        });
+        let columns = if all { headings.len() } else { 4 };
+        let shown = |row: [String; 6]| row.into_iter().take(columns).collect();
+        screen::table(&Vec::from_iter([headings].into_iter().chain(rows).map(shown)))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A key names its latest session, so one that `/new` has just ended can still be read by it.
+pub(super) async fn show(home: &Home, wanted: &str, json: bool) -> anyhow::Result<ExitCode> {
+    let key = wanted.parse::<SessionKey>().ok();
+    let (store, summary) = latest_first(home, key.as_ref().map(SessionKey::agent))
+        .await?
+        .into_iter()
+        .find(|(_, summary)| Some(&summary.key) == key.as_ref() || summary.id == wanted)
+        .with_context(|| {
+            format!("there is no session {wanted}; `yabby sessions list` shows them")
+        })?;
+    let entries = store.transcript(summary.session.clone()).await?;
+    if json {
+        let entry = |e: &Entry| json!({ "turn": e.turn, "at": e.at, "message": e.message });
+        let mut session = describe(&summary);
+        session["entries"] = entries.iter().map(entry).collect();
+        screen::json(&session)?;
+    } else {
+        let ended = summary.ended_at.map(|at| format!(", ended {}", local(at))).unwrap_or_default();
+        screen::line(&format!("{} (audience: {}{ended})", summary.key, summary.session.audience))?;
+        entries.iter().try_for_each(|entry| screen::line(&format!("\n{}", render(entry))))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn latest_first(
+    home: &Home,
+    only: Option<&AgentId>,
+) -> anyhow::Result<Vec<(AgentStore, SessionSummary)>> {
+    let folder = home.agents_folder();
+    let mut sessions = Vec::new();
+    if !folder.try_exists().with_context(|| format!("cannot read {}", folder.display()))? {
+        return Ok(sessions);
+    }
+    for entry in std::fs::read_dir(folder)? {
+        let agent = AgentId::new(&entry?.file_name().to_string_lossy());
+        if only.is_none_or(|only| *only == agent)
+            && let Some(store) = AgentStore::inspect(&home.agent_database(&agent))?
+        {
+            sessions.extend(store.sessions().await?.into_iter().map(|s| (store.clone(), s)));
+        }
+    }
+    sessions.sort_by_key(|(_, summary)| Reverse(summary.updated_at));
+    Ok(sessions)
+}
+
+fn describe(summary: &SessionSummary) -> Value {
+    json!({
+        "id": summary.id,
+        "key": summary.key,
+        "audience": summary.session.audience,
+        "turns": summary.turns,
+        "createdAt": summary.created_at,
+        "updatedAt": summary.updated_at,
+        "endedAt": summary.ended_at,
+    })
+}
+
+/// Bodies are indented, so that no message can pass for the start of another.
+fn render(entry: &Entry) -> String {
+    let (who, body) = match &entry.message {
+        Message::User { inbound, text } => ("user".to_owned(), format!("{inbound}\n{text}")),
+        Message::Assistant(answer) => {
+            let calls =
+                answer.calls.iter().map(|call| format!("\n→ {} {}", call.name, call.arguments));
+            let (prompt, output) = (answer.usage.prompt(), answer.usage.output);
+            let who = format!("assistant ({}, {prompt} tokens in, {output} out)", answer.model);
+            (who, format!("{}{}", answer.text, String::from_iter(calls)))
+        }
+        Message::Tool(result) => {
+            let failed = if result.is_error { " failed" } else { "" };
+            (format!("tool {}{failed}", result.name), result.content.clone())
+        }
+        Message::Note { text } => ("note".to_owned(), text.clone()),
+        Message::Delivered { source, text } => (source.clone(), text.clone()),
+    };
+    format!("{}  {who}\n    {}", local(entry.at), body.trim().replace('\n', "\n    "))
+}
+
+fn local(at: Timestamp) -> String {
+    at.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}

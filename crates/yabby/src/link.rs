@@ -1,0 +1,104 @@
+//! Gives a command a gateway to talk to, and sees one that it started through to a clean stop.
+
+use std::process::ExitCode;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use yabby_config::Home;
+use yabby_gateway::{HOW_TO_ADD_A_MODEL, Lifetime};
+
+use crate::client::Client;
+use crate::launch::{self, Running};
+use crate::screen;
+
+/// The signals that end the process. Made before a gateway starts, so that none is missed.
+pub(crate) struct Termination {
+    terminate: Signal,
+    hangup: Signal,
+    interrupt: Signal,
+}
+
+impl Termination {
+    pub(crate) fn listen() -> std::io::Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            hangup: signal(SignalKind::hangup())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+
+    /// In a chat, Ctrl-C stops a turn and not the program.
+    pub(crate) async fn requested(&mut self, by_ctrl_c_too: bool) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.hangup.recv() => {}
+            _ = self.interrupt.recv(), if by_ctrl_c_too => {}
+        }
+    }
+}
+
+/// Runs `command` against the home's gateway, starting one for its duration if none runs.
+pub(crate) async fn with_gateway(
+    home: &Home,
+    lifetime: Lifetime,
+    command: impl AsyncFnOnce(&Client, Option<&Running>) -> anyhow::Result<ExitCode>,
+) -> anyhow::Result<ExitCode> {
+    let mut termination = Termination::listen()?;
+    let (client, own) = loop {
+        if let Some(client) = Client::find(home).await? {
+            break (client, None);
+        } else if let Some(own) = launch::start(home, lifetime).await? {
+            break (Client::new(home)?, Some(own));
+        }
+    };
+    let outcome = tokio::select! {
+        outcome = command(&client, own.as_ref()) => outcome,
+        () = termination.requested(false) => Ok(ExitCode::SUCCESS),
+    };
+    if let Some(own) = own {
+        stop(own).await?;
+    }
+    outcome
+}
+
+/// Drains the gateway. A further signal cuts that short.
+pub(crate) async fn stop(mut running: Running) -> anyhow::Result<()> {
+    let (signals, mut termination) = (running.signals.clone(), Termination::listen()?);
+    signals.stop.cancel();
+    loop {
+        tokio::select! {
+            ended = running.ended() => return ended,
+            () = termination.requested(true) => signals.hurry.cancel(),
+        }
+    }
+}
+
+/// What a person needs to know at start. It is printed and never logged, as it may hold the code.
+pub(crate) fn greet(running: &Running) -> std::io::Result<()> {
+    let (config, home) = (&running.config, &running.config.home);
+    if running.is_first_run {
+        let (root, file) = (home.root().display(), home.config_file());
+        screen::line(&format!("Yabby has made its home in {root}."))?;
+        screen::line(&format!("  Settings: {}", file.display()))?;
+        screen::line(&format!("  Keys:     {}", home.env_file().display()))?;
+        for agent in &config.agents {
+            screen::line(&format!("  Agent:    {}", agent.workspace.display()))?;
+        }
+        screen::line("")?;
+    }
+    if config.agents.iter().any(|agent| agent.model.is_none()) {
+        let env_file = home.env_file().display().to_string();
+        screen::line(&HOW_TO_ADD_A_MODEL.replace("the .env file in Yabby's home", &env_file))?;
+        screen::line("")?;
+    }
+    match &running.owner_code {
+        Some(code) => screen::line(&format!(
+            "Your Telegram bot has no owner yet. Send it this one-time code to become its owner:\
+             \n\n    {code}\n"
+        )),
+        None if running.is_first_run && config.telegram.is_none() => screen::line(
+            "To chat on Telegram too, get a token from @BotFather, set TELEGRAM_BOT_TOKEN and \
+             restart Yabby.\n",
+        ),
+        None => Ok(()),
+    }
+}

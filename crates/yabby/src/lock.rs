@@ -1,0 +1,71 @@
+//! One gateway per home. The lock file also tells commands how to reach the gateway that holds it,
+//! so they need neither its config nor its environment.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+use std::time::Duration;
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+use yabby_config::Home;
+
+/// A command that looks for the holder takes the lock itself for an instant, so one refusal does
+/// not prove that a gateway runs.
+const ATTEMPTS: u32 = 10;
+const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Holder {
+    pub(crate) pid: u32,
+    pub(crate) port: u16,
+    /// Opens the API for as long as this gateway runs.
+    pub(crate) key: String,
+}
+
+pub(crate) enum Presence {
+    Nobody,
+    Starting,
+    Running(Holder),
+}
+
+/// The system releases it when the process ends, however that happens.
+pub(crate) struct Lock(File);
+
+impl Lock {
+    /// `None` if a gateway holds it.
+    pub(crate) async fn take(home: &Home) -> anyhow::Result<Option<Self>> {
+        let path = home.lock_file();
+        let context = || format!("cannot lock {}", path.display());
+        let mut options = OpenOptions::new();
+        let file = options.write(true).create(true).open(&path).with_context(context)?;
+        for _ in 0..ATTEMPTS {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(file.set_len(0).map(|()| Self(file))?)),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(BETWEEN_ATTEMPTS).await,
+                Err(TryLockError::Error(error)) => return Err(error).with_context(context),
+            }
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn announce(&self, holder: &Holder) -> anyhow::Result<()> {
+        Ok(self.0.write_all_at(&serde_json::to_vec(holder)?, 0)?)
+    }
+}
+
+pub(crate) fn presence(home: &Home) -> anyhow::Result<Presence> {
+    let path = home.lock_file();
+    let look = |file: File| match file.try_lock_shared() {
+        Ok(()) => Ok(Presence::Nobody),
+        Err(TryLockError::Error(error)) => Err(error),
+        Err(TryLockError::WouldBlock) => {
+            let holder = serde_json::from_str(&io::read_to_string(file)?);
+            Ok(holder.map_or(Presence::Starting, Presence::Running))
+        }
+    };
+    match File::open(&path).and_then(look) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Presence::Nobody),
+        found => found.with_context(|| format!("cannot read {}", path.display())),
+    }
+}

@@ -1,0 +1,50 @@
+//! Logs go to standard error, each line through the mask for secrets.
+
+use std::io::{self, IsTerminal, Write};
+
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt;
+use tracing_subscriber::prelude::*;
+use yabby_core::mask_secrets;
+
+/// The formatter hands over each event whole, so a secret never straddles two writes.
+struct Masked {
+    /// Wipes the prompt or spinner that the line would otherwise run into.
+    clears_line: bool,
+}
+
+impl Write for Masked {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        let clear = if self.clears_line { "\r\x1b[2K" } else { "" };
+        let line = format!("{clear}{}", mask_secrets(&String::from_utf8_lossy(event)));
+        io::stderr().write_all(line.as_bytes()).map(|()| event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
+}
+
+/// A daemon logs what it does. Other commands show only warnings, and not those that repeat what
+/// they print anyway. `YABBY_LOG` or `RUST_LOG` overrides either.
+pub(crate) fn init(is_daemon: bool) {
+    let usual = match is_daemon {
+        true => Targets::new().with_default(Level::INFO),
+        false => Targets::new()
+            .with_default(Level::WARN)
+            .with_target("yabby_gateway::dispatch::worker", Level::ERROR),
+    };
+    let asked = ["YABBY_LOG", "RUST_LOG"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty())?.parse().ok());
+    let clears_line = !is_daemon && io::stderr().is_terminal();
+    let lines = fmt::layer().with_target(false).with_writer(move || Masked { clears_line });
+    let lines = lines.log_internal_errors(false);
+    let lines = if is_daemon { lines.boxed() } else { lines.without_time().boxed() };
+    tracing_subscriber::registry().with(lines).with(asked.unwrap_or(usual)).init();
+
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!("{panic}\n{}", std::backtrace::Backtrace::capture());
+    }));
+}

@@ -1,0 +1,103 @@
+//! Makes what a new home lacks, and leaves alone whatever it has.
+
+use std::fs::{self, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::Context;
+use yabby_config::{Config, GATEWAY_TOKEN_VARIABLE, Home};
+use yabby_core::{Secret, text};
+
+const STARTER_CONFIG: &str = include_str!("../../../config/starter.json");
+const STARTER_ENV: &str = include_str!("../../../config/starter.env");
+
+macro_rules! templates {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../../../workspaces/default/", $name)))),*]
+    };
+}
+
+const TEMPLATES: &[(&str, &str)] = templates![
+    ".gitignore",
+    "AGENTS.md",
+    "BOOTSTRAP.md",
+    "HEARTBEAT.md",
+    "IDENTITY.md",
+    "MEMORY.md",
+    "RULES.md",
+    "SOUL.md",
+    "TOOLS.md",
+    "USER.md"
+];
+
+/// A folder that was made by hand is closed to others too, unless it seems to have another use.
+pub(crate) fn create_home(home: &Home) -> anyhow::Result<()> {
+    let root = home.root();
+    fs::create_dir_all(root).with_context(|| format!("cannot create {}", root.display()))?;
+    let is_ours = home.config_file().exists() || fs::read_dir(root)?.next().is_none();
+    if is_ours && fs::metadata(root)?.permissions().mode() & 0o1000 == 0 {
+        // This fails on a folder that someone else owns; the files in it are private regardless.
+        fs::set_permissions(root, Permissions::from_mode(0o700)).ok();
+    }
+    Ok(())
+}
+
+/// Returns the gateway token, and whether the config is new. The caller holds the home's lock.
+pub(crate) fn furnish(config: &Config) -> anyhow::Result<(Secret, bool)> {
+    let cannot_write = |path: &Path| format!("cannot write {}", path.display());
+    let (config_file, env_file) = (config.home.config_file(), config.home.env_file());
+    let is_new =
+        create(&config_file, STARTER_CONFIG).with_context(|| cannot_write(&config_file))?;
+    let token = match &config.gateway.token {
+        Some(token) => token.clone(),
+        None => add_token(&env_file).with_context(|| cannot_write(&env_file))?,
+    };
+    for agent in &config.agents {
+        fill_workspace(&agent.workspace).with_context(|| cannot_write(&agent.workspace))?;
+    }
+    Ok((token, is_new))
+}
+
+pub(crate) fn random_token() -> io::Result<Secret> {
+    let mut bytes = [0; 24];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(Secret::new(&String::from_iter(bytes.map(|byte| format!("{byte:02x}")))))
+}
+
+fn add_token(env_file: &Path) -> io::Result<Secret> {
+    let token = random_token()?;
+    create(env_file, STARTER_ENV)?;
+    // A line of UTF-8 at the end of a file in another encoding would be garbage.
+    let saved = fs::read(env_file)?;
+    if saved.contains(&0) || str::from_utf8(&saved).is_err() {
+        let as_utf8 = text::decode(&saved).ok_or_else(|| io::Error::other("it is not text"))?;
+        fs::write(env_file, as_utf8)?;
+    }
+    let lines = format!("\n# Opens the HTTP API.\n{GATEWAY_TOKEN_VARIABLE}={}\n", token.expose());
+    OpenOptions::new().append(true).open(env_file)?.write_all(lines.as_bytes())?;
+    Ok(token)
+}
+
+/// Only a workspace that has never been used gets the templates, so a file that was deleted,
+/// BOOTSTRAP.md above all, does not come back.
+fn fill_workspace(workspace: &Path) -> io::Result<()> {
+    fs::create_dir_all(workspace)?;
+    let prompt_files = || TEMPLATES.iter().map(|(name, _)| *name).filter(|n| n.ends_with(".md"));
+    for entry in fs::read_dir(workspace)? {
+        let found = entry?.file_name();
+        if prompt_files().chain(["memory", "users"]).any(|name| found.eq_ignore_ascii_case(name)) {
+            return Ok(());
+        }
+    }
+    TEMPLATES.iter().try_for_each(|(name, text)| create(&workspace.join(name), text).map(drop))
+}
+
+/// Returns false if the file was already there.
+fn create(path: &Path, text: &str) -> io::Result<bool> {
+    match fs::File::create_new(path) {
+        Ok(mut file) => file.write_all(text.as_bytes()).map(|()| true),
+        Err(_) if path.symlink_metadata().is_ok() => Ok(false),
+        Err(error) => Err(error),
+    }
+}

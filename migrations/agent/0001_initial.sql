@@ -1,0 +1,54 @@
+-- Times are Unix milliseconds. A column marked JSON holds the Rust type named beside it.
+
+-- One stretch of a conversation. `/new` ends one, and the next message starts another.
+CREATE TABLE sessions (
+    seq        INTEGER PRIMARY KEY,
+    id         TEXT NOT NULL UNIQUE,
+    key        TEXT NOT NULL,
+    audience   TEXT NOT NULL, -- JSON Audience; never changes
+    created_at INTEGER NOT NULL,
+    ended_at   INTEGER
+) STRICT;
+
+CREATE UNIQUE INDEX sessions_current ON sessions (key) WHERE ended_at IS NULL;
+
+-- The work done for one row of the gateway's inbox, under that row's id.
+CREATE TABLE turns (
+    seq        INTEGER PRIMARY KEY,
+    id         TEXT NOT NULL UNIQUE,
+    session    INTEGER NOT NULL REFERENCES sessions,
+    -- The session's prompt generation when the turn began; 0 before its first.
+    generation INTEGER NOT NULL,
+    -- How often the turn was started since it last made progress.
+    starts     INTEGER NOT NULL
+) STRICT;
+
+CREATE INDEX turns_by_session ON turns (session, seq);
+
+-- The transcript. Append-only.
+CREATE TABLE entries (
+    seq        INTEGER PRIMARY KEY,
+    turn       INTEGER NOT NULL REFERENCES turns,
+    created_at INTEGER NOT NULL,
+    message    TEXT NOT NULL -- JSON Message
+) STRICT;
+
+CREATE INDEX entries_by_turn ON entries (turn, seq);
+
+-- Parts of prompts by their SHA-256, so that all sessions share one copy.
+CREATE TABLE texts (
+    hash BLOB PRIMARY KEY,
+    body TEXT NOT NULL
+) STRICT;
+
+-- Each prompt prefix that a session has had.
+CREATE TABLE generations (
+    session INTEGER NOT NULL REFERENCES sessions,
+    number  INTEGER NOT NULL,
+    tools   BLOB NOT NULL REFERENCES texts, -- JSON [ToolSpec]
+    shared  BLOB NOT NULL REFERENCES texts,
+    private BLOB NOT NULL REFERENCES texts, -- JSON [Section]
+    -- `private` with the lines that notes have added since.
+    noted   BLOB NOT NULL REFERENCES texts,
+    PRIMARY KEY (session, number)
+) STRICT, WITHOUT ROWID;

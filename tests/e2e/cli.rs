@@ -1,0 +1,107 @@
+//! The terminal commands, with and without a running gateway.
+
+use rustix::process::Signal;
+use serde_json::json;
+use yabby_fakes::Reply;
+
+use crate::world::{OWNER, World, assert_has};
+
+#[tokio::test]
+async fn agent_runs_a_gateway_for_its_own_duration_and_leaves_telegram_alone() {
+    let world = World::new();
+    let first = world.run(&["agent", "--message", "我叫小明"]).await;
+    assert_eq!(
+        (first.code, first.stdout.as_str(), first.stderr.as_str()),
+        (0, "re: 我叫小明\n", "")
+    );
+    let second = world.json(&["agent", "--agent", "main", "--message", "who am I?"]).await;
+    assert_eq!(
+        (&second["outcome"], &second["sessionKey"]),
+        (&json!("answered"), &json!("agent:main:main"))
+    );
+    assert!(world.model.request(1).await.mentions("我叫小明"));
+    assert_eq!(world.telegram.read(|log| log.polls), 0);
+
+    let status = world.run(&["status"]).await;
+    assert_eq!(status.code, 3);
+    assert_has(status.stdout, "0 to answer, 0 to deliver");
+    assert_has(world.run(&["sessions", "list"]).await.stdout, "agent:main:main  owner     2");
+    assert_has(world.run(&["sessions", "show", "agent:main:main"]).await.stdout, "re: who am I?");
+}
+
+#[tokio::test]
+async fn commands_started_together_share_one_gateway() {
+    let world = World::new();
+    let commands = ["a", "b", "c", "d"].map(|text| (text, world.spawn(&["agent", "-m", text])));
+    for (text, command) in commands {
+        let finished = command.finish().await;
+        assert_eq!(finished.stdout, format!("re: {text}\n"), "{}", finished.stderr);
+    }
+}
+
+#[tokio::test]
+async fn a_running_gateway_is_reached_without_its_environment() {
+    let mut world = World::new();
+    world.set("gateway.auth.token", "${ONLY_THE_DAEMON_HAS_THIS}");
+    world.env.push(("ONLY_THE_DAEMON_HAS_THIS", "a-long-enough-token".into()));
+    let _daemon = world.start().await;
+    world.env.clear();
+    assert_eq!(world.run(&["agent", "-m", "hello"]).await.stdout, "re: hello\n");
+    assert_eq!(world.run(&["status"]).await.code, 0);
+}
+
+#[tokio::test]
+async fn mistakes_are_named_with_their_fix() {
+    let world = World::new();
+    for (args, message) in [
+        (&["agent", "-m", "hi", "--agent", "小航"][..], "choose one of: main"),
+        (&["chat", "--agent", "nobody"], "choose one of: main"),
+        (&["agent", "-m", " "], "the message is empty"),
+        (&["sessions", "show", "agent:main:nope"], "`yabby sessions list` shows them"),
+        (&["pairing", "revoke", "telegram", "1000"], "named in the config is removed there"),
+    ] {
+        let finished = world.run(args).await;
+        assert_eq!((finished.code, finished.stdout.as_str()), (1, ""), "{args:?}");
+        assert_has(finished.stderr, message);
+    }
+}
+
+#[tokio::test]
+async fn chat_streams_serves_telegram_meanwhile_and_stops_a_turn_on_ctrl_c() {
+    let world = World::new();
+    world.model.script([
+        Reply::call("list", "{}"),
+        Reply::text("Plain \u{1b}[2Jtext."),
+        Reply::text("NO_REPLY"),
+        Reply::text("Still typing").then_stall(),
+    ]);
+    let mut chat = world.spawn(&["chat"]);
+    chat.type_line("one").await;
+    chat.type_line("two").await;
+    chat.type_line("three").await;
+    chat.prints("Still typing").await;
+    chat.signal(Signal::INT);
+    chat.prints("[stopped]").await;
+    assert_eq!(world.telegram.ask(OWNER, "from the phone").await, "re: from the phone");
+
+    let finished = chat.finish().await;
+    assert_eq!(finished.code, 0);
+    let expected = "[list]\nPlain [2Jtext.\n\n[no reply]\n\nStill typing\n[stopped]\n\n";
+    assert!(finished.stdout.ends_with(expected), "{}", finished.stdout);
+}
+
+#[tokio::test]
+async fn an_answer_that_no_terminal_saw_is_shown_by_the_next_chat_once() {
+    let world = World::new();
+    world.model.script([Reply::hang()]);
+    let daemon = world.start().await;
+    let asking = world.spawn(&["agent", "-m", "hello"]);
+    world.model.request(0).await;
+    daemon.kill().await;
+    assert_has(asking.finish().await.stderr, "Your message is stored");
+
+    let _daemon = world.start().await;
+    world.status_when(|status| status["queues"]["open"] == 0).await;
+    assert_has(world.run(&["chat"]).await.stdout, "while you were away]\nre: hello");
+    assert!(!world.run(&["chat"]).await.stdout.contains("re: hello"));
+}

@@ -1,0 +1,136 @@
+//! Replies reach their chat through whatever Telegram does.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use yabby_fakes::{Fault, Gate, Reply};
+
+use crate::world::{GUEST, OWNER, World, assert_has};
+
+#[tokio::test]
+async fn a_send_with_no_response_is_repeated_once_with_a_mark_and_blocks_nothing() {
+    let world = World::new();
+    world.telegram.fail_sends([Fault::ShowThenDrop, Fault::ShowThenDrop]);
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "one");
+    world.telegram.say(OWNER, "two");
+    let status = world.settle().await;
+    let shown = world.telegram.shown(OWNER, 3).await;
+    assert_eq!(shown, ["re: one", "(possible repeat)\nre: one", "re: two"]);
+    assert_eq!(status["queues"]["undelivered"], 1);
+    assert_eq!(world.model.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn answers_wait_out_an_outage_and_a_restart_in_order() {
+    let world = World::new();
+    let gate = Gate::default();
+    world.model.script([Reply::text("First.").after(&gate), Reply::text("Second.")]);
+    let daemon = world.start().await;
+    world.telegram.say(OWNER, "one");
+    world.telegram.say(OWNER, "two");
+    world.telegram.until("the acknowledgement", |log| log.unconfirmed.is_empty()).await;
+    world.telegram.go_down().await;
+    gate.open();
+    let stuck = |s: &Value| s["queues"]["unsent"] == 2 && s["queues"]["unsentBecause"].is_string();
+    let status = world.status_when(stuck).await;
+    assert_has(status["queues"]["unsentBecause"].as_str().unwrap(), "cannot reach");
+    assert_eq!(daemon.terminate().await.code, 0);
+
+    let daemon = world.start().await;
+    daemon.logs("is not receiving").await;
+    world.telegram.come_up().unwrap();
+    assert_eq!(world.telegram.shown(OWNER, 2).await, ["First.", "Second."]);
+    assert_eq!(world.model.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn a_rate_limit_is_waited_out_across_a_restart_while_other_chats_go_on() {
+    let world = World::new();
+    world.telegram.fail_sends([Fault::RetryAfter(3)]);
+    let daemon = world.start().await;
+    world.telegram.say(OWNER, "one");
+    world.status_when(|status| status["queues"]["unsentBecause"].is_string()).await;
+    assert_eq!(world.telegram.ask(GUEST, "two").await, "re: two");
+    daemon.terminate().await;
+
+    let _daemon = world.start().await;
+    assert_eq!(world.telegram.shown(OWNER, 1).await, ["re: one"]);
+    let attempts = world.telegram.read(|log| log.send_attempts.clone());
+    assert!(attempts[2] - attempts[0] >= Duration::from_millis(2_990));
+}
+
+#[tokio::test]
+async fn telegrams_rates_are_kept_by_default() {
+    let mut world = World::new();
+    let users: Vec<i64> = (1..=45).collect();
+    world.configure(
+        json!({ "channels": { "telegram": { "rateLimit": null, "allowFrom": users } } }),
+    );
+    world.telegram.enforce_rates();
+    for user in users.iter().chain([&1, &1]) {
+        world.telegram.say(*user, "/help");
+    }
+    let _daemon = world.start().await;
+    world.telegram.until("47 replies", |log| log.sent.len() == 47).await;
+    assert_eq!(world.telegram.read(|log| log.violations.len()), 0);
+}
+
+#[tokio::test]
+async fn refused_markup_falls_back_to_plain_text() {
+    let world = World::new();
+    world.telegram.fail_sends([Fault::Refuse(400, "Bad Request: can't parse entities: odd")]);
+    world.model.script([Reply::text("See **the** [map](https://a.example/) & go")]);
+    let _daemon = world.start().await;
+    assert_eq!(world.telegram.ask(OWNER, "where?").await, "See the map (https://a.example/) & go");
+    assert_eq!(world.telegram.read(|log| log.sent[0].html.clone()), None);
+}
+
+#[tokio::test]
+async fn a_chat_that_refuses_a_reply_is_reported_and_not_retried() {
+    let world = World::new();
+    world.telegram.fail_sends([Fault::Refuse(403, "Forbidden: bot was blocked by the user")]);
+    let _daemon = world.start().await;
+    world.telegram.say(GUEST, "one");
+    world.settle().await;
+    assert_has(world.run(&["status"]).await.stdout, "blocked by the user");
+    assert_eq!(world.telegram.ask(GUEST, "two").await, "re: two");
+}
+
+#[tokio::test]
+async fn a_failing_server_is_retried() {
+    let world = World::new();
+    world.telegram.fail_sends([Fault::Refuse(502, "Bad Gateway")]);
+    let _daemon = world.start().await;
+    assert_eq!(world.telegram.ask(OWNER, "hi").await, "(possible repeat)\nre: hi");
+}
+
+#[tokio::test]
+async fn a_long_reply_is_split_with_nothing_lost() {
+    let world = World::new();
+    let (prose, code) = ("今天天气很好😀<&>".repeat(850), "x<y&z>0;".repeat(1_125));
+    world.model.script([Reply::text(&format!("{prose}\n\n```js\n{code}\n```"))]);
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "go");
+    world.settle().await;
+    let sent = world.telegram.read(|log| log.sent.clone());
+    let whole: String = sent.iter().map(|piece| piece.text.replace('\n', "")).collect();
+    assert_eq!(whole, format!("{prose}{code}"));
+    for piece in sent.iter().filter(|piece| piece.text.contains("x<y")) {
+        assert_has(piece.html.as_ref().unwrap(), "<pre><code class=\"language-js\">");
+    }
+}
+
+#[tokio::test]
+async fn bold_beside_chinese_punctuation_is_bold() {
+    let world = World::new();
+    world
+        .model
+        .script([Reply::text("**出发时间：**周六早上，带上**「身份证」**即可，`**码：**不变`")]);
+    let _daemon = world.start().await;
+    world.telegram.ask(OWNER, "几点走").await;
+    assert_eq!(
+        world.telegram.read(|log| log.sent[0].html.clone()).unwrap(),
+        "<b>出发时间：</b>周六早上，带上<b>「身份证」</b>即可，<code>**码：**不变</code>"
+    );
+}

@@ -1,0 +1,110 @@
+//! Both wires, in good weather and bad.
+
+use serde_json::json;
+use yabby_fakes::{FakeModel, Reply, Wire};
+
+use crate::world::{GUEST, OWNER, World, assert_has};
+
+#[tokio::test]
+async fn transient_failures_are_retried_and_a_broken_stream_runs_no_tool() {
+    for wire in Wire::BOTH {
+        let mut world = World::on(wire);
+        world.set("models.providers.fake.timeoutSeconds", 1);
+        let write = || Reply::call("write", json!({ "path": "a.txt", "content": "x" }));
+        world.model.script([
+            Reply::refuse(429, json!({})),
+            Reply::refuse(529, json!({})),
+            write().cut(),
+            write().then_error(),
+            write().then_stall(),
+            Reply::text("At last."),
+        ]);
+        let done = world.json(&["agent", "--message", "hello"]).await;
+        assert_eq!(done["reply"], "At last.");
+        let usage = json!({ "input": 70, "output": 9, "cacheRead": 30, "cacheWrite": 0 });
+        assert_eq!((&done["usage"], &done["model"]), (&usage, &json!("fake/scripted")));
+        assert!(!world.path("a.txt").exists());
+    }
+}
+
+#[tokio::test]
+async fn a_failure_is_told_in_plain_words_and_the_message_is_kept() {
+    let error = |message: &str| json!({ "error": { "message": message } });
+    for wire in Wire::BOTH {
+        let world = World::on(wire);
+        let _daemon = world.start().await;
+        for (replies, explanation) in [
+            (vec![Reply::refuse(503, error("try later")); 8], "not available just now"),
+            (vec![Reply::refuse(429, error("insufficient_quota"))], "out of credit"),
+            (vec![Reply::refuse(400, error("prompt is too long"))], "Send /new"),
+            (vec![Reply::refuse(404, error("no such <model>"))], "HTTP 404: no such <model>"),
+        ] {
+            world.model.script(replies);
+            assert_has(world.telegram.ask(OWNER, "book the 9:40").await, explanation);
+        }
+        assert_eq!(world.telegram.ask(OWNER, "again").await, "re: again");
+        let asked = world.model.request(11).await.texts_of("user").concat();
+        assert_eq!(asked.matches("book the 9:40").count(), 4);
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_key_gets_one_message_that_names_the_fix_to_the_owner_alone() {
+    for wire in Wire::BOTH {
+        let mut world = World::on(wire);
+        world.set("models.providers.fake.apiKey", "wrong-key-0123456789");
+        let daemon = world.start().await;
+        let told = world.telegram.ask(OWNER, "hello").await;
+        assert_has(&told, "refused the API key");
+        assert_has(&told, "Correct models.providers.fake.apiKey");
+        assert_eq!(daemon.logs("refused the API key").await.matches("API key").count(), 1);
+        assert!(!world.telegram.ask(GUEST, "hello").await.contains("apiKey"));
+    }
+}
+
+#[tokio::test]
+async fn a_model_and_a_platform_that_are_down_at_start_are_retried() {
+    let world = World::new();
+    world.model.go_down().await;
+    world.telegram.go_down().await;
+    world.telegram.say(OWNER, "hello");
+    let daemon = world.start().await;
+    daemon.logs("telegram is not receiving: cannot reach").await;
+    world.telegram.come_up().unwrap();
+    daemon.logs("a model call failed; retrying").await;
+    world.model.come_up().unwrap();
+    assert_eq!(world.telegram.shown(OWNER, 1).await, ["re: hello"]);
+}
+
+#[tokio::test]
+async fn a_refusal_that_names_its_remedy_is_acted_on() {
+    let mut world = World::new();
+    world.set("models.providers.fake.models", json!([{ "id": "scripted", "maxTokens": 500 }]));
+    world.set("agents.defaults.models", json!({ "fake/scripted": { "params": { "seed": 7 } } }));
+    let refuse = |message| Reply::refuse(400, json!({ "error": { "message": message } }));
+    world.model.script([
+        refuse(
+            "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
+        ),
+        refuse("To use function tools, use /v1/responses or set reasoning_effort to 'none'."),
+    ]);
+    assert_eq!(world.run(&["agent", "-m", "hello"]).await.stdout, "re: hello\n");
+    let (first, last) = (world.model.request(0).await.body, world.model.request(2).await.body);
+    assert_eq!((&first["max_tokens"], &first["seed"]), (&json!(500), &json!(7)));
+    assert_eq!((&last["max_tokens"], &last["max_completion_tokens"]), (&json!(null), &json!(500)));
+    assert_eq!(last["reasoning_effort"], "none");
+}
+
+#[tokio::test]
+async fn the_environment_alone_sets_up_a_model() {
+    for (key, address, suffix, model) in [
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "", "anthropic/scripted"),
+        ("OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1/", "openai/scripted"),
+        ("OLLAMA_API_KEY", "OLLAMA_HOST", "", "ollama/scripted"),
+    ] {
+        let mut world = World::bare();
+        world.env = vec![(key, FakeModel::KEY.into()), (address, world.model.url() + suffix)];
+        let done = world.json(&["agent", "--message", "hello"]).await;
+        assert_eq!((&done["reply"], &done["model"]), (&json!("re: hello"), &json!(model)));
+    }
+}

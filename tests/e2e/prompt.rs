@@ -1,0 +1,61 @@
+//! What the model is sent.
+
+use yabby_fakes::{Reply, Wire};
+
+use crate::world::{GUEST, OWNER, World, assert_has};
+
+const SHARED: [&str; 5] = ["AGENTS", "SOUL", "RULES", "TOOLS", "IDENTITY"];
+const OWNERS: [&str; 4] = ["USER", "HEARTBEAT", "BOOTSTRAP", "MEMORY"];
+
+/// The `<<markers>>` in a text, in order.
+fn markers(text: &str) -> Vec<&str> {
+    text.split("<<").skip(1).map(|rest| rest.split(">>").next().unwrap()).collect()
+}
+
+#[tokio::test]
+async fn each_audience_gets_its_own_files_in_order_and_no_others() {
+    let world = World::on(Wire::Anthropic);
+    for name in SHARED.iter().chain(&OWNERS).chain(&["NOTES", "memory/2027-01-01"]) {
+        world.write(&format!("{name}.md"), format!("<<{name}>>"));
+    }
+    for name in OWNERS.iter().chain(&["SOUL"]) {
+        world.write(&format!("users/telegram-2000/{name}.md"), format!("<<guest {name}>>"));
+    }
+    let _daemon = world.start().await;
+    world.telegram.ask(OWNER, "hello").await;
+    world.telegram.ask(GUEST, "hello").await;
+    let (owner, guest) = (world.model.request(0).await, world.model.request(1).await);
+    assert_eq!(markers(&owner.system), [&SHARED[..], &OWNERS].concat());
+    assert_eq!(markers(&guest.system), [&SHARED[..], &["guest USER", "guest MEMORY"]].concat());
+    assert_eq!(owner.body["system"][0], guest.body["system"][0]);
+    assert_eq!(owner.tools, ["delete", "edit", "list", "read", "write"]);
+    assert_has(owner.texts_of("user")[0], "| telegram:1000 | owner \"User1000\"]\nhello");
+    assert!(!guest.system.contains(&world.home().display().to_string()));
+}
+
+#[tokio::test]
+async fn an_edit_shows_on_the_next_turn_and_nothing_else_moves_the_prefix() {
+    for wire in Wire::BOTH {
+        let world = World::on(wire);
+        world.write("MEMORY.md", "- likes tea\n");
+        world.model.script((0..5).map(|_| Reply::text("ok").reasoning("signed")));
+        let _daemon = world.start().await;
+        let turn = async |index: usize| {
+            world.telegram.ask(OWNER, &format!("message {index}")).await;
+            world.model.request(index).await
+        };
+        let (first, second) = (turn(0).await, turn(1).await);
+        assert_eq!((&second.system, &second.messages[0]), (&first.system, &first.messages[0]));
+
+        world.write("MEMORY.md", "- likes tea\n- has a cat\n");
+        let added = turn(2).await;
+        assert!(added.mentions("[Added to MEMORY.md]\n- has a cat"));
+        assert_eq!((&added.system, &added.messages[..3]), (&first.system, &second.messages[..]));
+
+        world.write("MEMORY.md", "- likes tea\n");
+        assert!(!turn(3).await.mentions("has a cat"));
+
+        world.write("SOUL.md", "Be terse.");
+        assert_has(turn(4).await.system, "Be terse.");
+    }
+}

@@ -1,0 +1,176 @@
+//! First runs, and starts that go wrong.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+use yabby_fakes::{FakeModel, FakeTelegram, Fault, Reply, Wire};
+
+use crate::world::{GATEWAY_TOKEN, OWNER, World, assert_has};
+
+fn http() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap()
+}
+
+pub(crate) async fn get(url: &str) -> reqwest::Response {
+    http().get(url).send().await.unwrap()
+}
+
+fn names_in(folder: &std::path::Path) -> Vec<String> {
+    let names =
+        fs::read_dir(folder).unwrap().map(|e| e.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<String> = names.collect();
+    names.sort();
+    names
+}
+
+#[tokio::test]
+async fn a_first_run_makes_a_private_home_and_does_not_pretend_to_have_a_model() {
+    let world = World::bare();
+    let first = world.run(&["agent", "--message", "hello"]).await;
+    assert_eq!((first.code, first.stdout.as_str()), (1, ""));
+    assert_has(&first.stderr, "ANTHROPIC_API_KEY=");
+    assert!(!first.stderr.contains("WARN"), "{}", first.stderr);
+
+    let mode = |name: &str| fs::metadata(world.home().join(name)).unwrap().permissions().mode();
+    assert_eq!(
+        [".", ".env", "gateway.sqlite"].map(|name| mode(name) & 0o777),
+        [0o700, 0o600, 0o600]
+    );
+    let env = world.read("../.env");
+    assert_has(&env, "\nYABBY_GATEWAY_TOKEN=");
+    assert_has(world.read("../yabby.json"), "// Yabby's settings");
+    let templates = concat!(env!("CARGO_MANIFEST_DIR"), "/../../workspaces/default");
+    assert_eq!(names_in(&world.path("")), names_in(templates.as_ref()));
+
+    fs::remove_file(world.path("BOOTSTRAP.md")).unwrap();
+    world.run(&["agent", "--message", "hello"]).await;
+    assert!(!world.path("BOOTSTRAP.md").exists());
+    assert_eq!(world.read("../.env"), env);
+}
+
+#[tokio::test]
+async fn without_a_terminal_bare_yabby_is_the_gateway_and_takes_its_keys_from_dot_env() {
+    let mut world = World::bare();
+    let telegram = json!({ "apiRoot": world.telegram.url(), "allowFrom": [OWNER] });
+    world.configure(json!({ "gateway": { "port": 0 }, "channels": { "telegram": telegram } }));
+    let (bot, key, url) = (FakeTelegram::TOKEN, FakeModel::KEY, world.model.url());
+    let env = format!(
+        "\u{feff}TELEGRAM_BOT_TOKEN={bot}\r\nexport OPENAI_API_KEY=\"{key}\"\r\nOPENAI_BASE_URL={url}/v1"
+    );
+    fs::write(world.home().join(".env"), env).unwrap();
+    for _ in 0..2 {
+        let daemon = world.spawn(&[]);
+        assert_eq!(world.telegram.ask(OWNER, "hello").await, "re: hello");
+        assert_eq!(daemon.terminate().await.code, 0);
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_config_names_file_line_and_key_and_touches_nothing() {
+    let world = World::bare();
+    fs::create_dir(world.home()).unwrap();
+    let file = world.home().join("yabby.json");
+    fs::write(&file, "{\n  // the bot\n  channels: { telegram: { botTokn: 'x' } },\n}").unwrap();
+    let finished = world.run(&["gateway"]).await;
+    let expected = "3: channels.telegram.botTokn: unknown key; did you mean \"botToken\"?";
+    assert_eq!(finished.stderr, format!("yabby: {}:{expected}\n", file.display()));
+    assert_eq!(finished.code, 78);
+    assert_eq!(names_in(&world.home()), ["yabby.json"]);
+}
+
+#[tokio::test]
+async fn a_second_gateway_and_a_taken_port_each_get_one_line() {
+    let world = World::new();
+    let daemon = world.start().await;
+    let second = world.run(&["gateway"]).await;
+    assert_eq!((second.code, second.stderr.lines().count()), (1, 1));
+    assert_has(second.stderr, "a gateway is already running in");
+
+    let port: u16 = daemon.url().await.rsplit(':').next().unwrap().parse().unwrap();
+    let mut other = World::new();
+    other.set("gateway.port", port);
+    let clash = other.run(&["gateway"]).await;
+    assert_eq!((clash.code, clash.stderr.lines().count()), (1, 1));
+    assert_has(clash.stderr, &format!("port {port} is in use"));
+    assert_eq!(world.telegram.ask(OWNER, "hello").await, "re: hello");
+}
+
+#[tokio::test]
+async fn a_wrong_bot_token_gets_one_message_and_the_rest_keeps_working() {
+    let mut world = World::new();
+    world.set("channels.telegram.botToken", "4242:wrong-token");
+    let daemon = world.start().await;
+    world.telegram.until("a third attempt", |log| log.unauthorized >= 3).await;
+    assert_eq!(world.run(&["agent", "-m", "hello"]).await.stdout, "re: hello\n");
+    assert_has(world.run(&["status"]).await.stdout, "correct channels.telegram.botToken");
+    assert_eq!(daemon.terminate().await.stderr.matches("refused the bot token").count(), 1);
+}
+
+#[tokio::test]
+async fn a_database_from_a_newer_version_is_refused_untouched() {
+    let world = World::new();
+    let path = world.home().join("gateway.sqlite");
+    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    let before = fs::read(&path).unwrap();
+    let finished = world.run(&["gateway"]).await;
+    assert_eq!(finished.code, 1);
+    assert_has(finished.stderr, "written by a newer Yabby");
+    assert_eq!(fs::read(&path).unwrap(), before);
+}
+
+#[tokio::test]
+async fn a_damaged_agent_database_is_explained_in_the_chat() {
+    let world = World::new();
+    world.write("../agents/main/agent.sqlite", "not a database ".repeat(20));
+    let _daemon = world.start().await;
+    assert_has(world.telegram.ask(OWNER, "hello").await, "agent.sqlite: file is not a database");
+}
+
+#[tokio::test]
+async fn health_checks_are_open_and_everything_else_needs_the_token() {
+    let world = World::new();
+    let daemon = world.start().await;
+    let url = daemon.url().await;
+    assert!(url.starts_with("http://127.0.0.1:"));
+    world.status_when(|status| status["channels"][0]["lastPollAt"].is_string()).await;
+    assert_eq!(get(&format!("{url}/healthz")).await.status(), 200);
+    assert_eq!(get(&format!("{url}/readyz")).await.status(), 200);
+
+    let say =
+        |text: &str| http().post(format!("{url}/api/v1/messages")).json(&json!({ "text": text }));
+    for (request, status) in [
+        (say("hi"), 401),
+        (say("hi").bearer_auth("wrong"), 401),
+        (say("hi").bearer_auth(GATEWAY_TOKEN).header("origin", "https://a.example"), 403),
+        (say(&"x".repeat(1024 * 1024)).bearer_auth(GATEWAY_TOKEN), 413),
+    ] {
+        assert_eq!(request.send().await.unwrap().status(), status);
+    }
+    assert_eq!(world.model.requests().len(), 0);
+    let events = say("hi").bearer_auth(GATEWAY_TOKEN).send().await.unwrap().text().await.unwrap();
+    assert_has(events, "\"reply\":\"re: hi\"");
+}
+
+#[tokio::test]
+async fn no_secret_appears_in_a_log_at_any_level_or_in_a_chat() {
+    let secrets = [FakeTelegram::TOKEN, FakeModel::KEY, GATEWAY_TOKEN];
+    for wire in Wire::BOTH {
+        let mut world = World::on(wire);
+        world.env.push(("YABBY_LOG", "trace".into()));
+        let leak = json!({ "error": { "message": format!("bad: {}", secrets.join(" ")) } });
+        world.model.script([Reply::refuse(500, leak.clone()), Reply::refuse(400, leak)]);
+        world.telegram.fail_sends([Fault::ShowThenDrop]);
+        world.telegram.go_down().await;
+        let daemon = world.start().await;
+        daemon.logs("is not receiving").await;
+        world.telegram.come_up().unwrap();
+        let told = world.telegram.ask(OWNER, "hello").await;
+        let status = world.settle().await;
+        let finished = daemon.terminate().await;
+        assert_has(&finished.stderr, "TRACE");
+        assert_has(&told, "bad: [secret]");
+        let all = format!("{told}{status}{}{}", finished.stdout, finished.stderr);
+        assert_eq!(secrets.map(|secret| all.contains(secret)), [false; 3]);
+    }
+}

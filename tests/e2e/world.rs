@@ -1,0 +1,256 @@
+//! A scratch home, its fakes, and the processes that run in it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout};
+use yabby_fakes::{FakeModel, FakeTelegram, PATIENCE, Wire};
+
+pub(crate) const OWNER: i64 = 1000;
+pub(crate) const GUEST: i64 = 2000;
+pub(crate) const OTHER_GUEST: i64 = 3000;
+pub(crate) const STRANGER: i64 = 9000;
+pub(crate) const GATEWAY_TOKEN: &str = "test-gateway-token-0123456789";
+
+pub(crate) struct World {
+    pub(crate) telegram: FakeTelegram,
+    pub(crate) model: FakeModel,
+    /// All that the binary sees of the environment, besides its home.
+    pub(crate) env: Vec<(&'static str, String)>,
+    config: Value,
+    folder: TempDir,
+}
+
+pub(crate) struct Finished {
+    pub(crate) code: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl World {
+    /// No home yet.
+    pub(crate) fn bare() -> Self {
+        let (telegram, model) = (FakeTelegram::start().unwrap(), FakeModel::start().unwrap());
+        let folder = tempfile::tempdir().unwrap();
+        Self { telegram, model, env: Vec::new(), config: json!({}), folder }
+    }
+
+    pub(crate) fn new() -> Self {
+        Self::on(Wire::OpenAi)
+    }
+
+    /// An owner, two guests, a small workspace, no heartbeat, and Telegram's pacing lifted.
+    pub(crate) fn on(wire: Wire) -> Self {
+        let mut world = Self::bare();
+        world.write("AGENTS.md", "Be helpful.");
+        let provider = json!({
+            "baseUrl": format!("{}/v1", world.model.url()),
+            "apiKey": FakeModel::KEY,
+            "api": wire.api(),
+        });
+        world.configure(json!({
+            "gateway": { "port": 0, "auth": { "token": GATEWAY_TOKEN } },
+            "models": { "providers": { "fake": provider } },
+            "agents": { "defaults": { "model": "fake/scripted", "heartbeat": { "every": "0m" } } },
+            "commands": { "ownerAllowFrom": [format!("telegram:{OWNER}")] },
+            "channels": { "telegram": {
+                "botToken": FakeTelegram::TOKEN,
+                "apiRoot": world.telegram.url(),
+                "dmPolicy": "allowlist",
+                "allowFrom": [GUEST, OTHER_GUEST],
+                "rateLimit": { "perSecond": 10_000, "perChatPerMinute": 6_000_000 },
+            } },
+        }));
+        world
+    }
+
+    /// Merges `patch` into the config file. A null takes a key out.
+    pub(crate) fn configure(&mut self, patch: Value) {
+        fn merge(target: &mut Value, patch: Value) {
+            match patch {
+                Value::Object(fields) if target.is_object() => {
+                    fields.into_iter().for_each(|(key, value)| merge(&mut target[key], value));
+                }
+                other => *target = other,
+            }
+        }
+        merge(&mut self.config, patch);
+        fs::create_dir_all(self.home()).unwrap();
+        fs::write(self.home().join("yabby.json"), format!("{:#}", self.config)).unwrap();
+    }
+
+    /// Sets one key, given with dots.
+    pub(crate) fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.configure(key.rsplit('.').fold(value.into(), |value, step| json!({ step: value })));
+    }
+
+    pub(crate) fn home(&self) -> PathBuf {
+        self.folder.path().join("home")
+    }
+
+    pub(crate) fn path(&self, in_workspace: &str) -> PathBuf {
+        self.home().join("workspace").join(in_workspace)
+    }
+
+    pub(crate) fn write(&self, in_workspace: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(in_workspace).parent().unwrap()).unwrap();
+        fs::write(self.path(in_workspace), content).unwrap();
+    }
+
+    pub(crate) fn read(&self, in_workspace: &str) -> String {
+        fs::read_to_string(self.path(in_workspace)).unwrap()
+    }
+
+    /// Starts a command, which is killed if it is dropped.
+    pub(crate) fn spawn(&self, args: &[&str]) -> Process {
+        let mut child = Command::new(env!("CARGO_BIN_EXE_yabby"))
+            .args(args)
+            .env_clear()
+            .env("YABBY_HOME", self.home())
+            .env("HOME", self.folder.path())
+            .envs(self.env.iter().cloned())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
+        let mut readers = JoinSet::new();
+        let stdout = collect(child.stdout.take().unwrap(), &mut readers);
+        let stderr = collect(child.stderr.take().unwrap(), &mut readers);
+        Process { child, stdout, stderr, readers }
+    }
+
+    pub(crate) async fn start(&self) -> Process {
+        let daemon = self.spawn(&["gateway"]);
+        daemon.logs("is listening").await;
+        daemon
+    }
+
+    pub(crate) async fn run(&self, args: &[&str]) -> Finished {
+        self.spawn(args).finish().await
+    }
+
+    pub(crate) async fn json(&self, args: &[&str]) -> Value {
+        let finished = self.run(&[args, &["--json"]].concat()).await;
+        finished.stdout.parse().unwrap_or_else(|_| panic!("{args:?}: {}", finished.stderr))
+    }
+
+    /// Asks for the status until it is as wanted: the gateway offers no event for this.
+    pub(crate) async fn status_when(&self, is_wanted: impl Fn(&Value) -> bool) -> Value {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let status = self.json(&["status"]).await;
+            if is_wanted(&status) {
+                return status;
+            }
+            assert!(Instant::now() < deadline, "the status stayed at {status:#}");
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    /// Waits until all that was said is stored, answered and delivered.
+    pub(crate) async fn settle(&self) -> Value {
+        self.telegram.until("all updates to be confirmed", |log| log.unconfirmed.is_empty()).await;
+        self.status_when(|s| s["queues"]["open"] == 0 && s["queues"]["unsent"] == 0).await
+    }
+}
+
+/// Every test also asserts that no request broke a service's rules.
+impl Drop for World {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            assert_eq!(self.telegram.read(|log| log.violations.clone()), [""; 0]);
+            assert_eq!(self.model.violations(), [""; 0]);
+        }
+    }
+}
+
+pub(crate) struct Process {
+    child: Child,
+    stdout: watch::Receiver<String>,
+    stderr: watch::Receiver<String>,
+    readers: JoinSet<()>,
+}
+
+impl Process {
+    /// Waits for text on standard error, and returns all of that so far.
+    pub(crate) async fn logs(&self, text: &str) -> String {
+        wait_for(self.stderr.clone(), text).await
+    }
+
+    /// The same for standard output.
+    pub(crate) async fn prints(&self, text: &str) -> String {
+        wait_for(self.stdout.clone(), text).await
+    }
+
+    pub(crate) async fn url(&self) -> String {
+        let log = self.logs("is listening on ").await;
+        log.split("is listening on ").nth(1).unwrap().lines().next().unwrap().to_owned()
+    }
+
+    pub(crate) async fn type_line(&mut self, line: &str) {
+        self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).await.unwrap();
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        let pid = Pid::from_raw(self.child.id().unwrap().cast_signed()).unwrap();
+        kill_process(pid, signal).unwrap();
+    }
+
+    pub(crate) async fn kill(mut self) {
+        self.child.kill().await.unwrap();
+    }
+
+    pub(crate) async fn terminate(self) -> Finished {
+        self.signal(Signal::TERM);
+        self.finish().await
+    }
+
+    /// Closes standard input and waits for the exit.
+    pub(crate) async fn finish(mut self) -> Finished {
+        let exit: ExitStatus = timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap();
+        while self.readers.join_next().await.is_some() {}
+        let (stdout, stderr) = (self.stdout.borrow().clone(), self.stderr.borrow().clone());
+        Finished { code: exit.code().unwrap_or(-1), stdout, stderr }
+    }
+}
+
+fn collect(
+    pipe: impl AsyncRead + Unpin + Send + 'static,
+    readers: &mut JoinSet<()>,
+) -> watch::Receiver<String> {
+    let (sender, receiver) = watch::channel(String::new());
+    readers.spawn(async move {
+        let mut pipe = BufReader::new(pipe);
+        let mut bytes = Vec::new();
+        while let Ok(chunk @ [_, ..]) = pipe.fill_buf().await {
+            let size = chunk.len();
+            bytes.extend_from_slice(chunk);
+            pipe.consume(size);
+            sender.send_replace(String::from_utf8_lossy(&bytes).into_owned());
+        }
+    });
+    receiver
+}
+
+async fn wait_for(mut output: watch::Receiver<String>, text: &str) -> String {
+    timeout(PATIENCE, output.wait_for(|all| all.contains(text))).await.ok();
+    let all = output.borrow().clone();
+    assert!(all.contains(text), "{text:?} never came; there was:\n{all}");
+    all
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref());
+}

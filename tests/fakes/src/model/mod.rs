@@ -1,0 +1,196 @@
+//! A scripted model that speaks both wires.
+
+mod anthropic;
+mod openai;
+mod serve;
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::server::Server;
+use crate::watched::{Gate, Watched};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wire {
+    Anthropic,
+    OpenAi,
+}
+
+impl Wire {
+    pub const BOTH: [Self; 2] = [Self::Anthropic, Self::OpenAi];
+
+    /// The value of `api` in a config.
+    pub fn api(self) -> &'static str {
+        match self {
+            Self::Anthropic => "anthropic-messages",
+            Self::OpenAi => "openai-completions",
+        }
+    }
+}
+
+/// What the model does with one request.
+#[derive(Clone, Default)]
+pub struct Reply {
+    text: String,
+    /// Names and arguments, which need not be JSON.
+    calls: Vec<(String, String)>,
+    reasoning: Option<String>,
+    hits_length_limit: bool,
+    /// A status and a body to send instead.
+    refusal: Option<(u16, Value)>,
+    breaks: Option<Break>,
+    gate: Option<Gate>,
+}
+
+#[derive(Clone, Copy)]
+enum Break {
+    Cut,
+    ErrorEvent,
+    Stall,
+}
+
+impl Reply {
+    pub fn text(text: &str) -> Self {
+        Self { text: text.to_owned(), ..Self::default() }
+    }
+
+    pub fn call(name: &str, arguments: impl ToString) -> Self {
+        Self::default().and_call(name, arguments)
+    }
+
+    /// Asks for an immediate retry, if the client is minded to retry at all.
+    pub fn refuse(status: u16, body: Value) -> Self {
+        Self { refusal: Some((status, body)), ..Self::default() }
+    }
+
+    pub fn hang() -> Self {
+        Self::default().after(&Gate::default())
+    }
+
+    pub fn and_call(mut self, name: &str, arguments: impl ToString) -> Self {
+        self.calls.push((name.to_owned(), arguments.to_string()));
+        self
+    }
+
+    /// Later requests must then bring the reasoning back by the wire's rules.
+    pub fn reasoning(self, thoughts: &str) -> Self {
+        Self { reasoning: Some(thoughts.to_owned()), ..self }
+    }
+
+    pub fn at_length_limit(self) -> Self {
+        Self { hits_length_limit: true, ..self }
+    }
+
+    /// The stream ends before its closing events.
+    pub fn cut(self) -> Self {
+        Self { breaks: Some(Break::Cut), ..self }
+    }
+
+    /// An error event takes the place of the closing ones.
+    pub fn then_error(self) -> Self {
+        Self { breaks: Some(Break::ErrorEvent), ..self }
+    }
+
+    /// The stream stays open and silent before its closing events.
+    pub fn then_stall(self) -> Self {
+        Self { breaks: Some(Break::Stall), ..self }
+    }
+
+    pub fn after(self, gate: &Gate) -> Self {
+        Self { gate: Some(gate.clone()), ..self }
+    }
+}
+
+/// A request that passed the wire's rules, in terms common to both.
+#[derive(Clone, Debug, Default)]
+pub struct ModelRequest {
+    pub body: Value,
+    pub system: String,
+    pub tools: Vec<String>,
+    /// Each text or result with its role: `user`, `assistant` or `tool`.
+    pub messages: Vec<(&'static str, String)>,
+}
+
+impl ModelRequest {
+    pub fn mentions(&self, text: &str) -> bool {
+        self.system.contains(text) || self.messages.iter().any(|(_, said)| said.contains(text))
+    }
+
+    pub fn texts_of(&self, role: &str) -> Vec<&str> {
+        self.messages.iter().filter(|m| m.0 == role).map(|(_, text)| text.as_str()).collect()
+    }
+
+    /// The last line of the last message.
+    pub fn last_line(&self) -> &str {
+        self.messages.last().and_then(|(_, text)| text.lines().last()).unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Default)]
+struct Log {
+    requests: Vec<ModelRequest>,
+    violations: Vec<String>,
+    /// The ids of calls that came with reasoning.
+    reasoned_calls: Vec<String>,
+}
+
+#[derive(Clone, Default)]
+struct Shared {
+    log: Watched<Log>,
+    script: Arc<Mutex<VecDeque<Reply>>>,
+}
+
+pub struct FakeModel {
+    shared: Shared,
+    server: Server,
+}
+
+impl FakeModel {
+    pub const KEY: &str = "fake-model-key-0123456789";
+    /// The one chat model that it lists.
+    pub const ID: &str = "scripted";
+
+    pub fn start() -> io::Result<Self> {
+        let shared = Shared::default();
+        Ok(Self { server: Server::start(serve::router(shared.clone()))?, shared })
+    }
+
+    /// Without `/v1`.
+    pub fn url(&self) -> String {
+        self.server.url()
+    }
+
+    /// Each of these answers one of the next requests. With none left, the model answers `re: `
+    /// and the last line that it was sent.
+    pub fn script(&self, replies: impl IntoIterator<Item = Reply>) {
+        self.shared.script.lock().extend(replies);
+    }
+
+    pub fn requests(&self) -> Vec<ModelRequest> {
+        self.shared.log.read(|log| log.requests.clone())
+    }
+
+    /// Waits for the request with this index.
+    pub async fn request(&self, index: usize) -> ModelRequest {
+        let what = format!("model request {index}");
+        self.shared.log.until(&what, |log| log.requests.len() > index).await;
+        self.requests().swap_remove(index)
+    }
+
+    /// Requests that the real service would have refused.
+    pub fn violations(&self) -> Vec<String> {
+        self.shared.log.read(|log| log.violations.clone())
+    }
+
+    pub async fn go_down(&self) {
+        self.server.go_down().await;
+    }
+
+    pub fn come_up(&self) -> io::Result<()> {
+        self.server.come_up()
+    }
+}

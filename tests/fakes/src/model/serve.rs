@@ -1,0 +1,126 @@
+//! What the two wires share: authentication, the script, and streaming in awkward pieces.
+
+use std::convert::Infallible;
+
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+
+use super::{Break, FakeModel, Reply, Shared, Wire, anthropic, openai};
+
+/// Not a multiple of three, so that Chinese characters straddle chunks.
+const CHUNK_BYTES: usize = 61;
+const FRAGMENT_CHARS: usize = 7;
+
+/// An answer's events: those that carry it, and those that close it.
+pub(super) struct Events {
+    pub(super) content: Vec<String>,
+    pub(super) closing: Vec<String>,
+}
+
+pub(super) fn router(shared: Shared) -> Router {
+    let listing = json!({ "data": [{ "id": "nomic-embed-text" }, { "id": FakeModel::ID }] });
+    let speaking = |wire| post(move |state, headers, body| complete(wire, state, headers, body));
+    Router::new()
+        .route("/v1/models", get(Json(listing)))
+        .route("/v1/messages", speaking(Wire::Anthropic))
+        .route("/v1/chat/completions", speaking(Wire::OpenAi))
+        .layer(DefaultBodyLimit::max(32 * 1024 * 1024))
+        .with_state(shared)
+}
+
+async fn complete(
+    wire: Wire,
+    State(Shared { log, script }): State<Shared>,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> Response {
+    let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
+    let (key, checked) = match wire {
+        Wire::Anthropic if header("anthropic-version").is_none() => {
+            (header("x-api-key"), Err("anthropic-version: header is required".to_owned()))
+        }
+        Wire::Anthropic => (header("x-api-key"), anthropic::check(&body)),
+        Wire::OpenAi => (
+            header("authorization").and_then(|value| value.strip_prefix("Bearer ")),
+            log.read(|log| openai::check(&body, &log.reasoned_calls)),
+        ),
+    };
+    if key != Some(FakeModel::KEY) {
+        let message = format!("Incorrect API key provided: {}", key.unwrap_or_default());
+        return refusal(401, error("authentication_error", &message));
+    }
+    let request = match checked {
+        Ok(request) => request,
+        Err(why) => {
+            log.change(|log| log.violations.push(why.clone()));
+            return refusal(400, error("invalid_request_error", &why));
+        }
+    };
+    let echo = Reply::text(&format!("re: {}", request.last_line()));
+    let reply = script.lock().pop_front().unwrap_or(echo);
+    let call_ids: Vec<String> = log.change(|log| {
+        log.requests.push(request);
+        let id = |call: usize| format!("call_{}_{call}", log.requests.len());
+        let ids: Vec<String> = (0..reply.calls.len()).map(id).collect();
+        log.reasoned_calls.extend(ids.iter().filter(|_| reply.reasoning.is_some()).cloned());
+        ids
+    });
+    if let Some(gate) = &reply.gate {
+        gate.passed().await;
+    }
+    match (reply.refusal.clone(), wire) {
+        (Some((status, body)), _) => refusal(status, body),
+        (None, Wire::Anthropic) => streamed(anthropic::events(&reply, &call_ids, &body), &reply),
+        (None, Wire::OpenAi) => streamed(openai::events(&reply, &call_ids, &body), &reply),
+    }
+}
+
+fn streamed(Events { mut content, closing }: Events, reply: &Reply) -> Response {
+    match reply.breaks {
+        None => content.extend(closing),
+        Some(Break::ErrorEvent) => {
+            content.push(error("overloaded_error", "Overloaded").to_string())
+        }
+        Some(Break::Cut | Break::Stall) => {}
+    }
+    let text: String = content.iter().map(|data| format!(": ping\n\ndata: {data}\n\n")).collect();
+    let chunks: Vec<Vec<u8>> = text.as_bytes().chunks(CHUNK_BYTES).map(<[u8]>::to_vec).collect();
+    let stall = stream::pending().take(usize::from(matches!(reply.breaks, Some(Break::Stall))));
+    let body = Body::from_stream(stream::iter(chunks).chain(stall).map(Ok::<_, Infallible>));
+    ([("content-type", "text/event-stream")], body).into_response()
+}
+
+fn error(kind: &str, message: &str) -> Value {
+    json!({ "type": "error", "error": { "type": kind, "message": message } })
+}
+
+fn refusal(status: u16, body: Value) -> Response {
+    let status = StatusCode::from_u16(status).unwrap_or_default();
+    (status, [("retry-after-ms", "1")], Json(body)).into_response()
+}
+
+pub(super) fn fragments(text: &str) -> Vec<String> {
+    text.chars().collect::<Vec<_>>().chunks(FRAGMENT_CHARS).map(String::from_iter).collect()
+}
+
+pub(super) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(super) fn require(holds: bool, rule: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(rule.to_owned()) }
+}
+
+/// A tool's name or a call's id.
+pub(super) fn identifier(value: &Value) -> Result<String, String> {
+    let text = value.as_str().unwrap_or_default();
+    let is_valid = (1..=64).contains(&text.len())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+    require(is_valid, &format!("{value} does not match ^[a-zA-Z0-9_-]+$")).map(|()| text.to_owned())
+}

@@ -1,0 +1,67 @@
+//! An HTTP server that can go away and come back on the same port.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use axum::Router;
+use axum::body::Body;
+use axum::http::{HeaderValue, header};
+use axum::response::Response;
+use parking_lot::Mutex;
+use tokio::net::TcpSocket;
+use tokio::task::JoinSet;
+
+pub(crate) struct Server {
+    router: Router,
+    address: SocketAddr,
+    /// Bound and never listening: while the server is down, connections are refused and no other
+    /// test can be given the port.
+    _reservation: TcpSocket,
+    task: Mutex<JoinSet<io::Result<()>>>,
+}
+
+fn bound_to(address: SocketAddr) -> io::Result<TcpSocket> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseport(true)?;
+    socket.bind(address)?;
+    Ok(socket)
+}
+
+impl Server {
+    pub(crate) fn start(router: Router) -> io::Result<Self> {
+        // With no connection kept alive, going down takes effect at the very next request.
+        let router =
+            router.layer(axum::middleware::map_response(async |mut response: Response| {
+                response
+                    .headers_mut()
+                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
+                response
+            }));
+        let reservation = bound_to((Ipv4Addr::LOCALHOST, 0).into())?;
+        let address = reservation.local_addr()?;
+        let server = Self { router, address, _reservation: reservation, task: Mutex::default() };
+        server.come_up().map(|()| server)
+    }
+
+    pub(crate) fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub(crate) fn come_up(&self) -> io::Result<()> {
+        let listener = bound_to(self.address)?.listen(1_024)?;
+        self.task.lock().spawn(axum::serve(listener, self.router.clone()).into_future());
+        Ok(())
+    }
+
+    pub(crate) async fn go_down(&self) {
+        let mut task = std::mem::take(&mut *self.task.lock());
+        task.shutdown().await;
+    }
+}
+
+/// Makes the server close the connection before any of the response is written.
+pub(crate) fn dropped_connection() -> Response {
+    let failure =
+        futures_util::stream::once(async { Err::<String, _>(io::Error::other("dropped")) });
+    Response::new(Body::from_stream(failure))
+}
