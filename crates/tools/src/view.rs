@@ -23,7 +23,7 @@ const MAX_PATH_DEPTH: usize = 32;
 pub enum FileError {
     #[error("it does not exist")]
     Missing,
-    #[error("it is outside the folder that this conversation can reach")]
+    #[error("it is outside the folder that this conversation can reach; use a relative path")]
     Outside,
     #[error("it is shared, and only the owner can change it")]
     ReadOnly,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use yabby_core::{Replay, text};
 
-use super::{Failure, FileTool};
+use super::{Failure, FileTool, path_schema};
 use crate::view::View;
 
 pub(super) fn tool() -> FileTool {
@@ -16,7 +16,7 @@ pub(super) fn tool() -> FileTool {
         "edit",
         "Replace passages in a text file. Each oldText must occur exactly once in it.",
         json!({
-            "path": { "type": "string" },
+            "path": path_schema(),
             "edits": { "type": "array", "items": edit, "minItems": 1, "maxItems": 100 },
         }),
         &["path", "edits"],

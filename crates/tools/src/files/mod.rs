@@ -46,6 +46,10 @@ impl FileTool {
     }
 }
 
+fn path_schema() -> Value {
+    json!({ "type": "string", "description": "Relative path, such as plans/trip.md" })
+}
+
 pub(crate) fn all() -> Vec<Arc<dyn Tool>> {
     let tools = [read::tool(), edit::tool(), write_tool(), list_tool(), delete_tool()];
     tools.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect()
@@ -81,7 +85,7 @@ fn write_tool() -> FileTool {
     let spec = FileTool::describe(
         "write",
         "Create a text file, or replace all of one. Makes missing folders.",
-        json!({ "path": { "type": "string" }, "content": { "type": "string" } }),
+        json!({ "path": path_schema(), "content": { "type": "string" } }),
         &["path", "content"],
     );
     let action: Action = |view, path, arguments| {
@@ -96,7 +100,7 @@ fn list_tool() -> FileTool {
     let spec = FileTool::describe(
         "list",
         "List a folder, by default the workspace.",
-        json!({ "path": { "type": "string" } }),
+        json!({ "path": path_schema() }),
         &[],
     );
     let action: Action = |view, path, _| {
@@ -121,7 +125,7 @@ fn delete_tool() -> FileTool {
     let spec = FileTool::describe(
         "delete",
         "Delete a file or an empty folder, for good.",
-        json!({ "path": { "type": "string" } }),
+        json!({ "path": path_schema() }),
         &["path"],
     );
     let action: Action = |view, path, _| {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use yabby_core::{Replay, text};
 
-use super::{Failure, FileTool};
+use super::{Failure, FileTool, path_schema};
 use crate::view::View;
 
 const MAX_LINES: usize = 2_000;
@@ -16,7 +16,7 @@ pub(super) fn tool() -> FileTool {
         "read",
         "Read a text file.",
         json!({
-            "path": { "type": "string" },
+            "path": path_schema(),
             "offset": { "type": "integer", "minimum": 0, "description": "First line, from 1" },
             "limit": { "type": "integer", "minimum": 1, "description": "Most lines" },
         }),
