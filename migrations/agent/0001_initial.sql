@@ -1,11 +1,12 @@
 -- Times are Unix milliseconds. A column marked JSON holds the Rust type named beside it.
 
--- One stretch of a conversation. `/new` ends one, and the next message starts another.
+-- One stretch of a conversation. `/new` ends one and starts another.
 CREATE TABLE sessions (
     seq        INTEGER PRIMARY KEY,
     id         TEXT NOT NULL UNIQUE,
     key        TEXT NOT NULL,
     audience   TEXT NOT NULL, -- JSON Audience; never changes
+    started_by TEXT,          -- new or reset, if that command began it
     created_at INTEGER NOT NULL,
     ended_at   INTEGER
 ) STRICT;
@@ -46,9 +47,11 @@ CREATE TABLE generations (
     session INTEGER NOT NULL REFERENCES sessions,
     number  INTEGER NOT NULL,
     tools   BLOB NOT NULL REFERENCES texts, -- JSON [ToolSpec]
-    shared  BLOB NOT NULL REFERENCES texts,
+    shared  BLOB NOT NULL REFERENCES texts, -- JSON [Section]
     private BLOB NOT NULL REFERENCES texts, -- JSON [Section]
     -- `private` with the lines that notes have added since.
     noted   BLOB NOT NULL REFERENCES texts,
+    -- The first part of the prefix that differed from the generation before.
+    changed_by TEXT,
     PRIMARY KEY (session, number)
 ) STRICT, WITHOUT ROWID;

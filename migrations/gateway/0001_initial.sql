@@ -62,6 +62,15 @@ CREATE TABLE pairings (
     paired_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- Tool calls that wait for the owner.
+CREATE TABLE approvals (
+    code       TEXT PRIMARY KEY,
+    request    TEXT NOT NULL, -- JSON Approval
+    expires_at INTEGER NOT NULL,
+    -- The inbox row of the /approve that settled it.
+    decided_by TEXT
+) STRICT;
+
 -- The unused code that makes its sender the owner.
 CREATE TABLE owner_code (
     only_row INTEGER PRIMARY KEY CHECK (only_row = 1),

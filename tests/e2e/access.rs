@@ -23,6 +23,7 @@ async fn the_one_time_code_makes_its_sender_the_owner_once() {
     let printed = daemon.prints("become its owner:\n\n    ").await;
     let code = printed.split_whitespace().last().unwrap().to_owned();
     assert_has(world.telegram.ask(OWNER, "ABCDEFGH").await, "This bot is private");
+    assert_has(world.telegram.ask(OWNER, "ABCD-EFGJ").await, "not the code");
     assert!(!daemon.terminate().await.stderr.contains(&code));
 
     let daemon = world.start().await;

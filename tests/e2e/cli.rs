@@ -2,9 +2,9 @@
 
 use rustix::process::Signal;
 use serde_json::json;
-use yabby_fakes::Reply;
+use yabby_fakes::{Gate, Reply};
 
-use crate::world::{OWNER, World, assert_has};
+use crate::world::{GUEST, OWNER, World, assert_has};
 
 #[tokio::test]
 async fn agent_runs_a_gateway_for_its_own_duration_and_leaves_telegram_alone() {
@@ -102,6 +102,49 @@ async fn an_answer_that_no_terminal_saw_is_shown_by_the_next_chat_once() {
 
     let _daemon = world.start().await;
     world.status_when(|status| status["queues"]["open"] == 0).await;
-    assert_has(world.run(&["chat"]).await.stdout, "while you were away]\nre: hello");
+    assert_has(world.run(&["chat"]).await.stdout, "[Meanwhile]\nre: hello");
     assert!(!world.run(&["chat"]).await.stdout.contains("re: hello"));
+}
+
+#[tokio::test]
+async fn ctrl_c_stops_only_its_own_message_and_stop_tells_the_other_chats() {
+    let world = World::new();
+    world.model.script([Reply::hang()]);
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "slow");
+    world.model.request(0).await;
+    for (signal, code) in [(Signal::INT, 1), (Signal::TERM, 143)] {
+        let asking = world.spawn(&["agent", "-m", "behind it"]);
+        world.status_when(|status| status["queues"]["open"] == 2).await;
+        asking.signal(signal);
+        assert_eq!(asking.finish().await.code, code);
+        world
+            .status_when(|s| s["queues"]["open"] == if signal == Signal::INT { 1 } else { 2 })
+            .await;
+    }
+    assert_eq!(world.telegram.read(|log| log.sent.len()), 0);
+
+    let stopped = world.run(&["agent", "-m", "/stop"]).await.stdout;
+    assert_eq!(stopped, "Stopped. Waiting messages dropped: 1.\n");
+    assert_has(&world.telegram.shown(OWNER, 1).await[0], "stopped from another chat");
+}
+
+#[tokio::test]
+async fn a_commands_own_gateway_leaves_guests_to_the_daemon_and_does_not_pass_for_one() {
+    let world = World::new();
+    let gate = Gate::default();
+    world.model.script([Reply::hang(), Reply::text("Done.").after(&gate)]);
+    let daemon = world.start().await;
+    world.telegram.say(GUEST, "hello");
+    world.model.request(0).await;
+    daemon.kill().await;
+
+    let asking = world.spawn(&["agent", "-m", "mine"]);
+    assert_eq!(world.model.request(1).await.last_line(), "mine");
+    assert_eq!(world.run(&["status"]).await.code, 3);
+    let daemon = world.spawn(&["gateway"]);
+    daemon.logs("waiting for another yabby command").await;
+    gate.open();
+    assert_eq!(asking.finish().await.stdout, "Done.\n");
+    assert_eq!(world.telegram.shown(GUEST, 1).await, ["re: hello"]);
 }

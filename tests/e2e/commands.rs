@@ -16,7 +16,7 @@ async fn new_and_reset_start_afresh_and_keep_the_old_transcript() {
     }
     assert_eq!(world.model.requests().len(), 2);
     let sessions = world.json(&["sessions", "list", "--all"]).await;
-    let oldest = sessions[1]["id"].as_str().unwrap();
+    let oldest = sessions[2]["id"].as_str().unwrap();
     assert_has(world.run(&["sessions", "show", oldest]).await.stdout, "re: topic 0");
 }
 
@@ -35,9 +35,10 @@ async fn status_and_stop_bypass_a_busy_lane() {
     for line in ["Model: fake/scripted", "agent:main:main", "with 1 waiting", "Heartbeat: off"] {
         assert_has(&status, line);
     }
-    assert_eq!(world.telegram.ask(OWNER, "/stop").await, "Stopped.");
+    assert_eq!(world.telegram.ask(OWNER, "/stop").await, "Stopped. Waiting messages dropped: 1.");
     assert_eq!(world.telegram.ask(OWNER, "next").await, "re: next");
-    assert!(!world.model.request(2).await.mentions("waiting"));
+    let next = world.model.request(2).await;
+    assert!(next.mentions("[Stopped by the user]") && !next.mentions("waiting"));
 
     let guests = world.telegram.ask(GUEST, "/status").await;
     assert!(guests.contains("Now: working") && !guests.contains("Heartbeat"), "{guests}");
@@ -64,6 +65,6 @@ async fn a_full_lane_refuses_aloud_and_still_takes_stop() {
     }
     world.model.request(0).await;
     assert_has(world.telegram.ask(GUEST, "too many").await, "this one was not taken");
-    assert_eq!(world.telegram.ask(GUEST, "/stop").await, "Stopped.");
+    assert_has(world.telegram.ask(GUEST, "/stop").await, "dropped: 100");
     assert_eq!(world.model.requests().len(), 1);
 }

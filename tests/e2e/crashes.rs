@@ -49,6 +49,7 @@ async fn an_acknowledged_message_is_answered_after_a_kill() {
 async fn nothing_is_acknowledged_while_it_cannot_be_stored() {
     let world = World::new();
     let daemon = world.start().await;
+    world.telegram.until("the first poll", |log| log.polls > 0).await;
     let database = rusqlite::Connection::open(world.home().join("gateway.sqlite")).unwrap();
     database.execute_batch("BEGIN IMMEDIATE").unwrap();
     world.telegram.say(OWNER, "hello");

@@ -1,5 +1,6 @@
 //! What the model is sent.
 
+use serde_json::json;
 use yabby_fakes::{Reply, Wire};
 
 use crate::world::{GUEST, OWNER, World, assert_has};
@@ -8,7 +9,7 @@ const SHARED: [&str; 5] = ["AGENTS", "SOUL", "RULES", "TOOLS", "IDENTITY"];
 const OWNERS: [&str; 4] = ["USER", "HEARTBEAT", "BOOTSTRAP", "MEMORY"];
 
 /// The `<<markers>>` in a text, in order.
-fn markers(text: &str) -> Vec<&str> {
+pub(crate) fn markers(text: &str) -> Vec<&str> {
     text.split("<<").skip(1).map(|rest| rest.split(">>").next().unwrap()).collect()
 }
 
@@ -57,5 +58,45 @@ async fn an_edit_shows_on_the_next_turn_and_nothing_else_moves_the_prefix() {
 
         world.write("SOUL.md", "Be terse.");
         assert_has(turn(4).await.system, "Be terse.");
+    }
+}
+
+#[tokio::test]
+async fn time_and_events_are_appended_and_leave_all_before_them_byte_for_byte() {
+    for wire in Wire::BOTH {
+        let world = World::on(wire);
+        let _daemon = world.start().await;
+        world.telegram.ask(OWNER, "one").await;
+        let reaction = json!({ "chat": { "id": OWNER }, "new_reaction": [{ "emoji": "👍" }] });
+        world.telegram.deliver(json!({ "update_id": 2, "message_reaction": reaction }));
+        // A message's time is its inbox row's, so this makes the next one come 70 seconds later.
+        let database = rusqlite::Connection::open(world.home().join("gateway.sqlite")).unwrap();
+        let later = "CREATE TRIGGER later AFTER INSERT ON inbox BEGIN
+                     UPDATE inbox SET received_at = received_at + 70000 WHERE seq = new.seq; END";
+        database.execute_batch(later).unwrap();
+        world.telegram.ask(OWNER, "two").await;
+        world.telegram.ask(GUEST, "three").await;
+
+        let [first, second, guests] = world.model.requests().try_into().unwrap();
+        assert_eq!(first.body["tools"].to_string(), second.body["tools"].to_string());
+        assert_eq!((&first.system, &first.messages[0]), (&second.system, &second.messages[0]));
+        let header = |index: usize| second.messages[index].1.lines().next().unwrap();
+        assert_ne!(header(0), header(2));
+        if wire == Wire::OpenAi {
+            let key = &first.body["prompt_cache_key"];
+            assert!(
+                *key == second.body["prompt_cache_key"] && *key != guests.body["prompt_cache_key"]
+            );
+        } else {
+            let markers =
+                ["/system/0", "/system/1", "/messages/0/content/0", "/messages/2/content/0"]
+                    .map(|at| second.body.pointer(at).unwrap()["cache_control"].clone());
+            let (hour, short) =
+                (json!({ "type": "ephemeral", "ttl": "1h" }), json!({ "type": "ephemeral" }));
+            assert_eq!(
+                markers,
+                [hour, json!({ "type": "ephemeral", "ttl": "5m" }), short.clone(), short]
+            );
+        }
     }
 }

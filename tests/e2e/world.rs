@@ -185,12 +185,16 @@ pub(crate) struct Process {
 impl Process {
     /// Waits for text on standard error, and returns all of that so far.
     pub(crate) async fn logs(&self, text: &str) -> String {
-        wait_for(self.stderr.clone(), text).await
+        self.logs_times(text, 1).await
+    }
+
+    pub(crate) async fn logs_times(&self, text: &str, times: usize) -> String {
+        wait_for(self.stderr.clone(), text, times).await
     }
 
     /// The same for standard output.
     pub(crate) async fn prints(&self, text: &str) -> String {
-        wait_for(self.stdout.clone(), text).await
+        wait_for(self.stdout.clone(), text, 1).await
     }
 
     pub(crate) async fn url(&self) -> String {
@@ -243,10 +247,11 @@ fn collect(
     receiver
 }
 
-async fn wait_for(mut output: watch::Receiver<String>, text: &str) -> String {
-    timeout(PATIENCE, output.wait_for(|all| all.contains(text))).await.ok();
+async fn wait_for(mut output: watch::Receiver<String>, text: &str, times: usize) -> String {
+    let has_come = |all: &String| all.matches(text).count() >= times;
+    timeout(PATIENCE, output.wait_for(has_come)).await.ok();
     let all = output.borrow().clone();
-    assert!(all.contains(text), "{text:?} never came; there was:\n{all}");
+    assert!(has_come(&all), "{text:?} never came; there was:\n{all}");
     all
 }
 

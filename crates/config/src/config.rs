@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use url::Url;
 use yabby_core::{AgentId, ChatKind, Pace, Person, Secret};
 
-use crate::{Api, DmPolicy, DmScope, Home, Problem};
+use crate::{Api, ContextInjection, DmPolicy, DmScope, Home, HookEvent, Problem, Reset};
 
 #[derive(Debug)]
 pub struct Config {
@@ -25,12 +25,54 @@ pub struct Config {
     pub aliases: BTreeMap<String, String>,
     pub time_zone: TimeZone,
     pub max_concurrent_turns: usize,
+    pub skills: Skills,
+    /// In the order in which they run.
+    pub hooks: Vec<Hook>,
+    /// Globs of more files for the prompt, relative to each workspace.
+    pub extra_files: Vec<String>,
     pub warnings: Vec<Problem>,
+    /// The files that it was made from, whose change calls for a reload.
+    pub sources: Vec<PathBuf>,
+    /// With its includes merged, and nothing filled in.
+    pub(crate) as_written: Written,
+}
+
+/// It may hold keys, so it is never printed.
+pub(crate) struct Written(pub(crate) Value);
+
+impl fmt::Debug for Written {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 impl Config {
     pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
         self.agents.iter().find(|agent| agent.id == *id)
+    }
+
+    /// The named agent, or the default one. The error lists those that there are.
+    pub fn choose_agent(&self, named: Option<&str>) -> Result<AgentId, String> {
+        let ids = || self.agents.iter().map(|agent| &agent.id);
+        let found = match named {
+            Some(name) => ids().find(|id| id.as_str().eq_ignore_ascii_case(name.trim())),
+            None => self.routing.default_agent.as_ref(),
+        };
+        found.cloned().ok_or_else(|| {
+            let problem = named.map_or("no agent is the default".to_owned(), |name| {
+                format!("there is no agent {name:?}")
+            });
+            format!(
+                "{problem}; choose one of: {}",
+                Vec::from_iter(ids().map(AgentId::as_str)).join(", ")
+            )
+        })
+    }
+
+    /// Whether a dotted key is written, and is not false, zero or empty.
+    pub fn is_set(&self, key: &str) -> bool {
+        let value = key.split('.').fold(&self.as_written.0, |value, step| &value[step]);
+        !(value.is_null() || *value == false || *value == 0 || *value == "")
     }
 }
 
@@ -40,6 +82,7 @@ pub struct Gateway {
     /// `None` until the first start has made one.
     pub token: Option<Secret>,
     pub drain_timeout: Duration,
+    pub reloads: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +97,52 @@ pub struct Agent {
     pub turn_timeout: Duration,
     pub max_file_chars: usize,
     pub max_total_chars: usize,
+    pub context_injection: ContextInjection,
+    pub startup_context: StartupContext,
+    pub skip_bootstrap: bool,
+    /// `None` allows every skill.
+    pub skills: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StartupContext {
+    /// Empty if it is off.
+    pub apply_on: Vec<Reset>,
+    pub days: u8,
+    pub max_file_bytes: usize,
+    pub max_file_chars: usize,
+    pub max_total_chars: usize,
+}
+
+#[derive(Debug)]
+pub struct Skills {
+    /// The folders beyond an agent's workspace, highest precedence first.
+    pub folders: Vec<PathBuf>,
+    pub max_prompt_chars: usize,
+    pub entries: BTreeMap<String, SkillEntry>,
+    /// The names of the variables that are set, for `requires.env`.
+    pub variables: HashSet<String>,
+    /// Where programs are looked for, for `requires.bins`.
+    pub search_path: Vec<PathBuf>,
+}
+
+#[derive(Debug)]
+pub struct SkillEntry {
+    pub enabled: bool,
+    pub api_key: Option<Secret>,
+    pub env: BTreeMap<String, Secret>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Hook {
+    pub name: String,
+    pub events: Vec<HookEvent>,
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub env: BTreeMap<String, Secret>,
+    pub timeout: Duration,
+    /// Empty for all agents.
+    pub agents: Vec<AgentId>,
 }
 
 #[derive(Clone, Debug)]
@@ -79,7 +168,7 @@ pub struct Model {
     pub api_key: Option<Secret>,
     /// The variable or config key to mend when the provider refuses the key.
     pub key_source: String,
-    pub headers: Vec<(String, Secret)>,
+    pub headers: BTreeMap<String, Secret>,
     pub params: Map<String, Value>,
     pub max_tokens: Option<u32>,
     pub context_window: Option<u32>,

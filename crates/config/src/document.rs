@@ -1,6 +1,5 @@
 //! JSON5 files as one tree, with `$include` followed, in which each value remembers its line.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -41,6 +40,8 @@ impl fmt::Display for KeyPath {
 pub(crate) struct Origin {
     pub(crate) file: Arc<Path>,
     pub(crate) line: usize,
+    /// The way to the value from the top of its own file.
+    pub(crate) key: KeyPath,
 }
 
 impl Origin {
@@ -63,18 +64,22 @@ pub(crate) enum Content {
 }
 
 impl Node {
-    /// A missing or empty file is an empty object.
-    pub(crate) fn load(path: &Path) -> Result<Self, Problem> {
-        let text = read_text(path)?.unwrap_or_default();
+    /// Also returns every file that went into it. A missing or empty file is an empty object.
+    pub(crate) fn load(
+        path: &Path,
+        draft: Option<Draft<'_>>,
+    ) -> Result<(Self, Vec<PathBuf>), Problem> {
         let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
         let mut loader = Loader {
             folder: folder.unwrap_or_default(),
             open: path.canonicalize().into_iter().collect(),
-            included: 0,
+            files: vec![path.to_owned()],
+            draft,
         };
+        let text = loader.read(path)?;
         let root = loader.parse(path, &text)?;
         match root.content {
-            Content::Object(_) => Ok(root),
+            Content::Object(_) => Ok((root, loader.files)),
             _ => Err(root.origin.problem("the config must be one object, in { and }")),
         }
     }
@@ -97,16 +102,6 @@ impl Node {
 
     pub(crate) fn nearest(&self, key: &KeyPath) -> &Self {
         self.trail(key).last().unwrap_or(self)
-    }
-
-    pub(crate) fn files(&self) -> BTreeSet<&Path> {
-        let mut files = BTreeSet::from([&*self.origin.file]);
-        match &self.content {
-            Content::Object(members) => files.extend(members.iter().flat_map(|m| m.1.files())),
-            Content::Array(items) => files.extend(items.iter().flat_map(Self::files)),
-            Content::Scalar(_) => {}
-        }
-        files
     }
 
     /// Members by key, or items by index.
@@ -148,6 +143,10 @@ impl Node {
     }
 }
 
+pub(crate) fn json5() -> ParseOptions {
+    ParseOptions { allow_missing_commas: false, ..ParseOptions::default() }
+}
+
 /// Reads a small text file in whatever encoding it was saved. `None` if there is no such file.
 pub(crate) fn read_text(path: &Path) -> Result<Option<String>, Problem> {
     let problem = |message: &dyn fmt::Display| {
@@ -159,16 +158,20 @@ pub(crate) fn read_text(path: &Path) -> Result<Option<String>, Problem> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(problem(&error)),
         Ok(size) if size as u64 > MAX_FILE_BYTES => Err(problem(&"it is larger than 2 MiB")),
-        Ok(_) => text::decode(&bytes).map(Some).ok_or_else(|| problem(&"it is not text")),
+        Ok(_) => text::decode(&bytes).map(Some).map_err(|why| problem(&why)),
     }
 }
 
-struct Loader {
+/// Text that stands in for one file, so that an edit can be checked before it is saved.
+pub(crate) type Draft<'a> = (&'a Path, &'a str);
+
+struct Loader<'a> {
+    draft: Option<Draft<'a>>,
     /// Includes may not leave this folder.
     folder: PathBuf,
     /// The files being read, outermost first.
     open: Vec<PathBuf>,
-    included: usize,
+    files: Vec<PathBuf>,
 }
 
 struct Source {
@@ -177,27 +180,36 @@ struct Source {
 }
 
 impl Source {
-    fn origin(&self, offset: usize) -> Origin {
+    fn origin(&self, offset: usize, key: KeyPath) -> Origin {
         let line = self.line_ends.partition_point(|end| *end < offset) + 1;
-        Origin { file: self.file.clone(), line }
+        Origin { file: self.file.clone(), line, key }
     }
 }
 
-impl Loader {
+impl Loader<'_> {
+    fn read(&self, path: &Path) -> Result<String, Problem> {
+        match self.draft {
+            Some((drafted, text)) if drafted == path => Ok(text::unix_line_ends(text)),
+            _ => Ok(read_text(path)?.unwrap_or_default()),
+        }
+    }
+
     fn parse(&mut self, path: &Path, text: &str) -> Result<Node, Problem> {
         let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
         let source = Source { file: path.into(), line_ends };
-        let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
-        let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options)
+
+        let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &json5())
             .map_err(|error| {
                 let (line, column) = (error.line_display(), error.column_display());
                 let hint = punctuation_hint(text.lines().nth(line - 1).unwrap_or_default());
                 let what = error.kind();
                 Problem::at(path, line, format!("not valid JSON5 at column {column}: {what}{hint}"))
             })?;
+        let origin =
+            source.origin(parsed.value.as_ref().map_or(0, Ranged::start), KeyPath::default());
         match parsed.value {
-            Some(value) => self.convert(source.origin(value.start()), value, &source),
-            None => Ok(Node { origin: source.origin(0), content: Content::Object(Vec::new()) }),
+            Some(value) => self.convert(origin, value, &source),
+            None => Ok(Node { origin, content: Content::Object(Vec::new()) }),
         }
     }
 
@@ -209,11 +221,12 @@ impl Loader {
     ) -> Result<Node, Problem> {
         let content = match value {
             ast::Value::Object(object) => return self.convert_object(origin, object, source),
-            ast::Value::Array(array) => Content::Array(
-                (array.elements.into_iter())
-                    .map(|item| self.convert(source.origin(item.start()), item, source))
-                    .collect::<Result<_, _>>()?,
-            ),
+            ast::Value::Array(array) => {
+                let items = array.elements.into_iter().enumerate().map(|(index, item)| {
+                    self.convert(source.origin(item.start(), origin.key.join(index)), item, source)
+                });
+                Content::Array(items.collect::<Result<_, _>>()?)
+            }
             scalar => Content::Scalar(scalar.into()),
         };
         Ok(Node { origin, content })
@@ -227,7 +240,8 @@ impl Loader {
     ) -> Result<Node, Problem> {
         let mut members: Vec<(String, Node)> = Vec::new();
         for property in object.properties {
-            let (at, key) = (source.origin(property.start()), property.name.into_string());
+            let at = source.origin(property.start(), origin.key.join(property.name.as_str()));
+            let key = property.name.into_string();
             if let Some((_, first)) = members.iter().find(|member| member.0 == key) {
                 let line = first.origin.line;
                 return Err(at.problem(format!("{key}: already set on line {line}; join the two")));
@@ -259,16 +273,16 @@ impl Loader {
         };
         let path = name.origin.file.with_file_name(relative);
         let real = path.canonicalize().map_err(|e| refuse(format!("{}: {e}", path.display())))?;
-        self.included += 1;
+        self.files.push(path.clone());
         if !real.starts_with(&self.folder) {
             return Err(refuse(format!("{relative} must lie within {}", self.folder.display())));
         } else if self.open.contains(&real) {
             return Err(refuse(format!("{relative} includes itself")));
-        } else if self.open.len() > MAX_INCLUDE_DEPTH || self.included > MAX_INCLUDES {
+        } else if self.open.len() > MAX_INCLUDE_DEPTH || self.files.len() > MAX_INCLUDES {
             let limit = format!("at most {MAX_INCLUDES} files, {MAX_INCLUDE_DEPTH} deep");
             return Err(refuse(limit));
         }
-        let text = read_text(&real)?.unwrap_or_default();
+        let text = self.read(&path)?;
         self.open.push(real);
         let node = self.parse(&path, &text);
         self.open.pop();

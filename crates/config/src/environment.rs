@@ -17,17 +17,20 @@ impl Environment {
         let path = home.env_file();
         let text = read_text(&path)?.unwrap_or_default();
         let mut variables = Vec::new();
-        for entry in dotenvy::from_read_iter(text.as_bytes()) {
-            variables.push(entry.map_err(|error| {
-                // The error quotes the line, which may hold a key: only its number is shown.
-                let message = "expected NAME=value; put quotes around a value with spaces";
-                Problem::at(&path, line_of(&error, &text), message)
-            })?);
+        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+            if !line.is_empty() && !line.starts_with('#') {
+                // The line may hold a key, so the error gives only its number.
+                variables.push(assignment(line).map_err(|why| Problem::at(&path, number, why))?);
+            }
         }
         let from_process = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         Ok(variables.into_iter().chain(from_process).collect())
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -43,9 +46,16 @@ impl FromIterator<(String, String)> for Environment {
     }
 }
 
-fn line_of(error: &dotenvy::Error, text: &str) -> usize {
-    let dotenvy::Error::LineParse(quoted, _) = error else { return 1 };
-    let start = quoted.lines().next().unwrap_or_default().trim();
-    let is_culprit = |line: &str| !line.trim_start().starts_with('#') && line.contains(start);
-    text.lines().position(is_culprit).map_or(1, |index| index + 1)
+/// A value means what it says. Keys hold `$` and `\`, and a shell's rules would change them unseen.
+fn assignment(line: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = line.split_once('=').ok_or("expected NAME=value")?;
+    let (name, value) = (name.strip_prefix("export ").unwrap_or(name).trim(), value.trim());
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        return Err("expected NAME=value, with a name made of letters, digits and _");
+    }
+    let value = match value.strip_prefix(['"', '\'']).zip(value.chars().next()) {
+        Some((quoted, quote)) => quoted.split_once(quote).ok_or("the quote is never closed")?.0,
+        None => value.split(" #").next().unwrap_or_default(),
+    };
+    Ok((name.to_owned(), value.to_owned()))
 }

@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::Problem;
-use crate::document::{Content, KeyPath, Node};
-use crate::keys::Shape;
-use crate::problem::Report;
-use crate::scalar::{Credential, Id, Interval, ModelChoice, SecretSource};
+use crate::choices::{
+    Api, ContextInjection, DmPolicy, DmScope, HeartbeatTarget, HookEvent, Local, Loopback,
+    PeerKind, PerGroup, PerSender, ReloadMode, Reset, SecretFileMode, Token,
+};
+use crate::scalar::{CommandLine, Credential, Id, Interval, ModelChoice, SecretSource};
 
 /// Declares blocks whose keys are in camel case and may all be left out.
 macro_rules! blocks {
@@ -42,6 +42,8 @@ blocks! {
         commands: Commands,
         tools: Tools,
         secrets: Secrets,
+        skills: Skills,
+        hooks: Hooks,
     }
 
     Gateway {
@@ -51,9 +53,14 @@ blocks! {
         _bind: Option<Loopback>,
         /// Default 18789. With 0, the system picks a free one.
         port: Option<u16>,
+        reload: Reload,
         auth: Auth,
         /// How long a stop waits for running turns and sends. Default 20s.
         drain_timeout: Option<Interval>,
+    }
+
+    Reload {
+        mode: Option<ReloadMode>,
     }
 
     Auth {
@@ -117,6 +124,28 @@ blocks! {
         bootstrap_total_max_chars: Option<NonZeroUsize>,
         heartbeat: Heartbeat,
         system_agent: SystemAgent,
+        /// A new workspace gets no BOOTSTRAP.md.
+        skip_bootstrap: bool,
+        context_injection: Option<ContextInjection>,
+        startup_context: StartupContext,
+        /// The only skills that agents get. Default: all.
+        skills: Option<Vec<String>>,
+    }
+
+    /// The daily notes that open a fresh conversation.
+    StartupContext {
+        /// Default true.
+        enabled: Option<bool>,
+        /// Default: after both /new and /reset.
+        apply_on: Option<Vec<Reset>>,
+        /// How many days, counting back from today. Default 2.
+        daily_memory_days: Option<u8>,
+        /// How much of the end of a day's file is considered. Default 16,384.
+        max_file_bytes: Option<NonZeroUsize>,
+        /// Default 1,200.
+        max_file_chars: Option<NonZeroUsize>,
+        /// Default 2,800.
+        max_total_chars: Option<NonZeroUsize>,
     }
 
     SystemAgent {
@@ -140,6 +169,11 @@ blocks! {
         tools: Tools,
         /// If any agent has this block, only such agents beat.
         heartbeat: Option<Heartbeat>,
+        /// Replaces the default list.
+        skills: Option<Vec<String>>,
+        context_injection: Option<ContextInjection>,
+        bootstrap_max_chars: Option<NonZeroUsize>,
+        bootstrap_total_max_chars: Option<NonZeroUsize>,
     }
 
     Heartbeat {
@@ -220,10 +254,73 @@ blocks! {
     }
 
     Tools {
-        /// If not empty, only these tools. Takes names, `*` patterns and `group:fs`.
-        allow: Vec<String>,
+        /// Only these tools. Takes names, `*` patterns and `group:fs`.
+        allow: Option<Vec<String>>,
         /// Never these tools, whatever `allow` says.
         deny: Vec<String>,
+    }
+
+    Skills {
+        load: SkillFolders,
+        limits: SkillLimits,
+        /// Settings by skill name, or by its `skillKey`.
+        entries: BTreeMap<String, SkillEntry>,
+    }
+
+    SkillFolders {
+        /// More folders of skills, with the lowest precedence.
+        extra_dirs: Vec<String>,
+    }
+
+    SkillLimits {
+        /// The most characters of the skill list in the prompt. Default 18,000.
+        max_skills_prompt_chars: Option<NonZeroUsize>,
+    }
+
+    SkillEntry {
+        enabled: Option<bool>,
+        /// Satisfies the requirement for the skill's `primaryEnv`.
+        api_key: Option<Credential>,
+        /// Satisfies the skill's `requires.env`.
+        env: BTreeMap<String, Credential>,
+        /// Values that the skill's `requires.config` may ask for.
+        #[serde(rename = "config")]
+        _config: Map<String, Value>,
+    }
+
+    Hooks {
+        internal: InternalHooks,
+        /// The older place for `internal.entries["bootstrap-extra-files"]`.
+        #[serde(rename = "bootstrap-extra-files")]
+        extra_files: ExtraFiles,
+    }
+
+    InternalHooks {
+        /// Default true.
+        enabled: Option<bool>,
+        /// Hooks by name. Those for one event run in the order of their names.
+        entries: BTreeMap<String, HookEntry>,
+    }
+
+    ExtraFiles {
+        enabled: Option<bool>,
+        /// Globs, relative to the workspace, of more files for the prompt.
+        paths: Vec<String>,
+    }
+
+    HookEntry {
+        enabled: Option<bool>,
+        events: Vec<HookEvent>,
+        /// A program, or a list of a program and its arguments. No shell reads it.
+        command: Option<CommandLine>,
+        /// Default 10s.
+        timeout: Option<Interval>,
+        /// Variables for the program, which inherits only PATH, HOME, LANG and TZ.
+        env: BTreeMap<String, Credential>,
+        /// Only for these agents. Default: all.
+        agents: Vec<String>,
+        /// For "bootstrap-extra-files": globs of more files for the prompt.
+        paths: Vec<String>,
     }
 
     Secrets {
@@ -234,121 +331,5 @@ blocks! {
         source: Option<SecretSource>,
         path: Option<String>,
         mode: Option<SecretFileMode>,
-    }
-}
-
-/// Declares keys that have one permitted value. OpenClaw's other values are refused: they would
-/// open the gateway to the network or put two audiences in one session.
-macro_rules! only_values {
-    ($($name:ident),*) => {$(
-        #[derive(Deserialize, JsonSchema)]
-        #[serde(rename_all = "kebab-case")]
-        pub(crate) enum $name { $name }
-    )*};
-}
-
-only_values!(Local, Loopback, Token, PerSender, PerGroup);
-
-/// The wire that a provider speaks. Default `openai-completions`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Api {
-    AnthropicMessages,
-    #[serde(alias = "openai")]
-    OpenaiCompletions,
-}
-
-/// Who may write to the bot, besides the owner. Default `pairing`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum DmPolicy {
-    /// Those in `allowFrom`. Anyone else is told once how to ask for access.
-    Pairing,
-    /// Those in `allowFrom`. Anyone else hears nothing.
-    Allowlist,
-    /// Anyone, as a guest. Needs "*" in `allowFrom`.
-    Open,
-    /// Nobody, not even the owner.
-    Disabled,
-}
-
-/// Which direct chats share a session. Default `main`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum DmScope {
-    /// The owner has one session everywhere; guests have one per channel.
-    Main,
-    PerPeer,
-    PerChannelPeer,
-    PerAccountChannelPeer,
-}
-
-/// Where a heartbeat's alerts go. Default `owner`.
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum HeartbeatTarget {
-    Owner,
-    None,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum PeerKind {
-    #[serde(alias = "dm")]
-    Direct,
-    Group,
-    Channel,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum SecretFileMode {
-    Json,
-    SingleValue,
-}
-
-pub(crate) fn read(mut root: Node, schema: &Value, report: &Report) -> Result<File, Problem> {
-    unquote(&mut root, Shape::root(schema));
-    serde_path_to_error::deserialize(root.into_value()).map_err(|error| {
-        let step = |segment: &serde_path_to_error::Segment| {
-            segment.to_string().trim_matches(['[', ']']).to_owned()
-        };
-        let key = KeyPath(error.path().iter().map(step).collect());
-        report.locate(&key, plain_words(&error.inner().to_string()))
-    })
-}
-
-/// `${VAR}` always gives a string, so `"8080"` must do for a number and `"true"` for a switch.
-fn unquote(node: &mut Node, shape: Shape<'_>) {
-    if let Content::Scalar(value) = &mut node.content
-        && let Some(Ok(parsed)) = value.as_str().map(str::parse::<Value>)
-        && shape.is_unquoted()
-    {
-        *value = parsed;
-    }
-    for (step, child) in node.children_mut() {
-        if let Some(shape) = shape.child(&step) {
-            unquote(child, shape);
-        }
-    }
-}
-
-/// Rewords serde's message, and drops the value that it quotes: a misplaced one may be a secret.
-fn plain_words(message: &str) -> String {
-    let Some((found, expected)) = message.rsplit_once(", expected ") else {
-        return message.to_owned();
-    };
-    let expected = match expected {
-        "u16" => "a whole number up to 65535",
-        "usize" => "a whole number",
-        "a nonzero u32" | "a nonzero usize" => "a whole number above 0",
-        "a sequence" => "a list in [ and ]",
-        "a map" => "a block in { and }",
-        "a boolean" => "true or false",
-        other => other,
-    };
-    match found.strip_prefix("unknown variant ") {
-        Some(value) => format!("{value} is not supported; expected {expected}"),
-        None => format!("expected {expected}"),
     }
 }

@@ -37,6 +37,15 @@ impl Home {
         self.0.join(".env")
     }
 
+    /// The latest config that loaded, as it was written: `${VAR}` is not filled in.
+    pub fn last_good_file(&self) -> PathBuf {
+        self.0.join("yabby.last-good.json")
+    }
+
+    pub fn skills_folder(&self) -> PathBuf {
+        self.0.join("skills")
+    }
+
     pub fn rules_file(&self) -> PathBuf {
         self.0.join("RULES.md")
     }

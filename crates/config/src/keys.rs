@@ -95,6 +95,17 @@ impl<'a> Shape<'a> {
         !types.contains("string") && (types.contains("integer") || types.contains("boolean"))
     }
 
+    /// Whether only a string fits here.
+    pub(crate) fn is_text(self) -> bool {
+        let types = self.find("type").map(Value::to_string).unwrap_or_default();
+        types.contains("string") && !types.contains("integer")
+    }
+
+    pub(crate) fn is_credential(self) -> bool {
+        let alternatives = self.here["anyOf"].as_array().into_iter().flatten();
+        alternatives.chain([self.here]).any(|shape| shape["$ref"] == "#/$defs/Credential")
+    }
+
     fn fixed_keys(self) -> Option<Vec<&'a str>> {
         Some(self.find("properties")?.as_object()?.keys().map(String::as_str).collect())
     }

@@ -2,10 +2,13 @@
 //! file, line and key. Loading writes nothing.
 //!
 //! The stages: `document` parses and follows `$include`, `keys` judges unknown keys, `variables`
-//! fills in `${VAR}`, `file` gives the rest a type, and `resolve` applies defaults and checks it.
+//! fills in `${VAR}`, `typing` gives the rest the types of `file`, and `resolve` applies defaults
+//! and checks it. `edit` changes a key, and `watch` notices changes.
 
+mod choices;
 mod config;
 mod document;
+pub mod edit;
 mod environment;
 mod file;
 mod home;
@@ -13,31 +16,60 @@ mod keys;
 mod problem;
 mod resolve;
 mod scalar;
+mod typing;
 mod variables;
+mod watch;
 
+use std::path::Path;
+
+pub use choices::{Api, ContextInjection, DmPolicy, DmScope, HookEvent, Reset};
 pub use config::{
-    Agent, Binding, Config, Gateway, Heartbeat, Model, ModelId, Routing, Telegram, ToolRule,
+    Agent, Binding, Config, Gateway, Heartbeat, Hook, Model, ModelId, Routing, SkillEntry, Skills,
+    StartupContext, Telegram, ToolRule,
 };
+use document::{Draft, Node};
 pub use environment::{Environment, GATEWAY_TOKEN_VARIABLE};
-pub use file::{Api, DmPolicy, DmScope};
 pub use home::Home;
-pub use problem::{ConfigError, Problem};
-
-use document::Node;
 use problem::Report;
+pub use problem::{ConfigError, Problem};
+pub use watch::Watcher;
 
 /// Loads the home's config. A home without one gets the defaults.
 pub fn load(home: &Home, environment: &Environment) -> Result<Config, ConfigError> {
+    load_from(&home.config_file(), None, home, environment)
+}
+
+/// Keeps a copy of a config that works, for [`load_last_good`].
+pub fn save_last_good(config: &Config) -> std::io::Result<()> {
+    let (path, text) = (config.home.last_good_file(), format!("{:#}\n", config.as_written.0));
+    match std::fs::read_to_string(&path) {
+        Ok(saved) if saved == text => Ok(()),
+        _ => edit::replace_file(&path, &text),
+    }
+}
+
+/// The latest config that a gateway ran on, if there was one and it still loads.
+pub fn load_last_good(home: &Home, environment: &Environment) -> Option<Config> {
+    let path = Some(home.last_good_file()).filter(|path| path.exists())?;
+    load_from(&path, None, home, environment).ok()
+}
+
+fn load_from(
+    path: &Path,
+    draft: Option<Draft<'_>>,
+    home: &Home,
+    environment: &Environment,
+) -> Result<Config, ConfigError> {
     let schema = json_schema();
-    let mut root = Node::load(&home.config_file())?;
+    let (mut root, files) = Node::load(path, draft)?;
     let mut report = Report::new(root.clone());
     keys::check(&mut root, &schema, &mut report);
     let unset = variables::substitute(&mut root, environment);
     variables::report_unset(&unset, &root, &mut report);
     report.stop_on_errors()?;
 
-    let file = file::read(root, &schema, &report)?;
-    resolve::config(&file, home, environment, report)
+    let file = typing::read(root, &schema, &report)?;
+    resolve::config(&file, home, environment, report, files)
 }
 
 /// The JSON Schema of `yabby.json`.

@@ -1,7 +1,7 @@
 //! What is wrong with a config, and where.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::document::{KeyPath, Node};
 
@@ -29,6 +29,15 @@ impl fmt::Display for Problem {
 #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
 pub struct ConfigError(Vec<Problem>);
 
+impl ConfigError {
+    /// Whether every problem here is one that `earlier` had too, on whatever line.
+    pub(crate) fn adds_nothing_to(&self, earlier: &Self) -> bool {
+        let unplaced =
+            |problem: &Problem| problem.0.split_once(": ").map(|(_, what)| what.to_owned());
+        self.0.iter().all(|new| earlier.0.iter().any(|old| unplaced(old) == unplaced(new)))
+    }
+}
+
 impl From<Problem> for ConfigError {
     fn from(problem: Problem) -> Self {
         Self(vec![problem])
@@ -37,7 +46,7 @@ impl From<Problem> for ConfigError {
 
 /// Gathers problems by key, so that one run shows them all.
 pub(crate) struct Report {
-    as_written: Node,
+    pub(crate) as_written: Node,
     errors: Vec<Problem>,
     pub(crate) warnings: Vec<Problem>,
 }
@@ -59,17 +68,15 @@ impl Report {
     }
 
     pub(crate) fn warn(&mut self, key: &KeyPath, message: impl fmt::Display) {
-        self.warnings.push(self.locate(key, message));
+        let problem = self.locate(key, message);
+        if !self.warnings.contains(&problem) {
+            self.warnings.push(problem);
+        }
     }
 
     pub(crate) fn stop_on_errors(&mut self) -> Result<(), ConfigError> {
         let errors = std::mem::take(&mut self.errors);
         if errors.is_empty() { Ok(()) } else { Err(ConfigError(errors)) }
-    }
-
-    /// The config and the files that it includes.
-    pub(crate) fn files(&self) -> Vec<PathBuf> {
-        self.as_written.files().into_iter().map(Path::to_owned).collect()
     }
 
     pub(crate) fn locate(&self, key: &KeyPath, message: impl fmt::Display) -> Problem {

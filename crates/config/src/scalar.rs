@@ -107,3 +107,10 @@ impl ModelChoice {
         name.trim()
     }
 }
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a program, or a list of a program and its arguments")]
+pub(crate) enum CommandLine {
+    Program(String),
+    Words(Vec<String>),
+}

@@ -144,7 +144,7 @@ fn other_unknown_keys_and_unneeded_variables_only_warn() {
     let warnings: Vec<String> = config.unwrap().warnings.iter().map(|w| w.to_string()).collect();
     let keys: Vec<&str> =
         warnings.iter().map(|warning| warning.split(": ").nth(1).unwrap()).collect();
-    let unknown = ["update", "hooks", "channels.slack", "agents.defaults.model.fallbacks"];
+    let unknown = ["update", "hooks.enabled", "channels.slack", "agents.defaults.model.fallbacks"];
     let unset = ["channels.telegram.botToken", "models.providers.spare.apiKey"];
     assert_eq!(keys, [&unknown[..], &unset].concat());
 }
@@ -199,10 +199,23 @@ fn the_environment_chooses_the_model_when_the_config_does_not() {
 #[test]
 fn a_broken_line_in_dot_env_is_named_and_not_quoted() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join(".env"), "# keys\nA=1\nKEY=hunter2 oops\n").unwrap();
+    fs::write(folder.path().join(".env"), "# keys\nA=1\nKEY hunter2\n").unwrap();
     let problem = Environment::load(&Home::at(folder.path())).err().unwrap().to_string();
     assert!(
         problem.contains(".env:3: expected NAME=value") && !problem.contains("hunter2"),
         "{problem}"
     );
+}
+
+#[test]
+fn a_value_in_dot_env_means_what_it_says() {
+    let folder = tempfile::tempdir().unwrap();
+    let lines = "T_A=abc$def\nexport T_B = \"a $b #c\" # note\nT_C=C:\\Users\\Bob's # note\n";
+    fs::write(folder.path().join(".env"), lines).unwrap();
+    let env = Environment::load(&Home::at(folder.path())).unwrap();
+    let values = ["T_A", "T_B", "T_C"].map(|name| env.get(name).unwrap());
+    assert_eq!(values, ["abc$def", "a $b #c", "C:\\Users\\Bob's"]);
+
+    let problem = load_with(&[], &[("OPENAI_API_KEY", "“sk-1”")]).unwrap_err();
+    assert!(problem.starts_with("OPENAI_API_KEY holds a space, a curly quote"), "{problem}");
 }

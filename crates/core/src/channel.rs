@@ -19,8 +19,8 @@ pub trait Channel: Send + Sync {
     /// Reads a stored event. The error says why it could not be read.
     fn parse(&self, raw: &str) -> Result<Parsed, String>;
 
-    /// Turns Markdown into messages that each fit the platform, with room left for a short mark.
-    fn render(&self, markdown: &str) -> Vec<Piece>;
+    /// Turns text into messages that each fit the platform, with room left for a short mark.
+    fn render(&self, text: &str, dialect: Dialect) -> Vec<Piece>;
 
     /// Makes one attempt, and returns the platform's id for the message.
     async fn send(&self, to: &Address, piece: &Piece) -> Result<String, SendError>;
@@ -92,6 +92,13 @@ pub struct Inbound {
     pub quoted: Option<String>,
     /// What kind of content came along that agents cannot take, such as `photo`.
     pub attachment: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Markdown,
+    /// Shown exactly as it is written.
+    Plain,
 }
 
 /// One chat message.

@@ -55,6 +55,14 @@ pub struct SessionKey {
     rest: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SessionKind {
+    Chat,
+    Heartbeat,
+    Cron,
+    SubAgent,
+}
+
 impl SessionKey {
     pub fn new(agent: &AgentId, rest: &str) -> Self {
         Self { agent: agent.clone(), rest: rest.to_lowercase() }
@@ -65,9 +73,22 @@ impl SessionKey {
         Self::new(agent, "main")
     }
 
-    /// A key below this one, such as a thread's.
-    pub fn child(&self, suffix: &str) -> Self {
-        Self::new(&self.agent, &format!("{}:{suffix}", self.rest))
+    pub fn heartbeat(agent: &AgentId) -> Self {
+        Self::new(agent, "main:heartbeat")
+    }
+
+    pub fn kind(&self) -> SessionKind {
+        match self.rest.split(':').next() {
+            Some("cron") => SessionKind::Cron,
+            Some("subagent") => SessionKind::SubAgent,
+            _ if self.rest == "main:heartbeat" => SessionKind::Heartbeat,
+            _ => SessionKind::Chat,
+        }
+    }
+
+    /// The part after the agent's id.
+    pub fn rest(&self) -> &str {
+        &self.rest
     }
 
     pub fn agent(&self) -> &AgentId {

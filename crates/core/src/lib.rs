@@ -6,6 +6,7 @@ mod audience;
 mod backoff;
 mod channel;
 mod clock;
+mod encoding;
 mod id;
 mod message;
 mod provider;
@@ -17,12 +18,12 @@ pub use address::{Account, Address, ChatKind, Person};
 pub use audience::{Audience, Requester, Role};
 pub use backoff::Backoff;
 pub use channel::{
-    Channel, ChannelInfo, Inbound, Intake, NotStored, Pace, Parsed, Piece, RawEvent, Reception,
-    SendError,
+    Channel, ChannelInfo, Dialect, Inbound, Intake, NotStored, Pace, Parsed, Piece, RawEvent,
+    Reception, SendError,
 };
 pub use clock::{Clock, SystemClock};
-pub use id::{AgentId, InboxId, SessionKey};
-pub use message::{Answer, Finish, Message, ToolCall, ToolResult, Usage};
+pub use id::{AgentId, InboxId, SessionKey, SessionKind};
+pub use message::{Answer, Ask, Finish, Message, Source, ToolCall, ToolResult, Usage};
 pub use provider::{ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink, Provider};
 pub use secret::{Secret, mask_secrets};
-pub use tool::{Replay, Tool, ToolContext, ToolSpec};
+pub use tool::{Mount, Replay, Tool, ToolContext, ToolSpec};

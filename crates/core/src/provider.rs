@@ -12,6 +12,9 @@ pub trait Provider: Send + Sync {
     /// `provider/model`, for people to read.
     fn name(&self) -> String;
 
+    /// The body that [`Self::complete`] would send. Calls no model.
+    async fn body(&self, request: &ModelRequest<'_>) -> Result<serde_json::Value, ModelError>;
+
     /// Streams one answer, retrying what is transient. An error is final for this call.
     async fn complete(
         &self,
@@ -33,6 +36,8 @@ pub struct ModelRequest<'a> {
     /// Messages before this index were answered under another prompt, which voids the
     /// signatures on their reasoning.
     pub signed_from: usize,
+    /// The same for all of a session's requests, for providers that route by it to a warm cache.
+    pub cache_key: &'a str,
 }
 
 /// A glimpse of a running turn. Previews may be dropped; the reply never depends on them.

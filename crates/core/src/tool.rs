@@ -37,8 +37,20 @@ pub enum Replay {
     Unsafe,
 }
 
+/// What a turn can reach.
 #[derive(Clone, Debug)]
 pub struct ToolContext {
     pub workspace: PathBuf,
     pub audience: Audience,
+    /// Yabby's own folder. Not even a symlink of the owner's is followed to a file directly in it,
+    /// or to its databases.
+    pub home: PathBuf,
+    pub mounts: Vec<Mount>,
+}
+
+/// A skill from outside the workspace's `skills/`, shown there read-only as `skills/@<name>/`.
+#[derive(Clone, Debug)]
+pub struct Mount {
+    pub name: String,
+    pub folder: PathBuf,
 }

@@ -1,84 +1,110 @@
 //! Who gets in, and as what. Ownership is only ever given explicitly: by the config, or by the
 //! one-time owner code.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use yabby_config::{Config, DmPolicy};
-use yabby_core::{ChatKind, Inbound, Person, Role, Secret};
+use yabby_core::{Account, Address, ChatKind, Inbound, Person, Role, Secret};
 use yabby_store::{GatewayStore, StoreError};
 
 use crate::api::Owner;
+use crate::setup::Live;
+use crate::{code, terminal};
 
-/// Without 0, O, 1 and I, which people mix up. Its 32 letters divide a random byte evenly.
-const CODE_ALPHABET: &[u8; 32] = b"ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
 const CODE_LENGTH: usize = 8;
 
 /// Once this many strangers have been noticed, further ones hear nothing until a restart.
 const MAX_STRANGERS: usize = 1_000;
+/// How often one stranger is told that a code is wrong.
+const MAX_HINTS: u32 = 5;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Admitted(Role),
     /// The message was the owner code.
     NewOwner,
-    /// `tell` is true for a stranger who should hear, this once, how to ask for access.
-    Refused {
-        why: &'static str,
-        tell: bool,
-    },
+    /// A stranger, who should hear this once how to get in.
+    Unknown,
+    WrongCode,
+    Ignored(&'static str),
 }
 
 pub(crate) struct Admission {
-    config: Arc<Config>,
+    live: Live,
     store: GatewayStore,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    owners: Vec<Owner>,
+    paired: Vec<Person>,
     code: Option<Secret>,
-    strangers: HashSet<Person>,
+    /// How often each has written.
+    strangers: HashMap<Person, u32>,
 }
 
-/// Everyone who is the owner, the config's first.
+/// Everyone who is the owner, while no gateway runs.
 pub(crate) async fn owners(
     config: &Config,
     store: Option<&GatewayStore>,
 ) -> Result<Vec<Owner>, StoreError> {
-    let paired = match store {
-        Some(store) => store.paired_owners().await?,
-        None => Vec::new(),
-    };
+    match store {
+        Some(store) => Ok(all_owners(config, &store.paired_owners().await?)),
+        None => Ok(all_owners(config, &[])),
+    }
+}
+
+fn all_owners(config: &Config, paired: &[Person]) -> Vec<Owner> {
     let named = config.owners.iter().map(|person| Owner { person: person.clone(), paired: false });
-    Ok(named.chain(paired.into_iter().map(|person| Owner { person, paired: true })).collect())
+    named
+        .chain(paired.iter().map(|person| Owner { person: person.clone(), paired: true }))
+        .collect()
+}
+
+/// Where the first owner can be written to unasked. The error says why there is no such place.
+pub(crate) fn owners_chat(
+    config: &Config,
+    owners: &[Owner],
+) -> Result<(Person, Address), &'static str> {
+    match (&config.telegram, owners.first()) {
+        (None, _) => Err("no chat channel is set up"),
+        (Some(rules), _) if rules.dm_policy == DmPolicy::Disabled => {
+            Err("dmPolicy is \"disabled\"")
+        }
+        (_, None) => Err("the bot has no owner yet"),
+        (_, Some(Owner { person, .. })) => {
+            // On Telegram, a direct chat has its user's id.
+            let (account, chat) = (Account::default_on(&person.channel), person.id.clone());
+            Ok((person.clone(), Address { account, chat, thread: None }))
+        }
+    }
 }
 
 impl Admission {
-    pub(crate) async fn open(config: Arc<Config>, store: GatewayStore) -> Result<Self, StoreError> {
-        let admission = Self { config, store, state: Mutex::default() };
-        admission.load().await?;
+    pub(crate) async fn open(live: Live, store: GatewayStore) -> Result<Self, StoreError> {
+        let state = Mutex::new(State { paired: store.paired_owners().await?, ..State::default() });
+        let admission = Self { live, store, state };
+        admission.review_code().await?;
         Ok(admission)
     }
 
     /// There is a code exactly while a bot takes messages and has no owner.
-    async fn load(&self) -> Result<(), StoreError> {
-        let owners = owners(&self.config, Some(&self.store)).await?;
+    pub(crate) async fn review_code(&self) -> Result<(), StoreError> {
+        let setup = self.live.now();
         let is_open =
-            self.config.telegram.as_ref().is_some_and(|t| t.dm_policy != DmPolicy::Disabled);
-        let code = match is_open && owners.is_empty() {
-            true => Some(Secret::new(&self.store.owner_code(fresh_code()?).await?)),
+            setup.config.telegram.as_ref().is_some_and(|t| t.dm_policy != DmPolicy::Disabled);
+        let code = match is_open && self.owners().is_empty() {
+            true => Some(self.store.owner_code(code::generate::<CODE_LENGTH>()?).await?),
             false => None,
         };
         let state = &mut *self.state.lock();
-        (state.owners, state.code) = (owners, code);
+        state.code = code.filter(|_| state.paired.is_empty()).as_deref().map(Secret::new);
         Ok(())
     }
 
     pub(crate) fn owners(&self) -> Vec<Owner> {
-        self.state.lock().owners.clone()
+        all_owners(&self.live.now().config, &self.state.lock().paired)
     }
 
     pub(crate) fn owner_code(&self) -> Option<String> {
@@ -87,56 +113,67 @@ impl Admission {
 
     /// Returns whether the person was paired.
     pub(crate) async fn unpair(&self, person: Person) -> Result<bool, StoreError> {
-        let was_paired = self.store.unpair(person).await?;
-        if was_paired {
-            self.load().await?;
+        let was_paired = self.store.unpair(person.clone()).await?;
+        self.state.lock().paired.retain(|other| *other != person);
+        self.review_code().await.map(|()| was_paired)
+    }
+
+    /// `None` for a stranger.
+    pub(crate) fn role_of(&self, person: &Person) -> Option<Role> {
+        let config = &self.live.now().config;
+        if *person == terminal::requester().person {
+            return Some(Role::Owner);
         }
-        Ok(was_paired)
+        let rules =
+            config.telegram.as_ref().filter(|rules| rules.dm_policy != DmPolicy::Disabled)?;
+        if config.owners.contains(person) || self.state.lock().paired.contains(person) {
+            return Some(Role::Owner);
+        }
+        (rules.dm_policy == DmPolicy::Open || rules.allow_from.contains(&person.id))
+            .then_some(Role::Guest)
     }
 
     /// A new owner counts at once. The caller makes that durable as it closes the message's row.
     pub(crate) fn judge(&self, message: &Inbound) -> Verdict {
-        let refused = |why| Verdict::Refused { why, tell: false };
-        let sender = &message.sender;
-        let Some(rules) = &self.config.telegram else { return refused("the channel is off") };
+        let policy = self.live.now().config.telegram.as_ref().map(|rules| rules.dm_policy);
         if message.chat_kind == ChatKind::Group {
-            return refused("only direct messages are served");
-        } else if rules.dm_policy == DmPolicy::Disabled {
-            return refused("dmPolicy is disabled");
+            return Verdict::Ignored("only direct messages are served");
+        } else if policy.is_none_or(|policy| policy == DmPolicy::Disabled) {
+            return Verdict::Ignored("dmPolicy is disabled");
         }
+        let (sender, role) = (&message.sender, self.role_of(&message.sender));
         let state = &mut *self.state.lock();
-        if state.code.take_if(|code| code.matches(&as_code(&message.text))).is_some() {
+        // A `t.me` link sends the code after `/start`.
+        let typed = state
+            .code
+            .as_ref()
+            .map(|_| code::as_typed(message.text.trim().trim_start_matches("/start")));
+        if state.code.take_if(|code| code.matches(typed.as_deref().unwrap_or_default())).is_some() {
             tracing::info!("{sender} sent the owner code, and is now the owner");
-            state.owners.push(Owner { person: sender.clone(), paired: true });
+            state.paired.push(sender.clone());
             return Verdict::NewOwner;
-        } else if state.owners.iter().any(|owner| owner.person == *sender) {
-            return Verdict::Admitted(Role::Owner);
-        } else if rules.dm_policy == DmPolicy::Open || rules.allow_from.contains(&sender.id) {
-            return Verdict::Admitted(Role::Guest);
+        } else if let Some(role) = role {
+            return Verdict::Admitted(role);
         }
-        let is_new =
-            state.strangers.len() < MAX_STRANGERS && state.strangers.insert(sender.clone());
-        if is_new {
-            let (channel, id) = (&sender.channel, &sender.id);
+        let ignored = Verdict::Ignored("the sender is not in allowFrom");
+        if state.strangers.len() == MAX_STRANGERS && !state.strangers.contains_key(sender) {
+            return ignored;
+        }
+        let count = state.strangers.entry(sender.clone()).or_default();
+        *count = count.saturating_add(1);
+        if *count == 1 {
+            let Person { channel, id } = sender;
             tracing::info!(
                 "refused {sender}; to let them in, add {id} to channels.{channel}.allowFrom"
             );
         }
-        let tell = is_new && rules.dm_policy == DmPolicy::Pairing;
-        Verdict::Refused { why: "the sender is not in allowFrom", tell }
+        match *count {
+            _ if policy != Some(DmPolicy::Pairing) => ignored,
+            1 => Verdict::Unknown,
+            ..=MAX_HINTS if typed.is_some_and(|typed| typed.len() == CODE_LENGTH) => {
+                Verdict::WrongCode
+            }
+            _ => ignored,
+        }
     }
-}
-
-fn fresh_code() -> Result<String, StoreError> {
-    let mut bytes = [0; CODE_LENGTH];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| StoreError::Unusable(format!("the system gave no randomness: {error}")))?;
-    let letter = |byte: u8| char::from(CODE_ALPHABET[usize::from(byte) % CODE_ALPHABET.len()]);
-    Ok(bytes.map(letter).iter().collect())
-}
-
-/// Takes the code as it is typed on a phone, and as a `t.me` link sends it.
-fn as_code(text: &str) -> String {
-    let typed = text.trim().trim_start_matches("/start");
-    typed.chars().filter(|c| c.is_alphanumeric()).collect::<String>().to_uppercase()
 }

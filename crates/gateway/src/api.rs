@@ -3,10 +3,15 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use yabby_core::{AgentId, InboxId, Person, SessionKey, Usage};
+pub use yabby_runtime::Outlook;
 use yabby_store::Outcome;
 
 /// `POST` a [`Say`], and get one [`Event`] per line.
 pub const MESSAGES: &str = "/api/v1/messages";
+/// `POST` a [`Cancel`], to stop one message and no other.
+pub const CANCEL: &str = "/api/v1/cancel";
+/// `POST` a [`Look`], and get an [`Outlook`].
+pub const PROMPT: &str = "/api/v1/prompt";
 /// `POST` to take the replies that no terminal was there to see, as a list of strings.
 pub const MISSED: &str = "/api/v1/missed";
 /// `GET` the [`Status`].
@@ -22,9 +27,25 @@ pub struct Say {
     pub text: String,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cancel {
+    pub id: InboxId,
+    pub session_key: SessionKey,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Look {
+    /// Default: the owner's session with the default agent.
+    pub session: Option<SessionKey>,
+    pub message: Option<String>,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Event {
+    /// First: the message is on disk, and this is how to cancel it.
+    Stored(Cancel),
     Text {
         text: String,
     },
@@ -35,7 +56,7 @@ pub enum Event {
     Tool {
         name: String,
     },
-    /// Last, unless the gateway stops first. Only this event is never dropped.
+    /// Last, unless the gateway stops first. Previews may be dropped, but this never is.
     Done(Done),
 }
 
@@ -57,6 +78,8 @@ pub struct Status {
     pub version: String,
     /// `None` if no gateway is running.
     pub running_since: Option<Timestamp>,
+    /// Why the config on disk is not the one in use.
+    pub config_problem: Option<String>,
     pub owners: Vec<Owner>,
     /// Whoever sends this to a bot becomes the owner.
     pub owner_code: Option<String>,

@@ -1,27 +1,29 @@
 //! Starts the gateway's tasks, watches them, and stops them in order.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::SignedDuration;
+use parking_lot::Mutex;
+use serde_json::json;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use yabby_config::Config;
-use yabby_core::{AgentId, Channel, Clock, Secret};
-use yabby_runtime::Agent;
+use yabby_config::HookEvent;
+use yabby_core::{Clock, mask_secrets};
 use yabby_store::{GatewayStore, StoreError};
 
 use crate::admission::Admission;
-use crate::channels::Channels;
-use crate::delivery::{self, Delivery};
-use crate::dispatch::{Dispatcher, Sorter, Worker};
+use crate::delivery::{self, Sender};
+use crate::dispatch::{Dispatcher, Worker};
 use crate::http::{self, Server};
+use crate::notice;
+use crate::notifier::Notifier;
 use crate::persist::persist;
 use crate::reception::Receiver;
+use crate::setup::{Live, Setup};
 use crate::status::Inspector;
 use crate::terminal::Terminals;
 
@@ -32,7 +34,6 @@ const PRUNE_EVERY: Duration = Duration::from_hours(24);
 /// After the drain, for turns to be set aside and the last responses to be written.
 const LAST_CALL: Duration = Duration::from_secs(1);
 
-pub(crate) type Agents = HashMap<AgentId, Agent>;
 type Tasks = JoinSet<Result<(), GatewayError>>;
 
 #[derive(Debug, thiserror::Error)]
@@ -50,17 +51,6 @@ pub enum Lifetime {
     Daemon,
     /// For the duration of one command: it neither receives nor beats.
     OneCommand,
-}
-
-pub struct Parts {
-    pub config: Arc<Config>,
-    pub store: GatewayStore,
-    pub agents: Vec<Agent>,
-    pub channels: Vec<Arc<dyn Channel>>,
-    pub clock: Arc<dyn Clock>,
-    /// Each of these opens the API.
-    pub tokens: Vec<Secret>,
-    pub lifetime: Lifetime,
 }
 
 #[derive(Clone, Default)]
@@ -82,49 +72,68 @@ struct Stages {
 
 pub struct Gateway {
     inspector: Arc<Inspector>,
-    terminals: Arc<Terminals>,
-    dispatcher: Dispatcher,
-    delivery: Delivery,
-    tokens: Vec<Secret>,
+    setups: watch::Sender<Arc<Setup>>,
     lifetime: Lifetime,
-    stages: Stages,
+}
+
+/// Changes the config of a running gateway.
+#[derive(Clone)]
+pub struct Reloader {
+    inspector: Arc<Inspector>,
+    setups: watch::Sender<Arc<Setup>>,
+}
+
+impl Reloader {
+    /// Returns the owner code, if the change has brought one about.
+    pub async fn apply(&self, setup: Setup) -> Result<Option<String>, StoreError> {
+        let admission = &self.inspector.admission;
+        let earlier_code = admission.owner_code();
+        self.setups.send_replace(Arc::new(setup));
+        *self.inspector.config_problem.lock() = None;
+        persist(|| admission.review_code()).await?;
+        Ok(admission.owner_code().filter(|_| earlier_code.is_none()))
+    }
+
+    /// Keeps the present config, and tells the owner why unless they have just been told.
+    pub async fn reject(&self, problem: &str) -> Result<(), StoreError> {
+        let problem = mask_secrets(problem).into_owned();
+        let earlier = self.inspector.config_problem.lock().replace(problem.clone());
+        match earlier == Some(problem.clone()) {
+            true => Ok(()),
+            false => self.tell_owner(&notice::bad_config(&problem)).await,
+        }
+    }
+
+    pub async fn tell_owner(&self, text: &str) -> Result<(), StoreError> {
+        tracing::warn!("{}", text.replace('\n', " "));
+        let Inspector { store, clock, .. } = &*self.inspector;
+        persist(|| store.add_notice(None, text.to_owned(), clock.now())).await
+    }
 }
 
 impl Gateway {
-    pub async fn open(parts: Parts) -> Result<Self, GatewayError> {
-        let Parts { config, store, agents, channels, clock, tokens, lifetime } = parts;
-        let (channels, stages) = (Channels::new(channels), Stages::default());
-        let by_id = agents.into_iter().map(|agent| (agent.settings().id.clone(), agent));
-        let (agents, terminals) =
-            (Arc::new(by_id.collect::<Agents>()), Arc::<Terminals>::default());
-        let admission = Arc::new(Admission::open(config.clone(), store.clone()).await?);
-        let (courier, delivery) =
-            delivery::open(&channels, &store, &clock, stages.no_more_replies.clone()).await?;
-        let receivers = (channels.all().filter(|_| lifetime == Lifetime::Daemon))
-            .map(|channel| Arc::new(Receiver::new(channel.clone(), store.clone(), clock.clone())));
+    pub async fn open(
+        setup: Setup,
+        store: GatewayStore,
+        clock: Arc<dyn Clock>,
+        lifetime: Lifetime,
+    ) -> Result<Self, GatewayError> {
+        let (setups, live) = watch::channel(Arc::new(setup));
+        let live = Live(live);
         let inspector = Arc::new(Inspector {
-            config: config.clone(),
-            store: store.clone(),
-            clock: clock.clone(),
-            admission: admission.clone(),
-            agents: agents.clone(),
-            receivers: receivers.collect(),
+            admission: Admission::open(live.clone(), store.clone()).await?,
+            receivers: Mutex::default(),
+            config_problem: Mutex::default(),
             started_at: clock.now(),
-        });
-        let worker = Worker {
-            agents,
-            store: store.clone(),
+            live,
+            store,
             clock,
-            channels: channels.clone(),
-            courier,
-            terminals: terminals.clone(),
-            inspector: inspector.clone(),
-            slots: Semaphore::new(config.max_concurrent_turns),
-            draining: stages.draining.clone(),
-            suspend: stages.out_of_time.clone(),
-        };
-        let dispatcher = Dispatcher::new(store, Sorter { config, channels, admission }, worker);
-        Ok(Self { inspector, terminals, dispatcher, delivery, tokens, lifetime, stages })
+        });
+        Ok(Self { inspector, setups, lifetime })
+    }
+
+    pub fn reloader(&self) -> Reloader {
+        Reloader { inspector: self.inspector.clone(), setups: self.setups.clone() }
     }
 
     /// The code that makes its sender the owner, while a bot has none.
@@ -135,20 +144,18 @@ impl Gateway {
     /// Serves until `signals.stop`, then drains. A task that dies ends the gateway with an error,
     /// for its supervisor to restart: the databases hold all that matters.
     pub async fn run(self, listener: TcpListener, signals: Signals) -> Result<(), GatewayError> {
-        let Self { inspector, terminals, dispatcher, delivery, tokens, lifetime, stages } = self;
-        let mut intake =
-            if lifetime == Lifetime::Daemon { intake(&inspector) } else { Tasks::new() };
-
-        let mut work = Tasks::new();
-        let dispatching = dispatcher.run(stages.draining.clone());
-        let no_more_replies = stages.no_more_replies;
-        work.spawn(async move { dispatching.await.inspect(|()| no_more_replies.cancel()) });
-        work.spawn(delivery.run());
-
-        let drain_timeout = inspector.config.gateway.drain_timeout;
-        let draining = stages.draining.clone();
-        let router =
-            http::router(Server { inspector, terminals: terminals.clone(), tokens, draining });
+        let (Self { inspector, lifetime, .. }, stages) = (self, Stages::default());
+        let terminals = Arc::<Terminals>::default();
+        let starting = start_work(&inspector, &terminals, &stages, lifetime);
+        let Some(work) = signals.stop.run_until_cancelled(starting).await else { return Ok(()) };
+        let mut work = work?;
+        let mut intake = Tasks::new();
+        if lifetime == Lifetime::Daemon {
+            intake.spawn(keep_intake_current(inspector.clone(), start_intake(&inspector)));
+            intake.spawn(prune_daily(inspector.store.clone(), inspector.clock.clone()));
+        }
+        let (live, draining) = (inspector.live.clone(), stages.draining.clone());
+        let router = http::router(Server { inspector, terminals: terminals.clone(), draining });
         let hung_up = stages.hung_up.clone().cancelled_owned();
         let mut serving = Tasks::new();
         serving.spawn(async {
@@ -166,6 +173,7 @@ impl Gateway {
             signals.hurry.run_until_cancelled(terminals.all_gone()).await;
         }
 
+        let drain_timeout = live.now().config.gateway.drain_timeout;
         tracing::info!("stopping; running turns have {drain_timeout:?} to finish");
         intake.shutdown().await;
         stages.draining.cancel();
@@ -184,22 +192,80 @@ impl Gateway {
     }
 }
 
-/// The tasks that bring new work, and housekeeping. Each may be dropped at any point.
-fn intake(inspector: &Inspector) -> Tasks {
-    let mut tasks = Tasks::new();
-    for receiver in inspector.receivers.clone() {
+/// The tasks that see rows through. Each ends by itself once the one before it has.
+async fn start_work(
+    inspector: &Arc<Inspector>,
+    terminals: &Arc<Terminals>,
+    stages: &Stages,
+    lifetime: Lifetime,
+) -> Result<Tasks, StoreError> {
+    let Inspector { live, store, clock, .. } = &**inspector;
+    let (notifier, notifying) = Notifier::new(live.clone());
+    if lifetime == Lifetime::Daemon {
+        notifier.tell(HookEvent::Startup, || json!({}));
+    }
+    let no_more_replies = stages.no_more_replies.clone();
+    let sender = Sender::new(
+        live.clone(),
+        store.clone(),
+        clock.clone(),
+        notifier.clone(),
+        no_more_replies.clone(),
+    );
+    let (courier, delivery) = delivery::open(sender).await?;
+    let worker = Worker {
+        store: store.clone(),
+        clock: clock.clone(),
+        terminals: terminals.clone(),
+        inspector: inspector.clone(),
+        draining: stages.draining.clone(),
+        suspend: stages.out_of_time.clone(),
+        courier,
+        notifier,
+    };
+    let mut work = Tasks::new();
+    let dispatching = Dispatcher::new(worker, lifetime).run();
+    work.spawn(async move { dispatching.await.inspect(|()| no_more_replies.cancel()) });
+    work.spawn(delivery.run(lifetime == Lifetime::Daemon));
+    work.spawn(async {
+        notifying.await;
+        Ok(())
+    });
+    Ok(work)
+}
+
+/// The tasks that bring new work. Each may be dropped at any point, so a reload just replaces them.
+fn start_intake(inspector: &Inspector) -> Tasks {
+    let (setup, store, clock) =
+        (inspector.live.now(), inspector.store.clone(), inspector.clock.clone());
+    let (mut tasks, mut receivers) = (Tasks::new(), Vec::new());
+    for channel in &setup.channels {
+        let receiver = Arc::new(Receiver::new(channel.clone(), store.clone(), clock.clone()));
+        receivers.push(receiver.clone());
         tasks.spawn(async move {
             receiver.run().await;
             Ok(())
         });
     }
-    let (store, clock) = (inspector.store.clone(), inspector.clock.clone());
-    tasks.spawn(prune_daily(store.clone(), clock.clone()));
-    let config = inspector.config.clone();
-    tasks.spawn(
-        async move { Ok(persist(|| yabby_scheduler::run(&config, &store, &*clock)).await?) },
-    );
+    *inspector.receivers.lock() = receivers;
+    tasks.spawn(async move {
+        Ok(persist(|| yabby_scheduler::run(&setup.config, &store, &*clock)).await?)
+    });
     tasks
+}
+
+async fn keep_intake_current(
+    inspector: Arc<Inspector>,
+    mut tasks: Tasks,
+) -> Result<(), GatewayError> {
+    let mut live = inspector.live.clone();
+    loop {
+        tokio::select! {
+            Some(ended) = tasks.join_next() => return ended?,
+            () = live.reloaded() => tasks.shutdown().await,
+        }
+        tasks = start_intake(&inspector);
+    }
 }
 
 async fn prune_daily(store: GatewayStore, clock: Arc<dyn Clock>) -> Result<(), GatewayError> {

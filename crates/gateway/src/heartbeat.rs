@@ -1,54 +1,41 @@
 //! Whether a beat is worth a model call, and where its alert would go.
 
-use yabby_config::{Agent, Config, DmPolicy};
-use yabby_core::{Account, Address, Audience, Person};
+use yabby_config::{Agent, Config};
+use yabby_core::{Address, Audience, Person, ToolContext};
 use yabby_tools::{FileError, View};
 
+use crate::admission::owners_chat;
 use crate::api::Owner;
 
 const PROMPT: &str = "Work through HEARTBEAT.md now, and take up nothing that it does not list. If \
 something needs your owner's attention, answer with the message for them and nothing else. \
-Otherwise answer with exactly HEARTBEAT_OK.";
+Otherwise answer with exactly HEARTBEAT_OK: any other word is sent to them.";
 
-pub(crate) struct Beat {
-    pub(crate) owner: Person,
-    pub(crate) prompt: String,
-}
-
-impl Beat {
-    /// On Telegram, a direct chat has its user's id.
-    pub(crate) fn address(&self) -> Address {
-        let account = Account::default_on(&self.owner.channel);
-        Address { account, chat: self.owner.id.clone(), thread: None }
-    }
+pub(crate) fn prompt(agent: &Agent) -> &str {
+    agent.heartbeat.as_ref().and_then(|heartbeat| heartbeat.prompt.as_deref()).unwrap_or(PROMPT)
 }
 
 /// The error says why there is nowhere to deliver.
-pub(crate) fn plan(config: &Config, agent: &Agent, owners: &[Owner]) -> Result<Beat, String> {
-    let nowhere = |why: &str| Err(format!("it has nowhere to deliver: {why}"));
-    let Some(heartbeat) = agent.heartbeat.as_ref().filter(|heartbeat| heartbeat.to_owner) else {
-        return nowhere("heartbeat.target is \"none\"");
-    };
-    match (&config.telegram, owners.first()) {
-        (None, _) => nowhere("no chat channel is set up"),
-        (Some(telegram), _) if telegram.dm_policy == DmPolicy::Disabled => {
-            nowhere("dmPolicy is \"disabled\"")
-        }
-        (_, None) => nowhere("the bot has no owner yet"),
-        (_, Some(owner)) => {
-            let prompt = heartbeat.prompt.as_deref().unwrap_or(PROMPT).to_owned();
-            Ok(Beat { owner: owner.person.clone(), prompt })
-        }
+pub(crate) fn target(
+    config: &Config,
+    agent: &Agent,
+    owners: &[Owner],
+) -> Result<(Person, Address), String> {
+    match agent.heartbeat.as_ref().is_some_and(|heartbeat| heartbeat.to_owner) {
+        true => owners_chat(config, owners),
+        false => Err("heartbeat.target is \"none\""),
     }
+    .map_err(|why| format!("it has nowhere to deliver: {why}"))
 }
 
 /// The error says why there is nothing to do.
-pub(crate) async fn has_work(agent: &Agent) -> Result<(), String> {
+pub(crate) async fn has_work(config: &Config, agent: &Agent) -> Result<(), String> {
     if agent.model.is_none() {
         return Err("no model is set up".to_owned());
     }
-    let workspace = agent.workspace.clone();
-    let read = move || View::open(&workspace, &Audience::Owner)?.read_prompt_file("HEARTBEAT.md");
+    let (workspace, home) = (agent.workspace.clone(), config.home.root().to_owned());
+    let reach = ToolContext { workspace, home, audience: Audience::Owner, mounts: Vec::new() };
+    let read = move || View::open(&reach)?.read_prompt_file("HEARTBEAT.md");
     match tokio::task::spawn_blocking(read).await.map_err(|panic| panic.to_string())? {
         Ok(checklist) if lists_something(&checklist) => Ok(()),
         Ok(_) => Err("HEARTBEAT.md lists nothing".to_owned()),

@@ -10,14 +10,16 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
 use axum::{Json, Router};
+use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceBuilder;
 use tower::limit::GlobalConcurrencyLimitLayer;
-use yabby_core::{AgentId, InboxId, Person, Secret};
+use yabby_core::{InboxId, Person, SessionKey};
 use yabby_store::{StoreError, Wake};
 
-use crate::api::{self, Event, Say, Status};
+use crate::api::{self, Cancel, Event, Look, Outlook, Say, Status};
+use crate::outlook::outlook;
 use crate::status::Inspector;
 use crate::terminal::{self, Terminals, Watch};
 
@@ -28,7 +30,7 @@ const MAX_MISSED_AT_ONCE: u32 = 100;
 pub(crate) struct Server {
     pub(crate) inspector: Arc<Inspector>,
     pub(crate) terminals: Arc<Terminals>,
-    pub(crate) tokens: Vec<Secret>,
+
     pub(crate) draining: CancellationToken,
 }
 
@@ -56,6 +58,8 @@ pub(crate) fn router(server: Server) -> Router {
         .layer(DefaultBodyLimit::max(api::MAX_BODY_BYTES));
     Router::new()
         .route(api::MESSAGES, post(say))
+        .route(api::CANCEL, post(cancel))
+        .route(api::PROMPT, post(prompt))
         .route(api::MISSED, post(missed))
         .route(api::STATUS, get(status))
         .route(&format!("{}/{{person}}", api::PAIRINGS), delete(unpair))
@@ -72,7 +76,9 @@ async fn authenticate(State(server): Shared, request: Request, next: Next) -> Re
         .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     if headers.contains_key(header::ORIGIN) {
         Refusal(StatusCode::FORBIDDEN, "web pages may not call this API".to_owned()).into_response()
-    } else if offered.is_some_and(|offered| server.tokens.iter().any(|t| t.matches(offered))) {
+    } else if offered.is_some_and(|offered| {
+        server.inspector.live.now().tokens.iter().any(|t| t.matches(offered))
+    }) {
         next.run(request).await
     } else {
         let why = "send the gateway token as \"Authorization: Bearer <token>\"";
@@ -81,8 +87,10 @@ async fn authenticate(State(server): Shared, request: Request, next: Next) -> Re
 }
 
 async fn ready(State(server): Shared) -> impl IntoResponse {
-    let channels = server.inspector.receivers.iter().map(|receiver| receiver.status());
-    let down: Vec<String> = channels
+    let down: Vec<String> = server
+        .inspector
+        .channels()
+        .into_iter()
         .filter(|channel| channel.problem.is_some() || channel.last_poll_at.is_none())
         .map(|channel| channel.account)
         .collect();
@@ -111,12 +119,15 @@ async fn say(State(server): Shared, Json(say): Json<Say>) -> Result<Response, Re
     } else if say.text.trim().is_empty() {
         return Err(Refusal(StatusCode::BAD_REQUEST, "the message is empty".to_owned()));
     }
-    let Inspector { store, clock, .. } = &*server.inspector;
-    let agent = server.choose_agent(say.agent.as_deref())?;
+    let Inspector { store, clock, live, .. } = &*server.inspector;
+    let agent = live.now().config.choose_agent(say.agent.as_deref());
+    let agent = agent.map_err(|why| Refusal(StatusCode::NOT_FOUND, why))?;
     let watch = server.terminals.watch(InboxId::generate());
+    let stored = Event::Stored(Cancel { id: watch.id, session_key: SessionKey::main(&agent) });
     store.add(watch.id, Wake::Terminal { agent, text: say.text }, clock.now()).await?;
 
-    let lines = futures_util::stream::unfold((server, watch, false), next_line);
+    let lines =
+        stream::iter([Ok(line(&stored))]).chain(stream::unfold((server, watch, false), next_line));
     Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response())
 }
 
@@ -133,7 +144,24 @@ async fn next_line(state: Streaming) -> Option<(Result<String, Infallible>, Stre
     }
     let event = watch.events.recv().await?;
     let replied = matches!(event, Event::Done(_));
-    Some((Ok(format!("{}\n", json!(event))), (server, watch, replied)))
+    Some((Ok(line(&event)), (server, watch, replied)))
+}
+
+fn line(event: &Event) -> String {
+    format!("{}\n", json!(event))
+}
+
+async fn cancel(State(server): Shared, Json(cancel): Json<Cancel>) -> Result<(), Refusal> {
+    let Inspector { store, clock, .. } = &*server.inspector;
+    let wake = Wake::Cancel { session: cancel.session_key, message: cancel.id };
+    Ok(store.add(InboxId::generate(), wake, clock.now()).await?)
+}
+
+async fn prompt(State(server): Shared, Json(look): Json<Look>) -> Result<Json<Outlook>, Refusal> {
+    let Inspector { live, admission, clock, .. } = &*server.inspector;
+    let (setup, owners) = (live.now(), admission.owners());
+    let next = outlook(&setup.config, &setup.runtime, &owners, &**clock, look).await;
+    next.map(Json).map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))
 }
 
 async fn missed(State(server): Shared) -> Result<Json<Vec<String>>, Refusal> {
@@ -147,22 +175,4 @@ async fn missed(State(server): Shared) -> Result<Json<Vec<String>>, Refusal> {
         }
     }
     Ok(Json(replies))
-}
-
-impl Server {
-    fn choose_agent(&self, named: Option<&str>) -> Result<AgentId, Refusal> {
-        let config = &self.inspector.config;
-        let found = match named {
-            Some(name) => (config.agents.iter().map(|agent| &agent.id))
-                .find(|id| id.as_str().eq_ignore_ascii_case(name.trim())),
-            None => config.routing.default_agent.as_ref(),
-        };
-        found.cloned().ok_or_else(|| {
-            let ids: Vec<&str> = config.agents.iter().map(|agent| agent.id.as_str()).collect();
-            let problem = named.map_or("no agent is the default".to_owned(), |name| {
-                format!("there is no agent {name:?}")
-            });
-            Refusal(StatusCode::NOT_FOUND, format!("{problem}; choose one of: {}", ids.join(", ")))
-        })
-    }
 }

@@ -2,11 +2,11 @@
 //!
 //! `reception` stores what channels receive. `dispatch` reads the open rows, has `admission` and
 //! `routing` place each, and runs it in its session's lane. `delivery` sends what that put in the
-//! outbox. `daemon` starts and stops them all.
+//! outbox. `daemon` starts and stops them all, and swaps the `setup` at a reload.
 
 mod admission;
 pub mod api;
-mod channels;
+mod code;
 mod command;
 mod daemon;
 mod delivery;
@@ -14,13 +14,18 @@ mod dispatch;
 mod heartbeat;
 mod http;
 mod notice;
+mod notifier;
+mod outlook;
 mod persist;
 mod reception;
 mod reply;
 mod routing;
+mod setup;
 mod status;
 mod terminal;
 
-pub use daemon::{Gateway, GatewayError, Lifetime, Parts, Signals};
+pub use daemon::{Gateway, GatewayError, Lifetime, Reloader, Signals};
 pub use notice::HOW_TO_ADD_A_MODEL;
+pub use outlook::stopped_outlook;
+pub use setup::Setup;
 pub use status::stopped_status;

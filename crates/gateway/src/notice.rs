@@ -3,26 +3,31 @@
 
 use yabby_core::{ModelErrorKind, Person, Role, text};
 use yabby_runtime::Failure;
+use yabby_store::Approval;
 
 pub const HOW_TO_ADD_A_MODEL: &str = "No model is set up. Set one of these in the environment, or \
-in the .env file in Yabby's home, and restart Yabby:
+in the .env file in Yabby's home, where it takes effect at once:
   ANTHROPIC_API_KEY=...
   OPENAI_API_KEY=...   (with OPENAI_BASE_URL=... for a compatible server)
   OLLAMA_HOST=127.0.0.1:11434";
 
-pub(crate) const HELP: &str = "Write to me as you would to anyone. These commands are answered at \
-no cost:
+pub(crate) const HELP: &str = "Write to me as you would to anyone. Or use a command:
 /new or /reset: start a fresh conversation
 /stop: stop what I am doing, and drop the messages that wait
 /status: the model and the size of this conversation
+/context: what is in the prompt, and what is not
+/skill NAME: use a skill; by itself, list them
+/approve CODE once or deny: settle a call that waits for the owner
 /help: this list";
 
 pub(crate) const NEW_OWNER: &str =
     "You are now this bot's owner, and the code is spent. Say hello!";
 pub(crate) const NEW_SESSION: &str = "Started a fresh conversation. Memory files are kept.";
-pub(crate) const NEW_WITH_TEXT: &str =
-    "Nothing was changed. Send /new by itself, and then your message.";
-pub(crate) const STOPPED: &str = "Stopped.";
+pub(crate) const WRONG_CODE: &str = "That is not the code. `yabby status` shows it.";
+pub(crate) const STOPPED_ELSEWHERE: &str =
+    "Your message was stopped from another chat or the terminal.";
+pub(crate) const ONLY_THE_OWNER: &str = "Only the owner can approve a call.";
+pub(crate) const OWNER_ASKED: &str = "That needs the owner's approval. I have asked for it.";
 pub(crate) const NOTHING_TO_STOP: &str = "Nothing is running.";
 pub(crate) const OVERLOADED: &str = "Too many messages are waiting, so this one was not taken. \
 Send it again once I have caught up, or send /stop.";
@@ -36,6 +41,46 @@ log has the details. Please try again.";
 
 /// Goes in front of a message, so it must be short and mean the same in every markup.
 pub(crate) const POSSIBLE_REPEAT: &str = "(possible repeat)\n";
+
+/// A longer call is shown in full by `yabby sessions show`.
+const MAX_CALL_CHARS: usize = 8_000;
+
+pub(crate) fn stopped(turns: usize) -> String {
+    match turns.saturating_sub(1) {
+        0 => "Stopped.".to_owned(),
+        waiting => format!("Stopped. Waiting messages dropped: {waiting}."),
+    }
+}
+
+pub(crate) fn question(Approval { code, ask, session, requester, .. }: &Approval) -> String {
+    let asker = match requester.role {
+        Role::Owner => String::new(),
+        Role::Guest => format!(" for the guest {}", requester.person),
+    };
+    let mut arguments = text::abridge(&ask.call.arguments, MAX_CALL_CHARS).into_owned();
+    if arguments != ask.call.arguments {
+        arguments.push_str(&format!("\n(See the rest with: yabby sessions show {session})"));
+    }
+    format!(
+        "Agent {} wants to run this{asker}:\n{} {arguments}\nIt needs approval: {}\n\nWithin 30 \
+         minutes, send one of:\n/approve {code} once\n/approve {code} deny",
+        session.agent(),
+        ask.call.name,
+        ask.reason,
+    )
+}
+
+pub(crate) fn decided(was_waiting: bool, granted: bool) -> &'static str {
+    match (was_waiting, granted) {
+        (false, _) => "No call waits under that code. It may have been settled, or have expired.",
+        (true, true) => "Approved.",
+        (true, false) => "Denied.",
+    }
+}
+
+pub(crate) fn bad_config(problem: &str) -> String {
+    format!("The config has a problem, so Yabby is running on the last one that worked.\n{problem}")
+}
 
 pub(crate) fn stranger(person: &Person) -> String {
     format!(
@@ -78,6 +123,15 @@ pub(crate) fn failure(failure: &Failure, reader: Role) -> String {
         Failure::AudienceChanged => "Your access changed while Yabby was restarting, so your last \
              message was not finished. Please send it again."
             .to_owned(),
+        Failure::NoSuchSkill { why: Some(why), .. } if reader == Role::Owner => {
+            format!("That skill cannot be used: {why}.")
+        }
+        Failure::NoSuchSkill { available, .. } if available.is_empty() => {
+            "There are no skills to use.".to_owned()
+        }
+        Failure::NoSuchSkill { available, .. } => {
+            format!("Send /skill and one of these: {}", available.join(", "))
+        }
         Failure::Workspace(why) => with_detail(
             "The agent's workspace cannot be opened. Send your message again once it is back.",
             why,

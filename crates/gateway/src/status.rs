@@ -4,26 +4,28 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use yabby_config::Config;
 use yabby_core::{Audience, Clock, text};
 use yabby_runtime::Agent;
 use yabby_store::{GatewayStore, StoreError};
 
 use crate::admission::{self, Admission};
-use crate::api::{AgentStatus, HeartbeatStatus, Owner, Queues, Status};
-use crate::daemon::Agents;
+use crate::api::{AgentStatus, ChannelStatus, HeartbeatStatus, Owner, Queues, Status};
+
 use crate::heartbeat;
 use crate::reception::Receiver;
 use crate::routing::Route;
+use crate::setup::Live;
 
 /// Looks into a running gateway.
 pub(crate) struct Inspector {
-    pub(crate) config: Arc<Config>,
+    pub(crate) live: Live,
     pub(crate) store: GatewayStore,
     pub(crate) clock: Arc<dyn Clock>,
-    pub(crate) admission: Arc<Admission>,
-    pub(crate) agents: Arc<Agents>,
-    pub(crate) receivers: Vec<Arc<Receiver>>,
+    pub(crate) admission: Admission,
+    pub(crate) receivers: Mutex<Vec<Arc<Receiver>>>,
+    pub(crate) config_problem: Mutex<Option<String>>,
     pub(crate) started_at: Timestamp,
 }
 
@@ -59,7 +61,16 @@ async fn stored_status(
         };
     }
     let (version, channels) = (env!("CARGO_PKG_VERSION").to_owned(), Vec::new());
-    Ok(Status { version, running_since: None, owners, owner_code: None, channels, agents, queues })
+    Ok(Status {
+        version,
+        running_since: None,
+        config_problem: None,
+        owners,
+        owner_code: None,
+        channels,
+        agents,
+        queues,
+    })
 }
 
 async fn heartbeat_status(
@@ -69,8 +80,8 @@ async fn heartbeat_status(
     owners: &[Owner],
 ) -> Result<Option<HeartbeatStatus>, StoreError> {
     let Some(settings) = &agent.heartbeat else { return Ok(None) };
-    let (delivers_to, idle_because) = match heartbeat::plan(config, agent, owners) {
-        Ok(beat) => (Some(beat.owner), heartbeat::has_work(agent).await.err()),
+    let (delivers_to, idle_because) = match heartbeat::target(config, agent, owners) {
+        Ok((owner, _)) => (Some(owner), heartbeat::has_work(config, agent).await.err()),
         Err(why) => (None, Some(why)),
     };
     let (last_at, last_outcome) = match store {
@@ -92,14 +103,20 @@ impl HeartbeatStatus {
 }
 
 impl Inspector {
+    pub(crate) fn channels(&self) -> Vec<ChannelStatus> {
+        self.receivers.lock().iter().map(|receiver| receiver.status()).collect()
+    }
+
     pub(crate) async fn status(&self) -> Result<Status, StoreError> {
+        let setup = self.live.now();
         let mut status =
-            stored_status(&self.config, Some(&self.store), self.admission.owners()).await?;
+            stored_status(&setup.config, Some(&self.store), self.admission.owners()).await?;
         status.running_since = Some(self.started_at);
+        status.config_problem = self.config_problem.lock().clone();
         status.owner_code = self.admission.owner_code();
-        status.channels = self.receivers.iter().map(|receiver| receiver.status()).collect();
+        status.channels = self.channels();
         for agent in &mut status.agents {
-            agent.model = self.agents.get(&agent.id).and_then(|running| running.model_name());
+            agent.model = setup.runtime.agent(&agent.id).and_then(Agent::model_name);
         }
         Ok(status)
     }
@@ -113,7 +130,7 @@ impl Inspector {
         load: usize,
     ) -> Result<String, StoreError> {
         let settings = agent.settings();
-        let facts = agent.facts(route.session.clone(), route.audience.clone()).await?;
+        let facts = agent.facts(route.session.clone(), &route.audience).await?;
         let window = settings.model.as_ref().and_then(|model| model.context_window);
         let window = window.map(|tokens| format!(" of {tokens}")).unwrap_or_default();
         let usage = facts.usage;
@@ -121,8 +138,8 @@ impl Inspector {
             format!("Model: {}", agent.model_name().as_deref().unwrap_or("none")),
             format!("Session: {}", route.session),
             format!(
-                "Context: {} messages, {}{window} tokens",
-                facts.messages, facts.context_tokens
+                "Context: {}{window} tokens (messages: {})",
+                facts.context_tokens, facts.messages
             ),
             format!(
                 "Tokens used: {} in ({} from cache), {} out",
@@ -136,9 +153,17 @@ impl Inspector {
             },
         ];
         if route.audience == Audience::Owner {
-            let owners = self.admission.owners();
-            let beat = heartbeat_status(&self.config, settings, Some(&self.store), &owners).await?;
+            let (setup, owners) = (self.live.now(), self.admission.owners());
+            let beat =
+                heartbeat_status(&setup.config, settings, Some(&self.store), &owners).await?;
             lines.push(format!("Heartbeat: {}", beat.map_or("off".to_owned(), |b| b.summary())));
+            let backlog = self.store.backlog().await?;
+            lines.extend(
+                backlog
+                    .undelivered_because
+                    .map(|why| format!("Replies given up: {} ({why})", backlog.undelivered)),
+            );
+            lines.extend(self.config_problem.lock().as_deref().map(crate::notice::bad_config));
             let up = self.clock.now().duration_since(self.started_at).unsigned_abs();
             lines.push(format!("Yabby {}, up {}", env!("CARGO_PKG_VERSION"), text::span(up)));
         }

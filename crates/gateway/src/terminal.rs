@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
+
 use yabby_core::{Account, Address, InboxId, Person, Preview, Requester, Role};
 
 use crate::api::{Done, Event};

@@ -12,8 +12,8 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use yabby_config::{Environment, Home};
 use yabby_core::*;
-use yabby_gateway::{Gateway, Lifetime, Parts, Signals};
-use yabby_runtime::Agent;
+use yabby_gateway::{Gateway, Lifetime, Setup, Signals};
+use yabby_runtime::{Alerts, Databases, Runtime, Services};
 use yabby_store::GatewayStore;
 
 /// A platform whose events are plain text from its owner, and a model that echoes them.
@@ -56,7 +56,7 @@ impl Channel for Outside {
         })))
     }
 
-    fn render(&self, markdown: &str) -> Vec<Piece> {
+    fn render(&self, markdown: &str, _: Dialect) -> Vec<Piece> {
         assert_ne!(markdown, "break the renderer");
         vec![Piece::plain(markdown)]
     }
@@ -81,6 +81,10 @@ impl Provider for Outside {
         "test/echo".to_owned()
     }
 
+    async fn body(&self, _: &ModelRequest<'_>) -> Result<serde_json::Value, ModelError> {
+        Ok(serde_json::Value::Null)
+    }
+
     async fn complete(
         &self,
         request: &ModelRequest<'_>,
@@ -97,7 +101,8 @@ fn stage(said: &[&'static str], refusals: usize) -> (TempDir, Arc<Outside>) {
     let folder = tempfile::tempdir().unwrap();
     // A paused clock leaps ahead whenever SQLite is busy, so a turn's limit must be out of its reach.
     let config = "{ channels: { telegram: { botToken: '1:x' } },
-                    agents: { defaults: { timeoutSeconds: 4000000000, heartbeat: { every: 0 } } },
+                    agents: { defaults: { model: 'ollama/echo', timeoutSeconds: 4000000000,
+                                          heartbeat: { every: 0 } } },
                     commands: { ownerAllowFrom: ['telegram:1'] } }";
     std::fs::write(folder.path().join("yabby.json"), config).unwrap();
     std::fs::create_dir(folder.path().join("workspace")).unwrap();
@@ -118,23 +123,18 @@ fn stage(said: &[&'static str], refusals: usize) -> (TempDir, Arc<Outside>) {
 async fn run_until(folder: &TempDir, outside: &Arc<Outside>, enough: impl Future) {
     let home = Home::at(folder.path());
     let config = Arc::new(yabby_config::load(&home, &Environment::default()).unwrap());
-    let (clock, settings) = (Arc::new(SystemClock), config.agents[0].clone());
-    let parts = Parts {
-        store: GatewayStore::open(&home.gateway_database()).unwrap(),
-        agents: vec![Agent::new(
-            config.clone(),
-            settings,
-            Some(outside.clone()),
-            &[],
-            clock.clone(),
-        )],
-        channels: vec![outside.clone()],
-        tokens: Vec::new(),
-        lifetime: Lifetime::Daemon,
-        config,
-        clock,
+    let (clock, store) =
+        (Arc::new(SystemClock), GatewayStore::open(&home.gateway_database()).unwrap());
+    let services = Services {
+        tools: Vec::new(),
+        clock: clock.clone(),
+        databases: Arc::new(Databases::new(home)),
+        alerts: Arc::new(Alerts::new(None, clock.clone())),
     };
-    let (gateway, signals) = (Gateway::open(parts).await.unwrap(), Signals::default());
+    let runtime = Runtime::new(&config, &services, |_| outside.clone());
+    let setup = Setup::new(config, runtime, vec![outside.clone()], Vec::new());
+    let gateway = Gateway::open(setup, store, clock, Lifetime::Daemon).await.unwrap();
+    let signals = Signals::default();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let stop_in_time = async {
         enough.await;

@@ -34,7 +34,8 @@ pub(crate) fn response(status: u16, headers: &HeaderMap, body: &str) -> ModelErr
     });
     let said = serde_json::from_str(body).ok().and_then(|json| message_in(&json));
     // An HTML page from a proxy says nothing that its status does not.
-    let said = said.or_else(|| (!body.contains('<')).then(|| body.trim().to_owned()));
+    let said =
+        said.or_else(|| (!body.trim_start().starts_with('<')).then(|| body.trim().to_owned()));
     let detail = match said.filter(|said| !said.is_empty()) {
         Some(said) => format!("HTTP {status}: {said}"),
         None => format!("HTTP {status}"),

@@ -49,12 +49,8 @@ impl ModelClient {
         request: &ModelRequest<'_>,
         preview: &PreviewSink<'_>,
     ) -> Result<Answer, ModelError> {
-        let id = self.id.get_or_try_init(|| self.discover()).await?;
-        let post = {
-            let mut body = self.wire.body(&self.model, id, request);
-            body.extend(self.model.params.clone());
-            self.request(Method::POST, self.wire.completion_route()).json(&body)
-        };
+        let post = self.request(Method::POST, self.wire.completion_route());
+        let post = post.json(&self.body(request).await?);
         let answer = self.read_stream(self.send(post).await?, preview).await?;
         Ok(Answer { model: self.name(), ..answer })
     }
@@ -91,8 +87,8 @@ impl ModelClient {
         // Providers quote parts of a refused key, so their own words are left out.
         let source = &self.model.key_source;
         let detail = match self.model.api_key {
-            Some(_) => format!("HTTP {status}. Correct {source}, then restart Yabby"),
-            None => format!("no key is set. Set {source}, then restart Yabby"),
+            Some(_) => format!("HTTP {status}. Correct {source}"),
+            None => format!("no key is set. Set {source}"),
         };
         Err(ModelError::new(ModelErrorKind::BadKey, &detail))
     }
@@ -166,6 +162,13 @@ impl Provider for ModelClient {
     fn name(&self) -> String {
         let provider = &self.model.provider;
         self.id.get().map_or_else(|| self.model.to_string(), |id| format!("{provider}/{id}"))
+    }
+
+    async fn body(&self, request: &ModelRequest<'_>) -> Result<Value, ModelError> {
+        let id = self.id.get_or_try_init(|| self.discover()).await?;
+        let mut body = self.wire.body(&self.model, id, request);
+        body.extend(self.model.params.clone());
+        Ok(body.into())
     }
 
     async fn complete(

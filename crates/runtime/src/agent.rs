@@ -1,59 +1,88 @@
-//! One agent at work: opens each turn, runs it within its limits, and looks after its sessions.
+//! Agents at work: each opens its turns, runs them within their limits, and looks after its
+//! sessions.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use tokio::sync::OnceCell;
-use tokio::task::spawn_blocking;
-use yabby_config::Config;
+use yabby_config::{Config, Model, Reset};
 use yabby_core::{
-    Audience, Clock, InboxId, Message, Provider, SessionKey, Tool, ToolContext, Usage,
+    AgentId, Audience, Clock, InboxId, Message, Provider, SessionKey, SessionKind, Source, Tool,
+    ToolContext,
 };
-use yabby_store::{AgentStore, Context, Entry, NewTurn, Prefix, StoreError};
+use yabby_store::{AgentStore, Context, Layer, NewTurn, StoreError};
 
 use crate::driver::Driver;
 use crate::history::History;
-use crate::prompt::{self, Assembler};
+use crate::hooks::TurnHooks;
+use crate::plan::{Plan, gathered};
+use crate::skills::Catalogue;
 use crate::toolbox::Toolbox;
-use crate::transcript::Transcript;
-use crate::{Controls, Ending, Failure, Origin, Report, Turn, generation};
+use crate::transcript::{Request, Transcript};
+use crate::{
+    Alerts, Controls, Databases, Ending, Failure, Hooks, Item, Origin, Presence, Report, Turn,
+};
 
 /// A turn that has died with the process this often, getting no further, is not tried again.
 const MAX_CRASHES: u32 = 3;
 
+const STOPPED: &str = "Do not go on with the request above unless they ask again.";
+
+/// What outlives a reload of the config.
+#[derive(Clone)]
+pub struct Services {
+    pub tools: Vec<Arc<dyn Tool>>,
+    pub clock: Arc<dyn Clock>,
+    pub databases: Arc<Databases>,
+    pub alerts: Arc<Alerts>,
+}
+
+/// The agents and hooks of one config.
+pub struct Runtime {
+    agents: HashMap<AgentId, Agent>,
+    hooks: Arc<Hooks>,
+}
+
 pub struct Agent {
-    config: Arc<Config>,
-    settings: yabby_config::Agent,
-    provider: Option<Arc<dyn Provider>>,
-    toolbox: Toolbox,
-    assembler: Arc<Assembler>,
-    clock: Arc<dyn Clock>,
-    /// Opened on first use, so that idle agents cost nothing.
-    store: OnceCell<AgentStore>,
+    pub(crate) config: Arc<Config>,
+    pub(crate) settings: Arc<yabby_config::Agent>,
+    pub(crate) provider: Option<Arc<dyn Provider>>,
+    pub(crate) toolbox: Toolbox,
+    pub(crate) skills: Arc<Catalogue>,
+    pub(crate) hooks: Arc<Hooks>,
+    pub(crate) services: Services,
 }
 
-/// The size of a conversation.
-#[derive(Debug, Default)]
-pub struct SessionFacts {
-    pub messages: usize,
-    /// Over all its model calls.
-    pub usage: Usage,
-    /// The prompt and answer of its latest model call, in tokens.
-    pub context_tokens: u64,
-}
-
-impl Agent {
+impl Runtime {
     pub fn new(
-        config: Arc<Config>,
-        settings: yabby_config::Agent,
-        provider: Option<Arc<dyn Provider>>,
-        tools: &[Arc<dyn Tool>],
-        clock: Arc<dyn Clock>,
+        config: &Arc<Config>,
+        services: &Services,
+        connect: impl Fn(&Model) -> Arc<dyn Provider>,
     ) -> Self {
-        let toolbox = Toolbox::new(&settings.id, tools, &settings.tool_rules);
-        let assembler = Arc::new(Assembler::new(&config, &settings, toolbox.specs()));
-        Self { config, settings, provider, toolbox, assembler, clock, store: OnceCell::new() }
+        let hooks = Arc::new(Hooks::new(config.clone(), services.alerts.clone()));
+        let agent = |settings: &yabby_config::Agent| Agent {
+            config: config.clone(),
+            settings: Arc::new(settings.clone()),
+            provider: settings.model.as_ref().map(&connect),
+            toolbox: Toolbox::new(&settings.id, &services.tools, &settings.tool_rules),
+            skills: Arc::default(),
+            hooks: hooks.clone(),
+            services: services.clone(),
+        };
+        Self { agents: config.agents.iter().map(|a| (a.id.clone(), agent(a))).collect(), hooks }
     }
 
+    pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
+        self.agents.get(id)
+    }
+
+    pub fn hooks(&self) -> &Hooks {
+        &self.hooks
+    }
+}
+
+type Opened = Result<(Transcript, ToolContext), Failure>;
+
+impl Agent {
     pub fn settings(&self) -> &yabby_config::Agent {
         &self.settings
     }
@@ -64,23 +93,45 @@ impl Agent {
 
     /// Runs a turn, or resumes it. The caller must not run two of one session at once.
     pub async fn run(&self, turn: &Turn, controls: &Controls<'_>) -> Result<Report, StoreError> {
-        let mut transcript = match self.open(turn).await? {
-            Ok(transcript) => transcript,
-            Err(failure) => return Ok(Ending::Failed(failure).into()),
+        let (hooks, limit) = (self.hooks.of(turn, false), self.settings.turn_timeout);
+        // Kept outside the work, which a stop drops wherever it stands.
+        let mut opened = None;
+        let work = async {
+            let (transcript, reach) = match self.open(turn, &hooks).await? {
+                Ok(both) => opened.insert(both),
+                Err(failure) => return Ok(Ending::Failed(failure)),
+            };
+            let Some(provider) = self.provider.as_deref() else {
+                return Ok(Ending::Failed(Failure::NoModel));
+            };
+            let approved = match &turn.origin {
+                Origin::Decision { call, granted: true } => Some(call),
+                _ => None,
+            };
+            let (toolbox, hooks, preview) = (&self.toolbox, &hooks, controls.preview);
+            let max_steps = self.settings.max_steps;
+            Driver { provider, toolbox, reach, hooks, preview, max_steps }
+                .run(transcript, approved)
+                .await
         };
-        let limit = self.settings.turn_timeout;
         let ending = tokio::select! {
             biased;
             () = controls.stop.cancelled() => Ending::Stopped,
             () = controls.suspend.cancelled() => Ending::Suspended,
-            ending = self.drive(turn, &mut transcript, controls) => ending?,
+            ending = work => ending?,
             () = tokio::time::sleep(limit) => Ending::Failed(Failure::TimedOut(limit)),
         };
-        transcript.settle().await?;
-        if matches!(ending, Ending::Suspended) {
-            self.store().await?.count_start(turn.id, -1).await?;
-        }
         let mut report = Report::from(ending);
+        let Some((transcript, _)) = &mut opened else { return Ok(report) };
+        transcript.settle().await?;
+        match report.ending {
+            Ending::Suspended => self.writer().await?.count_start(turn.id, -1).await?,
+            Ending::Stopped => {
+                let mark = Message::Context { source: Source::Stop, text: STOPPED.to_owned() };
+                transcript.append(mark).await?;
+            }
+            _ => {}
+        }
         for answer in transcript.answers() {
             report.usage += answer.usage;
             report.model = Some(answer.model.clone());
@@ -88,76 +139,56 @@ impl Agent {
         Ok(report)
     }
 
-    async fn drive(
-        &self,
-        turn: &Turn,
-        transcript: &mut Transcript,
-        controls: &Controls<'_>,
-    ) -> Result<Ending, StoreError> {
-        let Some(provider) = self.provider.as_deref() else {
-            return Ok(Ending::Failed(Failure::NoModel));
+    async fn open(&self, turn: &Turn, hooks: &TurnHooks<'_>) -> Result<Opened, StoreError> {
+        let store = self.writer().await?;
+        let gathering = self.gather(turn, !self.skips_files(turn));
+        let context = self.context(&store, turn).await?;
+        let gathered = match gathered(gathering).await {
+            Ok(gathered) => gathered,
+            Err(failure) => return Ok(Err(failure)),
         };
-        let workspace = self.settings.workspace.clone();
-        let driver = Driver {
-            provider,
-            toolbox: &self.toolbox,
-            context: &ToolContext { workspace, audience: turn.audience.clone() },
-            preview: controls.preview,
-            max_steps: self.settings.max_steps,
-        };
-        driver.run(transcript).await
-    }
-
-    async fn open(&self, turn: &Turn) -> Result<Result<Transcript, Failure>, StoreError> {
-        let store = self.store().await?;
-        let is_chat = matches!(turn.origin, Origin::Chat { .. });
-        let (assembler, audience) = (self.assembler.clone(), turn.audience.clone());
-        let assembling = spawn_blocking(move || assembler.assemble(&audience, is_chat));
-        let context = store.context(turn.id, turn.session.clone(), turn.audience.clone(), is_chat);
-        let context = context.await?;
-        let fresh = assembling.await.map_err(|panic| panic.to_string()).flatten();
-        match (context.starts, fresh) {
-            (Some(starts), _) => self.resume(store, turn, context, starts).await,
-            (None, Ok(fresh)) => Ok(Ok(self.begin(store, turn, context, fresh))),
-            (None, Err(why)) => Ok(Err(Failure::Workspace(why))),
+        if let Some(starts) = context.starts {
+            let resumed = self.resume(store, turn, context, starts).await?;
+            return Ok(resumed.map(|transcript| (transcript, gathered.reach)));
         }
+        let plan = self.plan(turn, context, gathered, hooks).await;
+        if let Ok(plan) = &plan {
+            self.report_spoilt_files(&plan.items, &turn.audience).await;
+        }
+        Ok(plan.map(|plan| self.begin(store, turn, plan)))
     }
 
-    fn begin(
+    /// A heartbeat sees none of its session's earlier turns, which keeps every beat small.
+    pub(crate) async fn context(
         &self,
         store: &AgentStore,
         turn: &Turn,
-        context: Context,
-        fresh: Prefix,
-    ) -> Transcript {
-        let at = self.clock.now();
-        let mut entries = context.entries;
-        let choice =
-            generation::choose(context.generation, fresh, generation::is_warm(&entries, at));
-        let inbound = prompt::inbound(turn, &self.config.time_zone);
-        let mut messages = Vec::from_iter(choice.note);
-        messages.push(Message::User { inbound, text: turn.text.clone() });
+    ) -> Result<Context, StoreError> {
+        let history = turn.session.kind() != SessionKind::Heartbeat;
+        store.context(turn.id, turn.session.clone(), turn.audience.clone(), history).await
+    }
 
-        let generation = choice.generation.number;
-        let entry = |message| Entry { turn: turn.id, generation, at, message };
-        entries.extend(messages.iter().cloned().map(entry));
+    fn begin(&self, store: AgentStore, turn: &Turn, plan: Plan) -> (Transcript, ToolContext) {
+        let (clock, generation) = (self.services.clock.clone(), plan.choice.generation);
+        if let Some(cause) = generation.changed_by.as_ref().filter(|_| plan.choice.is_new) {
+            tracing::info!(session = %turn.session, "the prompt's prefix changed: {cause}");
+        }
         let opening = store.begin(NewTurn {
             id: turn.id,
             key: turn.session.clone(),
             audience: turn.audience.clone(),
-            generation: choice.changed.then(|| choice.generation.clone()),
-            messages,
-            at,
+            generation: plan.choice.needs_saving.then(|| generation.clone()),
+            messages: plan.opening,
+            at: clock.now(),
         });
-        let history = History::new(entries, turn.id, generation);
-        let (store, clock, prefix) = (store.clone(), self.clock.clone(), choice.generation.prefix);
-        Transcript::new(store, clock, turn.id, prefix, history, Some(Box::pin(opening)))
+        let request = Request::new(&turn.session, generation.prefix, plan.history);
+        (Transcript::new(store, clock, turn.id, request, Some(Box::pin(opening))), plan.reach)
     }
 
     /// A resumed turn keeps the prompt that it began with.
     async fn resume(
         &self,
-        store: &AgentStore,
+        store: AgentStore,
         turn: &Turn,
         context: Context,
         starts: u32,
@@ -172,8 +203,33 @@ impl Agent {
         tracing::info!(session = %turn.session, turn = %turn.id, "resuming an interrupted turn");
         store.count_start(turn.id, 1).await?;
         let history = History::new(context.entries, turn.id, generation.number);
-        let (store, clock) = (store.clone(), self.clock.clone());
-        Ok(Ok(Transcript::new(store, clock, turn.id, generation.prefix, history, None)))
+        let request = Request::new(&turn.session, generation.prefix, history);
+        Ok(Ok(Transcript::new(store, self.services.clock.clone(), turn.id, request, None)))
+    }
+
+    async fn report_spoilt_files(&self, items: &[Item], audience: &Audience) {
+        let agent = &self.settings.id;
+        for Item { name, presence, .. } in
+            items.iter().filter(|item| item.layer == Layer::Workspace)
+        {
+            let (kind, problem) = match presence {
+                Presence::Cut(length) => (
+                    "cut",
+                    format!(
+                        "has {length} characters, so its middle is being cut from the prompt. Shorten \
+                     it, or raise bootstrapMaxChars or bootstrapTotalMaxChars"
+                    ),
+                ),
+                Presence::Unreadable(why) => ("unreadable", format!("is not in the prompt: {why}")),
+                _ => continue,
+            };
+            let is_private = yabby_tools::PRIVATE_FILES.contains(&name.as_str());
+            let folder = audience.folder().filter(|_| is_private);
+            let path =
+                folder.map_or(name.clone(), |(parent, own)| format!("{parent}/{own}/{name}"));
+            let text = format!("{path} of agent {agent} {problem}.");
+            self.services.alerts.raise(format!("{kind}:{agent}:{path}"), &text).await;
+        }
     }
 
     /// Adds a message to the owner's conversation without running a turn. Safe to repeat.
@@ -183,42 +239,31 @@ impl Agent {
         key: SessionKey,
         message: Message,
     ) -> Result<(), StoreError> {
-        let (audience, messages, at) = (Audience::Owner, vec![message], self.clock.now());
-        self.store()
+        let (audience, messages, at) = (Audience::Owner, vec![message], self.services.clock.now());
+        self.writer()
             .await?
             .begin(NewTurn { id, key, audience, generation: None, messages, at })
             .await
     }
 
     /// Makes the session's next turn start afresh.
-    pub async fn reset(&self, key: SessionKey) -> Result<(), StoreError> {
-        self.store().await?.end_session(key, self.clock.now()).await
-    }
-
-    pub async fn facts(
+    pub async fn reset(
         &self,
         key: SessionKey,
         audience: Audience,
-    ) -> Result<SessionFacts, StoreError> {
-        let store = self.store().await?;
-        let mut facts = SessionFacts::default();
-        let Some(session) = store.current_session(key, audience).await? else { return Ok(facts) };
-        for entry in store.transcript(session).await? {
-            facts.messages += 1;
-            if let Message::Assistant(answer) = entry.message {
-                facts.usage += answer.usage;
-                facts.context_tokens = answer.usage.prompt().saturating_add(answer.usage.output);
-            }
-        }
-        Ok(facts)
+        by: Reset,
+    ) -> Result<(), StoreError> {
+        self.writer()
+            .await?
+            .restart_session(key, audience, by.name(), self.services.clock.now())
+            .await
     }
 
-    async fn store(&self) -> Result<&AgentStore, StoreError> {
-        let open = || async {
-            let path = self.config.home.agent_database(&self.settings.id);
-            let opened = spawn_blocking(move || AgentStore::open(&path)).await;
-            opened.map_err(|panic| StoreError::Unusable(panic.to_string()))?
-        };
-        self.store.get_or_try_init(open).await
+    async fn writer(&self) -> Result<AgentStore, StoreError> {
+        self.services.databases.writer(&self.settings.id).await
+    }
+
+    pub(crate) async fn reader(&self) -> Result<Option<AgentStore>, StoreError> {
+        self.services.databases.reader(&self.settings.id).await
     }
 }

@@ -1,9 +1,12 @@
 //! The agent loop: model, tools, results, model. What to do next is read off the transcript, so a
 //! turn that is resumed after a crash takes the same path as one that never stopped.
 
-use yabby_core::{Message, Preview, PreviewSink, Provider, ToolContext, ToolResult};
+use yabby_core::{
+    Message, Preview, PreviewSink, Provider, Source, ToolCall, ToolContext, ToolResult,
+};
 use yabby_store::StoreError;
 
+use crate::hooks::TurnHooks;
 use crate::toolbox::Toolbox;
 use crate::transcript::{Next, Transcript};
 use crate::{Ending, Failure};
@@ -16,20 +19,35 @@ const OUTCOME_UNKNOWN: &str = "Yabby was interrupted during this call, so its ou
 pub(crate) struct Driver<'a> {
     pub(crate) provider: &'a dyn Provider,
     pub(crate) toolbox: &'a Toolbox,
-    pub(crate) context: &'a ToolContext,
+    pub(crate) reach: &'a ToolContext,
+    pub(crate) hooks: &'a TurnHooks<'a>,
     pub(crate) preview: &'a PreviewSink<'a>,
     pub(crate) max_steps: usize,
 }
 
 impl Driver<'_> {
     /// Each step is committed before the next begins. Dropping this future loses only the step
-    /// in progress.
-    pub(crate) async fn run(&self, transcript: &mut Transcript) -> Result<Ending, StoreError> {
+    /// in progress. An `approved` call is the turn's first step.
+    pub(crate) async fn run(
+        &self,
+        transcript: &mut Transcript,
+        approved: Option<&ToolCall>,
+    ) -> Result<Ending, StoreError> {
+        if transcript.has_context_from(Source::Stop) {
+            return Ok(Ending::Stopped);
+        }
         // Calls run one by one, so a crash can have cut off only the first that lacks a result.
         let mut may_have_run = transcript.is_resumed();
+        if let Some(call) = approved.filter(|_| !transcript.has_context_from(Source::ApprovedCall))
+        {
+            transcript.settle().await?;
+            let text = self.call(call, std::mem::take(&mut may_have_run), true).await.content;
+            transcript.append(Message::Context { source: Source::ApprovedCall, text }).await?;
+        }
         loop {
             let step = match transcript.next() {
                 Next::Done { text, finish } => return Ok(Ending::Answered { text, finish }),
+                Next::Asks(asks) => return Ok(Ending::Asks(asks)),
                 Next::Ask if transcript.answers().count() >= self.max_steps => {
                     return Ok(Ending::Failed(Failure::TooManySteps(self.max_steps)));
                 }
@@ -39,20 +57,23 @@ impl Driver<'_> {
                         Err(error) => return Ok(Ending::Failed(Failure::Model(error))),
                     }
                 }
-                Next::Call { call, whole } => {
-                    let outcome = if !whole {
-                        Err(CUT_OFF.to_owned())
-                    } else if may_have_run && self.toolbox.is_unsafe_to_repeat(&call) {
-                        Err(OUTCOME_UNKNOWN.to_owned())
-                    } else {
-                        (self.preview)(Preview::Tool(&call.name));
-                        self.toolbox.call(self.context, &call).await
-                    };
-                    Message::Tool(ToolResult::of(&call, outcome))
+                Next::Call { call, whole: false } => {
+                    Message::Tool(ToolResult::of(&call, Err(CUT_OFF.to_owned())))
+                }
+                Next::Call { call, whole: true } => {
+                    Message::Tool(self.call(&call, may_have_run, false).await)
                 }
             };
             may_have_run = false;
             transcript.append(step).await?;
         }
+    }
+
+    async fn call(&self, call: &ToolCall, may_have_run: bool, approved: bool) -> ToolResult {
+        if may_have_run && self.toolbox.is_unsafe_to_repeat(call) {
+            return ToolResult::of(call, Err(OUTCOME_UNKNOWN.to_owned()));
+        }
+        (self.preview)(Preview::Tool(&call.name));
+        self.toolbox.call(self.reach, self.hooks, call, approved).await
     }
 }

@@ -8,15 +8,23 @@ use jiff::{SignedDuration, Timestamp};
 use yabby_core::Message;
 use yabby_store::{Entry, Generation, Prefix, Section};
 
-use crate::prompt::GROWING_FILES;
+use crate::prompt::{GROWING_FILES, is_wrapping};
 
 const CACHE_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 
 pub(crate) struct Choice {
     pub(crate) generation: Generation,
-    /// Whether the generation differs from the stored one.
-    pub(crate) changed: bool,
-    pub(crate) note: Option<Message>,
+    /// The prefix is not the stored one.
+    pub(crate) is_new: bool,
+    /// It is new, or has new notes.
+    pub(crate) needs_saving: bool,
+    pub(crate) note: Option<String>,
+}
+
+impl Choice {
+    pub(crate) fn unchanged(generation: Generation) -> Self {
+        Self { generation, is_new: false, needs_saving: false, note: None }
+    }
 }
 
 pub(crate) fn is_warm(entries: &[Entry], now: Timestamp) -> bool {
@@ -26,18 +34,36 @@ pub(crate) fn is_warm(entries: &[Entry], now: Timestamp) -> bool {
 
 pub(crate) fn choose(stored: Option<Generation>, fresh: Prefix, warm: bool) -> Choice {
     let number = stored.as_ref().map_or(1, |stored| stored.number + 1);
+    let changed_by = stored.as_ref().and_then(|stored| first_change(&stored.prefix, &fresh));
     if let Some(stored) = stored
         && stored.prefix.tools == fresh.tools
         && stored.prefix.shared == fresh.shared
         && (warm || stored.prefix.private == fresh.private)
         && let Some(added) = additions(&stored.noted, &fresh.private)
     {
-        let changed = stored.noted != fresh.private;
-        let note = (!added.is_empty()).then(|| Message::Note { text: added.join("\n") });
-        return Choice { generation: Generation { noted: fresh.private, ..stored }, changed, note };
+        let needs_saving = stored.noted != fresh.private;
+        let note = (!added.is_empty()).then(|| added.join("\n"));
+        let generation = Generation { noted: fresh.private, ..stored };
+        return Choice { generation, is_new: false, needs_saving, note };
     }
-    let generation = Generation { number, noted: fresh.private.clone(), prefix: fresh };
-    Choice { generation, changed: true, note: None }
+    // With the prefix as it was, what has changed is that a line from a note is gone.
+    let changed_by =
+        changed_by.or((number > 1).then(|| "workspace: a noted line was removed".to_owned()));
+    let generation = Generation { number, noted: fresh.private.clone(), prefix: fresh, changed_by };
+    Choice { generation, is_new: true, needs_saving: true, note: None }
+}
+
+/// The layer, and the file if it is one, at which a prefix cache would first miss.
+fn first_change(old: &Prefix, new: &Prefix) -> Option<String> {
+    if old.tools != new.tools {
+        return Some("tools".to_owned());
+    }
+    let [old, new] = [old, new].map(|p| Vec::from_iter(p.shared.iter().chain(&p.private)));
+    let at = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let remains =
+        |was: &&&Section| new.iter().any(|s| (s.layer, &s.name) == (was.layer, &was.name));
+    let Section { layer, name, .. } = old.get(at).filter(|was| !remains(was)).or(new.get(at))?;
+    Some(if name.is_empty() { layer.name() } else { format!("{}: {name}", layer.name()) })
 }
 
 /// The lines of a note, or `None` if more has happened than additions to the growing files.
@@ -62,7 +88,9 @@ fn additions(before: &[Section], after: &[Section]) -> Option<Vec<String>> {
 
 fn lines_of<'a>(sections: &'a [Section], name: &'a str) -> impl Iterator<Item = &'a str> {
     let named = sections.iter().filter(move |section| section.name == name);
-    named.flat_map(|section| section.text.lines()).filter(|line| !line.is_empty())
+    named
+        .flat_map(|section| section.text.lines())
+        .filter(|line| !line.is_empty() && !is_wrapping(line))
 }
 
 #[cfg(test)]
@@ -70,8 +98,12 @@ mod tests {
     use super::*;
 
     fn prefix(memory: &str) -> Prefix {
-        let private = vec![Section { name: "MEMORY.md".to_owned(), text: memory.to_owned() }];
-        Prefix { tools: Vec::new(), shared: "shared".to_owned(), private }
+        let private = vec![Section {
+            layer: yabby_store::Layer::Workspace,
+            name: "MEMORY.md".to_owned(),
+            text: memory.to_owned(),
+        }];
+        Prefix { tools: Vec::new(), shared: Vec::new(), private }
     }
 
     #[test]
@@ -79,7 +111,7 @@ mod tests {
         let first = choose(None, prefix("a"), false).generation;
         let noted = choose(Some(first), prefix("a\nb"), true);
         assert_eq!((noted.generation.number, &noted.generation.prefix), (1, &prefix("a")));
-        assert_eq!(noted.note, Some(Message::Note { text: "[Added to MEMORY.md]\nb".to_owned() }));
+        assert_eq!(noted.note.as_deref(), Some("[Added to MEMORY.md]\nb"));
 
         let cold = choose(Some(noted.generation), prefix("a\nb"), false);
         assert_eq!((cold.generation.number, cold.generation.prefix), (2, prefix("a\nb")));

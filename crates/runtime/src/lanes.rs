@@ -1,27 +1,18 @@
 //! One job at a time per session, and sessions side by side. This is only the bookkeeping; whoever
 //! owns it runs the jobs that it hands back.
 
-use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
 use yabby_core::SessionKey;
 
 const MAX_WAITING_PER_SESSION: usize = 100;
 const MAX_JOBS: usize = 20_000;
 
-/// A job, and the token that stops it.
-type Ready<J> = (J, CancellationToken);
-
 pub struct Lanes<J> {
-    /// A session is here exactly while one of its jobs runs.
-    busy: HashMap<SessionKey, Lane<J>>,
+    /// A session is here exactly while one of its jobs runs. That one is first.
+    busy: HashMap<SessionKey, VecDeque<Arc<J>>>,
     jobs: usize,
-}
-
-struct Lane<J> {
-    waiting: VecDeque<Ready<J>>,
-    stop: CancellationToken,
 }
 
 impl<J> Default for Lanes<J> {
@@ -32,44 +23,40 @@ impl<J> Default for Lanes<J> {
 
 impl<J> Lanes<J> {
     pub fn is_full(&self, session: &SessionKey) -> bool {
-        self.jobs >= MAX_JOBS || self.load(session) > MAX_WAITING_PER_SESSION
+        self.jobs >= MAX_JOBS || self.jobs_of(session).count() > MAX_WAITING_PER_SESSION
     }
 
-    /// The session's jobs, running and waiting.
-    pub fn load(&self, session: &SessionKey) -> usize {
-        self.busy.get(session).map_or(0, |lane| lane.waiting.len() + 1)
+    /// The session's running job, and then those that wait.
+    pub fn jobs_of(&self, session: &SessionKey) -> impl Iterator<Item = &Arc<J>> {
+        self.busy.get(session).into_iter().flatten()
     }
 
-    /// Hands the job straight back if its session is idle.
-    pub fn push(&mut self, session: SessionKey, job: J) -> Option<Ready<J>> {
+    /// Returns whether the job may run at once.
+    pub fn push(&mut self, session: SessionKey, job: Arc<J>) -> bool {
+        let lane = self.busy.entry(session).or_default();
+        lane.push_back(job);
         self.jobs += 1;
-        match self.busy.entry(session) {
-            Entry::Occupied(mut lane) => {
-                let stop = lane.get().stop.clone();
-                lane.get_mut().waiting.push_back((job, stop));
-                None
-            }
-            Entry::Vacant(idle) => {
-                let lane = Lane { waiting: VecDeque::new(), stop: CancellationToken::new() };
-                Some((job, idle.insert(lane).stop.clone()))
-            }
-        }
+        lane.len() == 1
     }
 
     /// Notes that the session's running job has ended, and hands back its next.
-    pub fn advance(&mut self, session: &SessionKey) -> Option<Ready<J>> {
-        let next = self.busy.get_mut(session)?.waiting.pop_front();
+    pub fn advance(&mut self, session: &SessionKey) -> Option<Arc<J>> {
+        let lane = self.busy.get_mut(session)?;
+        lane.pop_front();
         self.jobs -= 1;
+        let next = lane.front().cloned();
         if next.is_none() {
             self.busy.remove(session);
         }
         next
     }
 
-    /// Cancels the token of each job that the session has now, and of none that it gets later.
-    pub fn stop(&mut self, session: &SessionKey) {
-        if let Some(lane) = self.busy.get_mut(session) {
-            std::mem::take(&mut lane.stop).cancel();
-        }
+    /// Takes a job out of its lane, unless it is running.
+    pub fn withdraw(&mut self, session: &SessionKey, job: &Arc<J>) -> bool {
+        let Some(lane) = self.busy.get_mut(session) else { return false };
+        let place = lane.iter().position(|other| Arc::ptr_eq(other, job)).filter(|at| *at > 0);
+        let was_waiting = place.and_then(|at| lane.remove(at)).is_some();
+        self.jobs -= usize::from(was_waiting);
+        was_waiting
     }
 }

@@ -2,15 +2,26 @@
 //! knows nothing of chat platforms, and only returns results.
 
 mod agent;
+mod alerts;
+mod databases;
 mod driver;
 mod generation;
 mod history;
+mod hooks;
+mod inspect;
 mod lanes;
+mod plan;
 mod prompt;
+pub mod skills;
 mod toolbox;
 mod transcript;
 mod turn;
 
-pub use agent::{Agent, SessionFacts};
+pub use agent::{Agent, Runtime, Services};
+pub use alerts::Alerts;
+pub use databases::Databases;
+pub use hooks::Hooks;
+pub use inspect::{Outlook, SessionFacts};
 pub use lanes::Lanes;
+pub use prompt::{Item, Presence};
 pub use turn::{Controls, Ending, Failure, Origin, Report, Turn};

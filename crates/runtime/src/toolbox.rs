@@ -6,7 +6,14 @@ use jsonschema::Validator;
 use serde_json::{Map, Value};
 use wildmatch::WildMatch;
 use yabby_config::ToolRule;
-use yabby_core::{AgentId, Replay, Tool, ToolCall, ToolContext, ToolSpec, text};
+use yabby_core::{AgentId, Ask, Replay, Tool, ToolCall, ToolContext, ToolResult, ToolSpec, text};
+use yabby_store::Layer;
+
+use crate::hooks::{Ruling, TurnHooks};
+use crate::{Item, Presence};
+
+const PENDING: &str =
+    "Not run yet: it is pending approval. You will be told what the owner decides.";
 
 const MAX_PROBLEMS: usize = 5;
 const MAX_PROBLEM_CHARS: usize = 200;
@@ -14,6 +21,7 @@ const MAX_PROBLEM_CHARS: usize = 200;
 pub(crate) struct Toolbox {
     /// Sorted by name, so that equal sets give equal prompts.
     tools: Vec<Offered>,
+    denied: Vec<String>,
 }
 
 struct Offered {
@@ -36,9 +44,25 @@ impl Toolbox {
                 tracing::warn!(%agent, "{pattern:?} in tools.allow or tools.deny matches no tool");
             }
         }
-        tools.retain(|offered| rules.iter().all(|rule| permits(rule, &offered.spec.name)));
         tools.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
-        Self { tools }
+        let is_denied = |o: &mut Offered| !rules.iter().all(|rule| permits(rule, &o.spec.name));
+        let denied = tools.extract_if(.., is_denied).map(|offered| offered.spec.name).collect();
+        Self { tools, denied }
+    }
+
+    pub(crate) fn items(&self) -> Vec<Item> {
+        let offered = self.tools.iter().map(|Offered { spec, .. }| {
+            Item::new(
+                Layer::Tools,
+                &spec.name,
+                &serde_json::json!(spec).to_string(),
+                Presence::Whole,
+            )
+        });
+        let why = "tools.allow or tools.deny rules it out";
+        offered
+            .chain(self.denied.iter().map(|name| Item::left_out(Layer::Tools, name, why)))
+            .collect()
     }
 
     pub(crate) fn specs(&self) -> Vec<ToolSpec> {
@@ -52,14 +76,38 @@ impl Toolbox {
     /// An error is written for the model, so that it can mend the call.
     pub(crate) async fn call(
         &self,
-        context: &ToolContext,
+        reach: &ToolContext,
+        hooks: &TurnHooks<'_>,
         call: &ToolCall,
-    ) -> Result<String, String> {
-        let offered = self.find(&call.name)?;
-        let arguments = offered.check(&call.arguments).map_err(|problem| {
-            format!("Not run: {problem}. Call {} again with that mended.", call.name)
-        })?;
-        offered.tool.call(context, arguments).await
+        approved: bool,
+    ) -> ToolResult {
+        let mut awaits = None;
+        let outcome = async {
+            let (offered, name) = (self.find(&call.name)?, &call.name);
+            let mend = |problem| format!("Not run: {problem}. Call {name} again with that mended.");
+            let written = offered.check(&call.arguments).map_err(mend)?;
+            let (arguments, question) =
+                match hooks.before_tool(name, written.clone(), approved).await {
+                    Ruling::Deny(reason) => return Err(format!("Denied: {reason}")),
+                    Ruling::Allow(arguments) => (arguments, None),
+                    Ruling::Ask(arguments, reason) => (arguments, Some(reason)),
+                };
+            if arguments != written {
+                let spoilt =
+                    |problem| format!("Denied: a hook's rewrite of it is not valid: {problem}");
+                offered.check(&arguments.to_string()).map_err(spoilt)?;
+            }
+            if let Some(reason) = question {
+                let call = ToolCall { arguments: arguments.to_string(), ..call.clone() };
+                awaits = Some(Ask { call, reason });
+                return Ok(PENDING.to_owned());
+            }
+            let mut outcome = offered.tool.call(reach, arguments.clone()).await;
+            hooks.after_tool(name, &arguments, &mut outcome).await;
+            outcome
+        };
+        let result = ToolResult::of(call, outcome.await);
+        ToolResult { awaits, ..result }
     }
 
     fn find(&self, name: &str) -> Result<&Offered, String> {

@@ -3,11 +3,45 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use yabby_core::{Answer, Clock, Finish, InboxId, Message, ModelRequest, ToolCall};
+use sha2::{Digest, Sha256};
+use yabby_core::{
+    Answer, Ask, Clock, Finish, InboxId, Message, ModelRequest, SessionKey, Source, ToolCall,
+    ToolSpec,
+};
 use yabby_store::{AgentStore, Prefix, StoreError};
 
 use crate::history::History;
 use crate::prompt;
+
+/// All that the next model call is made of.
+pub(crate) struct Request {
+    tools: Vec<ToolSpec>,
+    shared: String,
+    private: String,
+    cache_key: String,
+    pub(crate) history: History,
+}
+
+impl Request {
+    pub(crate) fn new(session: &SessionKey, prefix: Prefix, history: History) -> Self {
+        // A hash, because session keys hold people's ids.
+        let mut cache_key = format!("{:x}", Sha256::digest(session.to_string()));
+        cache_key.truncate(32);
+        let (shared, private) = (prompt::joined(&prefix.shared), prompt::joined(&prefix.private));
+        Self { tools: prefix.tools, shared, private, cache_key, history }
+    }
+
+    pub(crate) fn as_sent(&self) -> ModelRequest<'_> {
+        ModelRequest {
+            tools: &self.tools,
+            shared: &self.shared,
+            private: &self.private,
+            messages: &self.history.messages,
+            signed_from: self.history.signed_from,
+            cache_key: &self.cache_key,
+        }
+    }
+}
 
 type Write = Pin<Box<dyn Future<Output = Result<(), StoreError>> + Send>>;
 
@@ -15,9 +49,7 @@ pub(crate) struct Transcript {
     store: AgentStore,
     clock: Arc<dyn Clock>,
     turn: InboxId,
-    prefix: Prefix,
-    private_text: String,
-    history: History,
+    request: Request,
     /// The turn's first write, which overlaps with its first model call. Until it lands, the open
     /// inbox row is the message's durable copy. A resumed turn has none.
     opening: Option<Write>,
@@ -31,6 +63,7 @@ pub(crate) enum Next {
         call: ToolCall,
         whole: bool,
     },
+    Asks(Vec<Ask>),
     Done {
         text: String,
         finish: Finish,
@@ -42,13 +75,11 @@ impl Transcript {
         store: AgentStore,
         clock: Arc<dyn Clock>,
         turn: InboxId,
-        prefix: Prefix,
-        history: History,
+        request: Request,
         opening: Option<Write>,
     ) -> Self {
-        let private_text = prompt::private_text(&prefix.private);
         let resumed = opening.is_none();
-        Self { store, clock, turn, prefix, private_text, history, opening, resumed }
+        Self { store, clock, turn, request, opening, resumed }
     }
 
     pub(crate) fn is_resumed(&self) -> bool {
@@ -60,38 +91,42 @@ impl Transcript {
         if answer.calls.is_empty() || answer.finish == Finish::Refused {
             return Next::Done { text: answer.text.clone(), finish: answer.finish };
         }
-        let newest_first = self.history.messages.iter().rev();
-        let results = newest_first.take_while(|m| matches!(m, Message::Tool(_))).count();
-        match answer.calls.get(results) {
-            Some(call) => {
-                Next::Call { call: call.clone(), whole: answer.finish == Finish::Complete }
-            }
-            None => Next::Ask,
+        let results = self.own().rev().map_while(|message| match message {
+            Message::Tool(result) => Some(result),
+            _ => None,
+        });
+        let results: Vec<_> = results.collect();
+        if let Some(call) = answer.calls.get(results.len()) {
+            return Next::Call { call: call.clone(), whole: answer.finish == Finish::Complete };
         }
+        let asks: Vec<Ask> = results.iter().rev().filter_map(|r| r.awaits.clone()).collect();
+        if asks.is_empty() { Next::Ask } else { Next::Asks(asks) }
+    }
+
+    fn own(&self) -> impl DoubleEndedIterator<Item = &Message> {
+        self.request.history.messages.iter().skip(self.request.history.turn_from)
     }
 
     /// What the model has said in this turn.
     pub(crate) fn answers(&self) -> impl Iterator<Item = &Answer> {
-        self.history.messages.iter().skip(self.history.turn_from).filter_map(|m| match m {
+        self.own().filter_map(|message| match message {
             Message::Assistant(answer) => Some(answer),
             _ => None,
         })
     }
 
+    pub(crate) fn has_context_from(&self, wanted: Source) -> bool {
+        self.own().any(|m| matches!(m, Message::Context { source, .. } if *source == wanted))
+    }
+
     pub(crate) fn request(&self) -> ModelRequest<'_> {
-        ModelRequest {
-            tools: &self.prefix.tools,
-            shared: &self.prefix.shared,
-            private: &self.private_text,
-            messages: &self.history.messages,
-            signed_from: self.history.signed_from,
-        }
+        self.request.as_sent()
     }
 
     pub(crate) async fn append(&mut self, message: Message) -> Result<(), StoreError> {
         self.settle().await?;
         self.store.append(self.turn, message.clone(), self.clock.now()).await?;
-        self.history.messages.push(message);
+        self.request.history.messages.push(message);
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 use yabby_core::{
-    Audience, Finish, InboxId, ModelError, PreviewSink, Requester, SessionKey, Usage,
+    Ask, Audience, Finish, InboxId, ModelError, PreviewSink, Requester, SessionKey, ToolCall, Usage,
 };
 
 #[derive(Clone, Debug)]
@@ -14,6 +14,7 @@ pub struct Turn {
     pub id: InboxId,
     pub session: SessionKey,
     pub audience: Audience,
+    pub requester: Requester,
     pub origin: Origin,
     pub received_at: Timestamp,
     pub text: String,
@@ -22,14 +23,26 @@ pub struct Turn {
 #[derive(Clone, Debug)]
 pub enum Origin {
     Chat {
-        requester: Requester,
         sender_name: Option<String>,
         quoted: Option<String>,
         /// What came with the message that the model cannot be shown.
         attachment: Option<String>,
+        /// The name given to `/skill`.
+        skill: Option<String>,
     },
-    /// Sees none of its session's earlier turns, which keeps every beat small.
     Heartbeat,
+    /// The owner has settled a call that waited. The turn continues that call's work.
+    Decision {
+        call: ToolCall,
+        granted: bool,
+    },
+}
+
+impl Origin {
+    /// A message that is only text, from someone with no name on a platform.
+    pub fn typed() -> Self {
+        Self::Chat { sender_name: None, quoted: None, attachment: None, skill: None }
+    }
 }
 
 pub struct Controls<'a> {
@@ -51,7 +64,12 @@ pub struct Report {
 
 #[derive(Debug)]
 pub enum Ending {
-    Answered { text: String, finish: Finish },
+    Answered {
+        text: String,
+        finish: Finish,
+    },
+    /// These calls wait for the owner.
+    Asks(Vec<Ask>),
     Stopped,
     Suspended,
     Failed(Failure),
@@ -69,6 +87,11 @@ pub enum Failure {
     AudienceChanged,
     /// The workspace cannot be opened.
     Workspace(String),
+    /// `/skill` named none of the `available` ones. `why` is known if that skill was skipped.
+    NoSuchSkill {
+        why: Option<String>,
+        available: Vec<String>,
+    },
 }
 
 impl From<Ending> for Report {

@@ -9,9 +9,10 @@ mod gateway;
 mod migrate;
 
 pub use agent::{
-    AgentStore, Context, Entry, Generation, NewTurn, Prefix, Section, Session, SessionSummary,
+    AgentStore, Context, Entry, Generation, Layer, NewTurn, Prefix, Section, Session,
+    SessionSummary,
 };
 pub use error::StoreError;
 pub use gateway::{
-    Backlog, Closing, Delivery, GatewayStore, InboxRow, OutboxRow, Outcome, Setback, Wake,
+    Approval, Backlog, Closing, Delivery, GatewayStore, InboxRow, OutboxRow, Outcome, Setback, Wake,
 };

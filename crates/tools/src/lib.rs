@@ -1,5 +1,6 @@
 //! The tools that agents call, and the view of a workspace that confines them to an audience.
 
+mod disk;
 mod files;
 mod view;
 
@@ -7,7 +8,8 @@ use std::sync::Arc;
 
 use yabby_core::Tool;
 
-pub use view::{FileError, SHARED_FILES, View, read_owner_file};
+pub use disk::{FileError, read_owner_file};
+pub use view::{PRIVATE_FILES, SHARED_FILES, View};
 
 /// Every built-in tool.
 pub fn built_in() -> Vec<Arc<dyn Tool>> {

@@ -1,6 +1,7 @@
 //! The command line. Doc comments here are the help text.
 
 use clap::{Parser, Subcommand};
+use yabby_core::SessionKey;
 
 /// Keeps Markdown-defined agents reachable in chat.
 ///
@@ -44,6 +45,24 @@ pub(crate) enum Command {
     /// Read stored conversations
     #[command(subcommand)]
     Sessions(Sessions),
+    /// Print the request that a session's next turn would send, without calling a model
+    Prompt {
+        /// Such as agent:main:telegram:direct:123; by default, the owner's
+        #[arg(long, value_name = "KEY")]
+        session: Option<SessionKey>,
+        /// The next message, in place of a placeholder
+        #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+        message: Option<String>,
+        /// Print the request's body, exactly as it would be sent
+        #[arg(long)]
+        json: bool,
+    },
+    /// List, check and install skills
+    #[command(subcommand)]
+    Skills(Skills),
+    /// Read, change and check the config
+    #[command(subcommand)]
+    Config(Settings),
     /// Undo what the owner code did
     #[command(subcommand)]
     Pairing(Pairing),
@@ -82,4 +101,55 @@ pub(crate) enum Pairing {
         /// Their id, as `yabby status` shows it
         id: String,
     },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Skills {
+    /// List the skills that an agent's folders hold
+    List {
+        /// Which agent, if not the default one
+        #[arg(long, value_name = "ID")]
+        agent: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Say why each skipped skill is skipped (exits 1 if one is broken)
+    Check {
+        /// Which agent, if not the default one
+        #[arg(long, value_name = "ID")]
+        agent: Option<String>,
+    },
+    /// Copy skills from a folder or a git repository, running nothing
+    Install {
+        #[arg(value_name = "PATH-OR-GIT-URL")]
+        source: String,
+        /// Into this agent's workspace, and not the home's folder for all agents
+        #[arg(long, value_name = "ID")]
+        agent: Option<String>,
+        /// Replace a skill of the same name
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Settings {
+    /// Print a key's value as it is written, with credentials masked
+    Get {
+        /// Such as agents.defaults.model or channels.telegram.allowFrom[0]
+        key: String,
+    },
+    /// Change one key, and no other line
+    Set {
+        /// Such as agents.defaults.userTimezone
+        key: String,
+        /// JSON5, or plain text; null unsets the key
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Check the config, and list its warnings
+    Validate,
+    /// Print the config's JSON Schema
+    Schema,
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use yabby_config::Home;
 use yabby_core::{Person, text};
-use yabby_gateway::api::{self, Done, Event, Say, Status};
+use yabby_gateway::api::{self, Cancel, Done, Event, Look, Outlook, Say, Status};
 
 use crate::lock::{Presence, presence};
 
@@ -52,6 +52,14 @@ impl Client {
 
     pub(crate) async fn status(&self) -> anyhow::Result<Status> {
         Ok(send(self.request(Method::GET, api::STATUS)?).await?.json().await?)
+    }
+
+    pub(crate) async fn outlook(&self, look: &Look) -> anyhow::Result<Outlook> {
+        Ok(send(self.request(Method::POST, api::PROMPT)?.json(look)).await?.json().await?)
+    }
+
+    pub(crate) async fn cancel(&self, message: &Cancel) -> anyhow::Result<()> {
+        send(self.request(Method::POST, api::CANCEL)?.json(message)).await.map(drop)
     }
 
     pub(crate) async fn missed(&self) -> anyhow::Result<Vec<String>> {

@@ -1,6 +1,8 @@
 //! Gives a command a gateway to talk to, and sees one that it started through to a clean stop.
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use yabby_config::Home;
@@ -8,7 +10,12 @@ use yabby_gateway::{HOW_TO_ADD_A_MODEL, Lifetime};
 
 use crate::client::Client;
 use crate::launch::{self, Running};
-use crate::screen;
+use crate::{lock, screen};
+
+/// What a shell reports for a program that SIGTERM has ended.
+const TERMINATED: u8 = 143;
+/// A stop that takes longer says what it is waiting for.
+const QUICK_STOP: Duration = Duration::from_millis(500);
 
 /// The signals that end the process. Made before a gateway starts, so that none is missed.
 pub(crate) struct Termination {
@@ -42,6 +49,9 @@ pub(crate) async fn with_gateway(
     lifetime: Lifetime,
     command: impl AsyncFnOnce(&Client, Option<&Running>) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
+    if lifetime == Lifetime::Daemon {
+        lock::outwait_commands(home).await?;
+    }
     let mut termination = Termination::listen()?;
     let (client, own) = loop {
         if let Some(client) = Client::find(home).await? {
@@ -52,7 +62,10 @@ pub(crate) async fn with_gateway(
     };
     let outcome = tokio::select! {
         outcome = command(&client, own.as_ref()) => outcome,
-        () = termination.requested(false) => Ok(ExitCode::SUCCESS),
+        () = termination.requested(false) => match lifetime {
+            Lifetime::Daemon => Ok(ExitCode::SUCCESS),
+            Lifetime::OneCommand => Ok(TERMINATED.into()),
+        },
     };
     if let Some(own) = own {
         stop(own).await?;
@@ -64,10 +77,15 @@ pub(crate) async fn with_gateway(
 pub(crate) async fn stop(mut running: Running) -> anyhow::Result<()> {
     let (signals, mut termination) = (running.signals.clone(), Termination::listen()?);
     signals.stop.cancel();
+    let mut is_quiet = std::io::stderr().is_terminal();
     loop {
         tokio::select! {
             ended = running.ended() => return ended,
             () = termination.requested(true) => signals.hurry.cancel(),
+            () = tokio::time::sleep(QUICK_STOP), if is_quiet => {
+                is_quiet = false;
+                tracing::warn!("finishing what is running; Ctrl-C leaves it for the next start");
+            }
         }
     }
 }
@@ -91,14 +109,17 @@ pub(crate) fn greet(running: &Running) -> std::io::Result<()> {
         screen::line("")?;
     }
     match &running.owner_code {
-        Some(code) => screen::line(&format!(
-            "Your Telegram bot has no owner yet. Send it this one-time code to become its owner:\
-             \n\n    {code}\n"
-        )),
+        Some(code) => offer_code(code),
         None if running.is_first_run && config.telegram.is_none() => screen::line(
-            "To chat on Telegram too, get a token from @BotFather, set TELEGRAM_BOT_TOKEN and \
-             restart Yabby.\n",
+            "To chat on Telegram too, get a token from @BotFather and set TELEGRAM_BOT_TOKEN \
+             beside your other keys.\n",
         ),
         None => Ok(()),
     }
+}
+
+pub(crate) fn offer_code(code: &str) -> std::io::Result<()> {
+    let offer =
+        "Your Telegram bot has no owner yet. Send it this one-time code to become its owner:";
+    screen::line(&format!("{offer}\n\n    {code}\n"))
 }

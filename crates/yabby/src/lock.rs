@@ -21,6 +21,8 @@ pub(crate) struct Holder {
     pub(crate) port: u16,
     /// Opens the API for as long as this gateway runs.
     pub(crate) key: String,
+    /// False for a gateway that runs only for the duration of one command.
+    pub(crate) is_daemon: bool,
 }
 
 pub(crate) enum Presence {
@@ -68,4 +70,16 @@ pub(crate) fn presence(home: &Home) -> anyhow::Result<Presence> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Presence::Nobody),
         found => found.with_context(|| format!("cannot read {}", path.display())),
     }
+}
+
+/// A gateway that serves one command neither receives nor stays, so it cannot stand in for a daemon.
+pub(crate) async fn outwait_commands(home: &Home) -> anyhow::Result<()> {
+    let is_held = || presence(home).map(|p| matches!(p, Presence::Running(h) if !h.is_daemon));
+    if is_held()? {
+        tracing::warn!("waiting for another yabby command in this home to finish");
+    }
+    while is_held()? {
+        tokio::time::sleep(BETWEEN_ATTEMPTS * 5).await;
+    }
+    Ok(())
 }

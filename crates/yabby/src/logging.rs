@@ -6,6 +6,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt;
 use tracing_subscriber::prelude::*;
+use yabby_config::{Environment, Home};
 use yabby_core::mask_secrets;
 
 /// The formatter hands over each event whole, so a secret never straddles two writes.
@@ -33,11 +34,11 @@ pub(crate) fn init(is_daemon: bool) {
         true => Targets::new().with_default(Level::INFO),
         false => Targets::new()
             .with_default(Level::WARN)
-            .with_target("yabby_gateway::dispatch::worker", Level::ERROR),
+            .with_target("yabby_gateway::dispatch::product", Level::ERROR),
     };
-    let asked = ["YABBY_LOG", "RUST_LOG"]
-        .into_iter()
-        .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty())?.parse().ok());
+    let environment = Home::locate().and_then(|home| Environment::load(&home)).unwrap_or_default();
+    let asked =
+        ["YABBY_LOG", "RUST_LOG"].into_iter().find_map(|name| environment.get(name)?.parse().ok());
     let clears_line = !is_daemon && io::stderr().is_terminal();
     let lines = fmt::layer().with_target(false).with_writer(move || Masked { clears_line });
     let lines = lines.log_internal_errors(false);

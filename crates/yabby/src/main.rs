@@ -3,12 +3,15 @@
 mod cli;
 mod client;
 mod commands;
+mod install;
 mod launch;
 mod link;
 mod lock;
 mod logging;
+mod reload;
 mod screen;
 mod setup;
+mod wiring;
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Context;
-use yabby_config::{Config, GATEWAY_TOKEN_VARIABLE, Home};
+use yabby_config::{Agent, Config, GATEWAY_TOKEN_VARIABLE, Home};
 use yabby_core::{Secret, text};
 
 const STARTER_CONFIG: &str = include_str!("../../../config/starter.json");
@@ -43,20 +43,37 @@ pub(crate) fn create_home(home: &Home) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Returns the gateway token, and whether the config is new. The caller holds the home's lock.
-pub(crate) fn furnish(config: &Config) -> anyhow::Result<(Secret, bool)> {
-    let cannot_write = |path: &Path| format!("cannot write {}", path.display());
-    let (config_file, env_file) = (config.home.config_file(), config.home.env_file());
-    let is_new =
-        create(&config_file, STARTER_CONFIG).with_context(|| cannot_write(&config_file))?;
+pub(crate) struct Furnished {
+    pub(crate) token: Secret,
+    pub(crate) is_first_run: bool,
+    /// The config or `.env` was made or added to.
+    pub(crate) wrote_settings: bool,
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+/// Returns false if there was one already.
+pub(crate) fn create_config(home: &Home) -> anyhow::Result<bool> {
+    let file = home.config_file();
+    create(&file, STARTER_CONFIG).with_context(|| cannot_write(&file))
+}
+
+/// The caller holds the home's lock.
+pub(crate) fn furnish(config: &Config) -> anyhow::Result<Furnished> {
+    let env_file = config.home.env_file();
+    let made_config = create_config(&config.home)?;
+    let made_env = create(&env_file, STARTER_ENV).with_context(|| cannot_write(&env_file))?;
     let token = match &config.gateway.token {
         Some(token) => token.clone(),
         None => add_token(&env_file).with_context(|| cannot_write(&env_file))?,
     };
     for agent in &config.agents {
-        fill_workspace(&agent.workspace).with_context(|| cannot_write(&agent.workspace))?;
+        fill_workspace(agent).with_context(|| cannot_write(&agent.workspace))?;
     }
-    Ok((token, is_new))
+    let wrote_settings = made_config || made_env || config.gateway.token.is_none();
+    Ok(Furnished { token, is_first_run: !config.home.gateway_database().exists(), wrote_settings })
 }
 
 pub(crate) fn random_token() -> io::Result<Secret> {
@@ -67,11 +84,11 @@ pub(crate) fn random_token() -> io::Result<Secret> {
 
 fn add_token(env_file: &Path) -> io::Result<Secret> {
     let token = random_token()?;
-    create(env_file, STARTER_ENV)?;
+
     // A line of UTF-8 at the end of a file in another encoding would be garbage.
     let saved = fs::read(env_file)?;
     if saved.contains(&0) || str::from_utf8(&saved).is_err() {
-        let as_utf8 = text::decode(&saved).ok_or_else(|| io::Error::other("it is not text"))?;
+        let as_utf8 = text::decode(&saved).map_err(io::Error::other)?;
         fs::write(env_file, as_utf8)?;
     }
     let lines = format!("\n# Opens the HTTP API.\n{GATEWAY_TOKEN_VARIABLE}={}\n", token.expose());
@@ -81,7 +98,8 @@ fn add_token(env_file: &Path) -> io::Result<Secret> {
 
 /// Only a workspace that has never been used gets the templates, so a file that was deleted,
 /// BOOTSTRAP.md above all, does not come back.
-fn fill_workspace(workspace: &Path) -> io::Result<()> {
+fn fill_workspace(agent: &Agent) -> io::Result<()> {
+    let workspace = &agent.workspace;
     fs::create_dir_all(workspace)?;
     let prompt_files = || TEMPLATES.iter().map(|(name, _)| *name).filter(|n| n.ends_with(".md"));
     for entry in fs::read_dir(workspace)? {
@@ -90,7 +108,9 @@ fn fill_workspace(workspace: &Path) -> io::Result<()> {
             return Ok(());
         }
     }
-    TEMPLATES.iter().try_for_each(|(name, text)| create(&workspace.join(name), text).map(drop))
+    let mut wanted =
+        TEMPLATES.iter().filter(|(name, _)| !(agent.skip_bootstrap && *name == "BOOTSTRAP.md"));
+    wanted.try_for_each(|(name, text)| create(&workspace.join(name), text).map(drop))
 }
 
 /// Returns false if the file was already there.

@@ -8,6 +8,8 @@ mod table;
 
 use std::rc::Rc;
 
+use yabby_core::Piece;
+
 pub(crate) use parse::parse;
 pub(crate) use split::{Limits, split};
 
@@ -49,6 +51,15 @@ pub(crate) fn plain(runs: &[Run]) -> String {
         }
     }
     text
+}
+
+/// Cuts text that is not Markdown into messages.
+pub(crate) fn split_plain(text: &str, length: usize) -> Vec<Piece> {
+    let run = Run { text: text.to_owned(), style: Style::default() };
+    split(&[run], Limits { length, marks: 1 })
+        .iter()
+        .map(|runs| Piece::plain(&plain(runs)))
+        .collect()
 }
 
 /// Adds text to a list of runs, joining it to the last one if their styles agree.

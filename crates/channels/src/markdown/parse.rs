@@ -222,8 +222,7 @@ impl Layout<'_> {
         };
         if matches!(event, Event::End(TagEnd::TableRow)) {
             let surplus = self.source.get(self.covered..gap_end).unwrap_or_default();
-            let surplus = surplus.trim().trim_matches('|').trim_end();
-            self.write(&surplus.split('|').collect::<String>());
+            self.write(surplus.trim_end().trim_end_matches('|').trim_end());
         }
         self.recover_until(gap_end);
         self.covered = self.covered.max(reached);

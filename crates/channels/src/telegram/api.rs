@@ -80,8 +80,8 @@ impl Api {
             ApiError::InvalidToken => {
                 let source = &self.token_source;
                 return SendError::Unavailable(format!(
-                    "Telegram refused the bot token. Get the right one from @BotFather, correct \
-                     {source}, then restart Yabby"
+                    "Telegram refused the bot token. Get the right one from @BotFather, and \
+                     correct {source}"
                 ));
             }
             ApiError::Unknown(description) => mask_secrets(&description).into_owned(),

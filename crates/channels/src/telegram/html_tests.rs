@@ -23,8 +23,12 @@ fn markdown_becomes_telegram_html() {
         ("![](https://a.example/p)", "<a href=\"https://a.example/p\">https://a.example/p</a>"),
         ("[Ann](tg://user?id=1)", "Ann (tg://user?id=1)"),
         ("[注意]: 带伞\n\n出发", "[注意]: 带伞\n\n出发"),
+        ("2*3*4 and 2**3 + 4**2", "2*3*4 and 2**3 + 4**2"),
+        ("__init__.py, **/*.rs and **/*.py", "__init__.py, **/*.rs and **/*.py"),
+        ("a[^1]\n\n[^1]: foot", "a[^1]\n\n[^1]: foot"),
+        ("**/new** and **API**s", "<b>/new</b> and <b>API</b>s"),
         ("#", "#"),
-        ("|班機|價|\n|-|-|\n|BR1|9|x|", "<pre>班機  價\n----  --\nBR1   9x</pre>"),
+        ("|班機|價|\n|-|-|\n|BR1|9|x|", "<pre>班機  價\n----  ---\nBR1   9|x</pre>"),
         (
             "|Flight|Remark|\n|-|-|\n|BR123|one change for a fee of *TWD 1,500* each|",
             "<b>Flight:</b> BR123\n<b>Remark:</b> one change for a fee of <i>TWD 1,500</i> each",

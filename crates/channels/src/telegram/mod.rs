@@ -10,9 +10,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use teloxide::payloads::{SendChatAction, SendMessage};
 use teloxide::types::{ChatAction, ChatId, MessageId, ParseMode, ThreadId};
-use yabby_core::{Account, Address, Channel, ChannelInfo, Intake, Parsed, Piece, SendError};
+use yabby_core::{
+    Account, Address, Channel, ChannelInfo, Dialect, Intake, Parsed, Piece, SendError,
+};
 
 use self::api::Api;
+use crate::markdown;
 
 const NAME: &str = "telegram";
 
@@ -54,8 +57,11 @@ impl Channel for Telegram {
         update::parse(&self.info.account, raw)
     }
 
-    fn render(&self, markdown: &str) -> Vec<Piece> {
-        html::render(markdown, self.chunk_limit)
+    fn render(&self, text: &str, dialect: Dialect) -> Vec<Piece> {
+        match dialect {
+            Dialect::Markdown => html::render(text, self.chunk_limit),
+            Dialect::Plain => markdown::split_plain(text, self.chunk_limit),
+        }
     }
 
     async fn send(&self, to: &Address, piece: &Piece) -> Result<String, SendError> {

@@ -6,9 +6,10 @@ use std::time::Duration;
 use yabby_core::AgentId;
 
 use super::Resolver;
+use crate::choices::HeartbeatTarget;
 use crate::document::KeyPath;
-use crate::file::{AgentEntry, HeartbeatTarget, Tools};
-use crate::{Agent, Heartbeat, ToolRule};
+use crate::file::{AgentEntry, Tools};
+use crate::{Agent, ContextInjection, Heartbeat, Reset, StartupContext, ToolRule};
 
 const DEFAULT_STEPS: usize = 40;
 const DEFAULT_TURN_SECONDS: u32 = 900;
@@ -107,20 +108,47 @@ impl<'a> Resolver<'a> {
             }
             (None, None) => self.default_model(),
         };
-        let rule =
-            |tools: &Tools| ToolRule { allow: tools.allow.clone(), deny: tools.deny.clone() };
         let turn_seconds = defaults.timeout_seconds.map_or(DEFAULT_TURN_SECONDS, u32::from);
-        let total_chars = defaults.bootstrap_total_max_chars;
+        let file_chars = entry.bootstrap_max_chars.or(defaults.bootstrap_max_chars);
+        let total_chars = entry.bootstrap_total_max_chars.or(defaults.bootstrap_total_max_chars);
+        let injection = entry.context_injection.or(defaults.context_injection);
         Agent {
             id: id.clone(),
             workspace,
             model,
-            tool_rules: vec![rule(&self.file.tools), rule(&entry.tools)],
+            tool_rules: vec![
+                self.tool_rule(&self.file.tools, &KeyPath::default()),
+                self.tool_rule(&entry.tools, key),
+            ],
             heartbeat: self.heartbeat(entry, all_beat),
             max_steps: defaults.max_steps.map_or(DEFAULT_STEPS, usize::from),
             turn_timeout: Duration::from_secs(turn_seconds.into()),
-            max_file_chars: defaults.bootstrap_max_chars.map_or(DEFAULT_FILE_CHARS, usize::from),
+            max_file_chars: file_chars.map_or(DEFAULT_FILE_CHARS, usize::from),
             max_total_chars: total_chars.map_or(DEFAULT_TOTAL_CHARS, usize::from),
+            context_injection: injection.unwrap_or(ContextInjection::Always),
+            startup_context: self.startup_context(),
+            skip_bootstrap: defaults.skip_bootstrap,
+            skills: entry.skills.clone().or_else(|| defaults.skills.clone()),
+        }
+    }
+
+    fn tool_rule(&mut self, tools: &Tools, parent: &KeyPath) -> ToolRule {
+        if tools.allow.as_ref().is_some_and(Vec::is_empty) {
+            let why = "an empty list allows every tool, as in OpenClaw; for none, deny \"*\"";
+            self.report.warn(&parent.join("tools").join("allow"), why);
+        }
+        ToolRule { allow: tools.allow.clone().unwrap_or_default(), deny: tools.deny.clone() }
+    }
+
+    fn startup_context(&self) -> StartupContext {
+        let block = &self.file.agents.defaults.startup_context;
+        let apply_on = block.apply_on.clone().unwrap_or(vec![Reset::New, Reset::Reset]);
+        StartupContext {
+            apply_on: if block.enabled == Some(false) { Vec::new() } else { apply_on },
+            days: block.daily_memory_days.unwrap_or(2),
+            max_file_bytes: block.max_file_bytes.map_or(16_384, usize::from),
+            max_file_chars: block.max_file_chars.map_or(1_200, usize::from),
+            max_total_chars: block.max_total_chars.map_or(2_800, usize::from),
         }
     }
 
@@ -138,9 +166,8 @@ impl<'a> Resolver<'a> {
     /// An agent's tools reach all of its workspace, so nothing else may lie within it.
     fn workspace_clash(&self, workspace: &Path, others: &[(&AgentId, PathBuf)]) -> Option<String> {
         let overlaps = |other: &Path| other.starts_with(workspace) || workspace.starts_with(other);
-        let mut private_files = self.report.files();
-        private_files.extend([self.home.root().to_owned(), self.home.env_file()]);
-        if private_files.iter().any(|file| real_path(file).starts_with(workspace)) {
+        let private_files = self.sources.iter().map(PathBuf::as_path).chain([self.home.root()]);
+        if private_files.map(real_path).any(|file| file.starts_with(workspace)) {
             return Some("contains Yabby's config or keys".to_owned());
         }
         if overlaps(&real_path(&self.home.agents_folder())) {
@@ -152,7 +179,7 @@ impl<'a> Resolver<'a> {
 }
 
 /// Follows symlinks as far as the path exists.
-fn real_path(path: &Path) -> PathBuf {
+pub(super) fn real_path(path: &Path) -> PathBuf {
     let mut real = PathBuf::new();
     for component in path.components() {
         match component {

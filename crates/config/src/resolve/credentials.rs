@@ -1,13 +1,15 @@
 //! Fetches credentials from wherever the config says that they are.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use yabby_core::Secret;
 
 use super::Resolver;
+use crate::choices::SecretFileMode;
 use crate::document::{KeyPath, read_text};
-use crate::file::SecretFileMode;
 use crate::scalar::{Credential, SecretSource};
-use crate::variables;
+use crate::{Problem, variables};
 
 impl Resolver<'_> {
     pub(super) fn credential(&mut self, credential: &Credential, key: &KeyPath) -> Option<Secret> {
@@ -27,7 +29,27 @@ impl Resolver<'_> {
     }
 
     pub(super) fn credential_in_file(&mut self, path: &str, key: &KeyPath) -> Option<Secret> {
-        self.checked_secret(self.read_secret_file(path), key)
+        let found = self.read_secret_file(path);
+        self.checked_secret(found, key)
+    }
+
+    pub(super) fn credentials(
+        &mut self,
+        named: &BTreeMap<String, Credential>,
+        key: &KeyPath,
+    ) -> BTreeMap<String, Secret> {
+        let resolved = |(name, value): (&String, _)| {
+            Some((name.clone(), self.credential(value, &key.join(name))?))
+        };
+        named.iter().filter_map(resolved).collect()
+    }
+
+    /// A key that a web page or a word processor has dressed up would only ever be refused.
+    pub(super) fn check_pasted(&mut self, secret: Option<&Secret>, source: &str) {
+        if secret.is_some_and(|s| !s.expose().chars().all(|c| c.is_ascii_graphic())) {
+            let why = "holds a space, a curly quote or an invisible character; paste it again";
+            self.report.add(Problem::general(format!("{source} {why}")));
+        }
     }
 
     fn checked_secret(&mut self, found: Result<String, String>, key: &KeyPath) -> Option<Secret> {
@@ -39,7 +61,7 @@ impl Resolver<'_> {
         checked.map_err(|why| self.report.error(key, why)).ok()
     }
 
-    fn secret_from_provider(&self, name: &str, id: &str) -> Result<String, String> {
+    fn secret_from_provider(&mut self, name: &str, id: &str) -> Result<String, String> {
         let provider = (self.file.secrets.providers.get(name))
             .filter(|provider| provider.source != Some(SecretSource::Env));
         let (path, mode) = provider
@@ -56,8 +78,9 @@ impl Resolver<'_> {
         secret.map(str::to_owned).ok_or_else(|| format!("{path} has no string at {id}"))
     }
 
-    fn read_secret_file(&self, path: &str) -> Result<String, String> {
+    fn read_secret_file(&mut self, path: &str) -> Result<String, String> {
         let path = self.home.resolve(path);
+        self.sources.push(path.clone());
         let text = read_text(&path).map_err(|problem| problem.to_string())?;
         text.ok_or_else(|| format!("there is no file {}", path.display()))
     }

@@ -2,16 +2,21 @@
 
 mod agents;
 mod credentials;
+mod hooks;
 mod models;
 mod routing;
+mod skills;
 mod telegram;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use url::Url;
 use yabby_core::Secret;
 
+use crate::choices::ReloadMode;
+use crate::config::Written;
 use crate::document::KeyPath;
 use crate::file::File;
 use crate::problem::Report;
@@ -27,6 +32,8 @@ struct Resolver<'a> {
     home: &'a Home,
     environment: &'a Environment,
     report: Report,
+    /// The config, what it includes, and the files that credentials were read from.
+    sources: Vec<PathBuf>,
 }
 
 pub(crate) fn config(
@@ -34,8 +41,10 @@ pub(crate) fn config(
     home: &Home,
     environment: &Environment,
     report: Report,
+    mut sources: Vec<PathBuf>,
 ) -> Result<Config, ConfigError> {
-    let mut resolver = Resolver { file, home, environment, report };
+    sources.push(home.env_file());
+    let mut resolver = Resolver { file, home, environment, report, sources };
     let (agents, default_agent) = resolver.agents();
     let concurrent_turns = file.agents.defaults.max_concurrent.map(|turns| turns.get() as usize);
     let config = Config {
@@ -47,8 +56,13 @@ pub(crate) fn config(
         aliases: resolver.aliases(),
         time_zone: resolver.time_zone(),
         max_concurrent_turns: concurrent_turns.unwrap_or(DEFAULT_CONCURRENT_TURNS),
+        skills: resolver.skills(),
+        hooks: resolver.hooks(&agents),
+        extra_files: resolver.extra_files(),
         agents,
         warnings: std::mem::take(&mut resolver.report.warnings),
+        sources: std::mem::take(&mut resolver.sources),
+        as_written: Written(resolver.report.as_written.clone().into_value()),
     };
     resolver.report.stop_on_errors()?;
     Ok(config)
@@ -65,6 +79,7 @@ impl Resolver<'_> {
             port: block.port.unwrap_or(DEFAULT_PORT),
             token,
             drain_timeout: block.drain_timeout.map_or(DEFAULT_DRAIN_TIMEOUT, |given| given.0),
+            reloads: block.reload.mode != Some(ReloadMode::Off),
         }
     }
 

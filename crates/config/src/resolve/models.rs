@@ -137,11 +137,9 @@ impl Resolver<'_> {
             }
             (None, None) => (None, None),
         };
-        let mut headers = Vec::new();
-        for (name, value) in &entry.headers {
-            let value = self.credential(value, &key.join("headers").join(name));
-            headers.extend(value.map(|value| (name.clone(), value)));
-        }
+        let key_source = key_source.map_or_else(|| key.join("apiKey").to_string(), str::to_owned);
+        self.check_pasted(api_key.as_ref(), &key_source);
+        let headers = self.credentials(&entry.headers, &key.join("headers"));
         let named = if let ModelId::Named(id) = &id { id.as_str() } else { "" };
         let row = entry.models.iter().find(|row| row.id == named);
         let settings = self.file.agents.defaults.models.get(&format!("{provider}/{named}"));
@@ -151,7 +149,7 @@ impl Resolver<'_> {
             api: entry.api.or(known.map(|known| known.api)).unwrap_or(Api::OpenaiCompletions),
             base_url: self.base_url(entry, known, &key.join("baseUrl"))?,
             api_key,
-            key_source: key_source.map_or_else(|| key.join("apiKey").to_string(), str::to_owned),
+            key_source,
             headers,
             params: settings.map(|settings| settings.params.clone()).unwrap_or_default(),
             max_tokens: row.and_then(|row| row.max_tokens).map(u32::from),

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use yabby_core::{Account, AgentId, ChatKind};
 
 use super::Resolver;
+use crate::choices::PeerKind;
 use crate::document::KeyPath;
-use crate::file::{self, PeerKind};
+use crate::file;
 use crate::{Agent, Binding, DmScope, Routing};
 
 impl Resolver<'_> {

@@ -48,6 +48,7 @@ impl Resolver<'_> {
                 / block.rate_limit.per_chat_per_minute.map_or(60, u32::from),
         };
         let (token, token_source) = self.bot_token()?;
+        self.check_pasted(Some(&token), &token_source);
         let api_root = api_root.ok()?;
         Some(Telegram {
             token,

@@ -1,25 +1,44 @@
 //! Sends one chat's waiting rows, each until it is delivered or can never be.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use serde_json::json;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use yabby_core::{Backoff, Channel, Clock, Piece, SendError};
+use yabby_config::HookEvent;
+use yabby_core::{Account, Backoff, Channel, Clock, Pace, Piece, SendError};
 use yabby_store::{Delivery, GatewayStore, OutboxRow, Setback, StoreError};
 
 use super::pace::Pacer;
 use crate::notice::POSSIBLE_REPEAT;
+use crate::notifier::Notifier;
 use crate::persist::persist;
+use crate::setup::Live;
 
 const MAX_BACKOFF: Duration = Duration::from_secs(15);
+/// Before the one further attempt at a send that got no response, for a hiccup to pass.
+const AFTER_NO_RESPONSE: Duration = Duration::from_secs(5);
+/// A message that fails this often on a platform that otherwise works is itself the cause.
+const MAX_SERVER_FAILURES: u32 = 10;
 
-pub(super) struct Sender {
-    pub(super) channel: Arc<dyn Channel>,
-    pub(super) pacer: Pacer,
+pub(crate) struct Sender {
+    pub(super) live: Live,
     pub(super) store: GatewayStore,
-    pub(super) clock: Arc<dyn Clock>,
+    clock: Arc<dyn Clock>,
+    notifier: Notifier,
+    /// Cancelled once no more replies will come.
     pub(super) closing: CancellationToken,
+    /// They outlive a reload, as the platforms' own counts do.
+    pacers: Mutex<HashMap<Account, Arc<Pacer>>>,
+}
+
+/// What this run has learnt about one row.
+struct Attempts {
+    backoff: Backoff,
+    server_failures: u32,
 }
 
 enum Step {
@@ -28,38 +47,61 @@ enum Step {
 }
 
 impl Sender {
-    pub(super) async fn serve(&self, chat: &str) -> Result<(), StoreError> {
-        let account = &self.channel.info().account;
+    pub(crate) fn new(
+        live: Live,
+        store: GatewayStore,
+        clock: Arc<dyn Clock>,
+        notifier: Notifier,
+        closing: CancellationToken,
+    ) -> Self {
+        Self { live, store, clock, notifier, closing, pacers: Mutex::default() }
+    }
+
+    pub(super) fn channel(&self, account: &Account) -> Option<Arc<dyn Channel>> {
+        self.live.now().channel(account).cloned()
+    }
+
+    pub(super) fn pacer(&self, account: &Account) -> Arc<Pacer> {
+        self.pacers.lock().entry(account.clone()).or_default().clone()
+    }
+
+    pub(super) async fn serve(&self, account: &Account, chat: &str) -> Result<(), StoreError> {
         let first_waiting = || self.store.waiting_for(account.clone(), chat.to_owned(), 1);
-        while let Some(row) = persist(first_waiting).await?.pop() {
-            let seq = row.seq;
-            let Some(delivery) = self.deliver(row).await? else { break };
+        while let Some(mut row) = persist(first_waiting).await?.pop() {
+            let Some(delivery) = self.deliver(&mut row).await? else { break };
             if let Delivery::Unknown { why } | Delivery::Failed { why } = &delivery {
                 tracing::warn!("gave up on a reply to {account} chat {chat}: {why}");
+            } else {
+                let input = || json!({ "chat": row.to, "message": row.piece.plain });
+                self.notifier.tell(HookEvent::MessageSent, input);
             }
-            persist(|| self.store.finish(seq, &delivery, self.clock.now())).await?;
+            persist(|| self.store.finish(row.seq, &delivery, self.clock.now())).await?;
         }
         Ok(())
     }
 
-    /// `None` if the gateway is stopping and the row must wait for the next start.
-    async fn deliver(&self, mut row: OutboxRow) -> Result<Option<Delivery>, StoreError> {
-        let mut backoff = Backoff::up_to(MAX_BACKOFF);
+    /// `None` if the row must wait: the gateway is stopping, or its channel has been switched off.
+    async fn deliver(&self, row: &mut OutboxRow) -> Result<Option<Delivery>, StoreError> {
+        let mut attempts = Attempts { backoff: Backoff::up_to(MAX_BACKOFF), server_failures: 0 };
         let until = |at| Duration::try_from(self.clock.now().duration_until(at)).ok();
         let mut wait = row.not_before.and_then(until).unwrap_or_default();
         loop {
             if !wait.is_zero() && self.closing.run_until_cancelled(sleep(wait)).await.is_none() {
                 return Ok(None);
             }
-            if row.unanswered > 0 && !self.platform_answers(&row).await {
-                wait = backoff.next_wait();
+            // Looked up for each attempt, so that a reload can mend a token.
+            let Some(channel) = self.channel(&row.to.account) else { return Ok(None) };
+            let is_counted = row.unanswered > 0 || attempts.server_failures > 0;
+            if is_counted && !answers(&*channel, row).await {
+                wait = attempts.backoff.next_wait();
                 continue;
             }
-            self.claim_in_turn(&mut row).await?;
-            let sent = self.channel.send(&row.to, &outgoing(&row)).await;
-            self.pacer.served(&row.to.chat);
+            let pace = channel.info().pace;
+            self.claim_in_turn(row, pace).await?;
+            let sent = channel.send(&row.to, &outgoing(row)).await;
+            self.pacer(&row.to.account).served(&row.to.chat, pace);
             let setback;
-            (setback, wait) = match self.judge(&mut row, sent, &mut backoff) {
+            (setback, wait) = match self.judge(row, sent, &mut attempts) {
                 Step::Finish(delivery) => return Ok(Some(delivery)),
                 Step::Retry(setback, wait) => (setback, wait),
             };
@@ -71,16 +113,11 @@ impl Sender {
         }
     }
 
-    /// A row gets one more attempt after one without a response, which must not be spent on an
-    /// outage.
-    async fn platform_answers(&self, row: &OutboxRow) -> bool {
-        matches!(self.channel.typing(&row.to).await, Ok(()) | Err(SendError::Refused(_)))
-    }
-
     /// Waits for the rate limits, then makes sure that the row is `sending` on disk.
-    async fn claim_in_turn(&self, row: &mut OutboxRow) -> Result<(), StoreError> {
-        self.wait_unclaimed(row, self.pacer.chat_wait(&row.to.chat)).await?;
-        self.wait_unclaimed(row, self.pacer.reserve()).await?;
+    async fn claim_in_turn(&self, row: &mut OutboxRow, pace: Pace) -> Result<(), StoreError> {
+        let pacer = self.pacer(&row.to.account);
+        self.wait_unclaimed(row, pacer.chat_wait(&row.to.chat)).await?;
+        self.wait_unclaimed(row, pacer.reserve(pace)).await?;
         if !std::mem::replace(&mut row.claimed, true) {
             persist(|| self.store.claim(row.seq)).await?;
         }
@@ -104,7 +141,7 @@ impl Sender {
         &self,
         row: &mut OutboxRow,
         sent: Result<String, SendError>,
-        backoff: &mut Backoff,
+        Attempts { backoff, server_failures }: &mut Attempts,
     ) -> Step {
         let error = match sent {
             Ok(message_id) => return Step::Finish(Delivery::Sent { message_id }),
@@ -113,7 +150,11 @@ impl Sender {
         let plain = Setback { why: Some(error.to_string()), ..Setback::default() };
         match error {
             SendError::Unavailable(_) => Step::Retry(plain, backoff.next_wait()),
+            SendError::ServerFailed(why) if *server_failures + 1 == MAX_SERVER_FAILURES => {
+                Step::Finish(Delivery::Unknown { why })
+            }
             SendError::ServerFailed(_) => {
+                *server_failures += 1;
                 Step::Retry(Setback { maybe_sent: true, ..plain }, backoff.next_wait())
             }
             SendError::Unknown(why) if row.unanswered > 0 => {
@@ -121,7 +162,7 @@ impl Sender {
             }
             SendError::Unknown(_) => {
                 let setback = Setback { maybe_sent: true, unanswered: true, ..plain };
-                Step::Retry(setback, backoff.next_wait())
+                Step::Retry(setback, AFTER_NO_RESPONSE)
             }
             SendError::RateLimited(wait) => {
                 let not_before = self.clock.now().checked_add(wait).ok();
@@ -135,6 +176,11 @@ impl Sender {
             }
         }
     }
+}
+
+/// Attempts that are counted must not be spent on an outage.
+async fn answers(channel: &dyn Channel, row: &OutboxRow) -> bool {
+    matches!(channel.typing(&row.to).await, Ok(()) | Err(SendError::Refused(_)))
 }
 
 fn outgoing(row: &OutboxRow) -> Piece {

@@ -10,14 +10,12 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
-use yabby_core::{Account, Address, Clock};
-use yabby_store::{GatewayStore, StoreError};
+use yabby_core::{Account, Address};
+use yabby_store::StoreError;
 
-use self::chat::Sender;
-use self::pace::Pacer;
+pub(crate) use self::chat::Sender;
 use crate::GatewayError;
-use crate::channels::Channels;
+use crate::persist::persist;
 
 /// A quicker answer shows no typing sign, which would only delay it.
 const TYPING_AFTER: Duration = Duration::from_millis(400);
@@ -27,16 +25,13 @@ type Chat = (Account, String);
 
 /// How the rest of the gateway reaches the chats.
 pub(crate) struct Courier {
-    senders: Arc<HashMap<Account, Arc<Sender>>>,
+    sender: Arc<Sender>,
     wakes: mpsc::Sender<Chat>,
 }
 
 pub(crate) struct Delivery {
-    senders: Arc<HashMap<Account, Arc<Sender>>>,
+    sender: Arc<Sender>,
     wakes: mpsc::Receiver<Chat>,
-    /// Cancelled once no more replies will come.
-    closing: CancellationToken,
-    recovered: Vec<Chat>,
     tasks: JoinSet<Result<Chat, StoreError>>,
     /// The chats being served, and whether rows have come since their task last looked.
     busy: HashMap<Chat, bool>,
@@ -44,27 +39,11 @@ pub(crate) struct Delivery {
 
 /// Must run before any row is closed: it takes each row that is marked as `sending` for one that
 /// the last run left in flight.
-pub(crate) async fn open(
-    channels: &Channels,
-    store: &GatewayStore,
-    clock: &Arc<dyn Clock>,
-    closing: CancellationToken,
-) -> Result<(Courier, Delivery), StoreError> {
-    let senders = channels.all().map(|channel| {
-        let sender = Sender {
-            channel: channel.clone(),
-            pacer: Pacer::new(channel.info().pace),
-            store: store.clone(),
-            clock: clock.clone(),
-            closing: closing.clone(),
-        };
-        (channel.info().account.clone(), Arc::new(sender))
-    });
-    let senders: Arc<HashMap<_, _>> = Arc::new(senders.collect());
-    let (wake, wakes) = mpsc::channel(MAX_UNREAD_WAKES);
-    let courier = Courier { senders: senders.clone(), wakes: wake };
-    let (recovered, tasks) = (store.recover_outbox().await?, JoinSet::new());
-    Ok((courier, Delivery { senders, wakes, closing, recovered, tasks, busy: HashMap::new() }))
+pub(crate) async fn open(sender: Sender) -> Result<(Courier, Delivery), StoreError> {
+    persist(|| sender.store.recover_outbox()).await?;
+    let (sender, (wake, wakes)) = (Arc::new(sender), mpsc::channel(MAX_UNREAD_WAKES));
+    let courier = Courier { sender: sender.clone(), wakes: wake };
+    Ok((courier, Delivery { sender, wakes, tasks: JoinSet::new(), busy: HashMap::new() }))
 }
 
 impl Courier {
@@ -75,14 +54,14 @@ impl Courier {
 
     /// Shows the typing sign for as long as `work` takes. Best effort.
     pub(crate) async fn typing_during<T>(&self, to: &Address, work: impl Future<Output = T>) -> T {
-        let Some(sender) = self.senders.get(&to.account) else { return work.await };
+        let Some(channel) = self.sender.channel(&to.account) else { return work.await };
         let typing = async {
             tokio::time::sleep(TYPING_AFTER).await;
             loop {
-                if sender.pacer.may_type() {
-                    sender.channel.typing(to).await.ok();
+                if self.sender.pacer(&to.account).may_type(channel.info().pace) {
+                    channel.typing(to).await.ok();
                 }
-                tokio::time::sleep(sender.channel.info().typing_every).await;
+                tokio::time::sleep(channel.info().typing_every).await;
             }
         };
         tokio::select! {
@@ -94,9 +73,13 @@ impl Courier {
 }
 
 impl Delivery {
-    /// Returns once it is closing, and each chat is either served or would have to wait.
-    pub(crate) async fn run(mut self) -> Result<(), GatewayError> {
-        std::mem::take(&mut self.recovered).into_iter().for_each(|chat| self.serve(chat));
+    /// With `takes_backlog`, it starts on what earlier runs left. Returns once it is closing, and
+    /// each chat is either served or would have to wait.
+    pub(crate) async fn run(mut self, takes_backlog: bool) -> Result<(), GatewayError> {
+        let (mut live, closing) = (self.sender.live.clone(), self.sender.closing.clone());
+        if takes_backlog {
+            self.serve_all().await?;
+        }
         loop {
             tokio::select! {
                 biased;
@@ -107,18 +90,26 @@ impl Delivery {
                         self.serve(chat);
                     }
                 }
-                () = self.closing.cancelled(), if self.tasks.is_empty() => return Ok(()),
+                // Rows for a channel that was off have waited for this.
+                () = live.reloaded() => self.serve_all().await?,
+                () = closing.cancelled(), if self.tasks.is_empty() => return Ok(()),
             }
         }
     }
 
-    /// Rows for a channel that is switched off wait until it is on again.
+    async fn serve_all(&mut self) -> Result<(), StoreError> {
+        let chats = persist(|| self.sender.store.waiting_chats()).await?;
+        chats.into_iter().for_each(|chat| self.serve(chat));
+        Ok(())
+    }
+
     fn serve(&mut self, chat: Chat) {
         if let Some(more_to_come) = self.busy.get_mut(&chat) {
             *more_to_come = true;
-        } else if let Some(sender) = self.senders.get(&chat.0).cloned() {
+        } else if self.sender.channel(&chat.0).is_some() {
             self.busy.insert(chat.clone(), false);
-            self.tasks.spawn(async move { sender.serve(&chat.1).await.map(|()| chat) });
+            let sender = self.sender.clone();
+            self.tasks.spawn(async move { sender.serve(&chat.0, &chat.1).await.map(|()| chat) });
         }
     }
 }

@@ -10,8 +10,8 @@ use yabby_core::Pace;
 /// A second, and a margin for requests that overtake each other on the way.
 const WINDOW: Duration = Duration::from_millis(1_100);
 
-pub(crate) struct Pacer {
-    pace: Pace,
+#[derive(Default)]
+pub(super) struct Pacer {
     sends: Mutex<Window>,
     typing: Mutex<Window>,
     /// When each recently served chat may be sent to again.
@@ -31,10 +31,6 @@ impl Window {
 }
 
 impl Pacer {
-    pub(crate) fn new(pace: Pace) -> Self {
-        Self { pace, sends: Mutex::default(), typing: Mutex::default(), chats: Mutex::default() }
-    }
-
     /// How long until the chat may be sent to.
     pub(super) fn chat_wait(&self, chat: &str) -> Duration {
         let ready = self.chats.lock().get(chat).copied();
@@ -42,26 +38,26 @@ impl Pacer {
     }
 
     /// Takes the account's next free slot, first come first served, and says how far off it is.
-    pub(super) fn reserve(&self) -> Duration {
+    pub(super) fn reserve(&self, pace: Pace) -> Duration {
         let (mut sends, now) = (self.sends.lock(), Instant::now());
-        let slot = sends.next_free(self.pace.per_second, now);
+        let slot = sends.next_free(pace.per_second, now);
         sends.0.push_back(slot);
         slot - now
     }
 
     /// The gap runs from the response, since only then is it certain that the request has arrived.
-    pub(super) fn served(&self, chat: &str) {
+    pub(super) fn served(&self, chat: &str, pace: Pace) {
         let (mut chats, now) = (self.chats.lock(), Instant::now());
         if chats.len() == chats.capacity() {
             chats.retain(|_, ready| *ready > now);
         }
-        chats.insert(chat.to_owned(), now + self.pace.gap_per_chat);
+        chats.insert(chat.to_owned(), now + pace.gap_per_chat);
     }
 
     /// Typing signs have an allowance of their own, and past it are skipped and not queued.
-    pub(crate) fn may_type(&self) -> bool {
+    pub(super) fn may_type(&self, pace: Pace) -> bool {
         let (mut typing, now) = (self.typing.lock(), Instant::now());
-        let is_free = typing.next_free(self.pace.per_second, now) <= now;
+        let is_free = typing.next_free(pace.per_second, now) <= now;
         typing.0.extend(is_free.then_some(now));
         is_free
     }

@@ -4,147 +4,162 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use tokio::sync::Semaphore;
+use serde_json::json;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use yabby_core::{Clock, Finish, Piece, Usage};
+use yabby_config::{HookEvent, Reset};
+use yabby_core::{Clock, Dialect, Piece, Preview};
 use yabby_runtime::{Agent, Controls, Ending, Origin, Report, Turn};
-use yabby_store::{Closing, GatewayStore, Outcome, StoreError, Wake};
+use yabby_store::{Closing, GatewayStore, Outcome, StoreError};
 
 use super::job::{Job, Work};
+use super::product::Product;
 use crate::api::Done;
-use crate::channels::Channels;
-use crate::daemon::Agents;
 use crate::delivery::Courier;
+use crate::notifier::Notifier;
 use crate::persist::persist;
 use crate::routing::Route;
+use crate::setup::Setup;
 use crate::status::Inspector;
-use crate::terminal::Terminals;
-use crate::{heartbeat, notice, reply};
+use crate::terminal::{self, Terminals};
+use crate::{heartbeat, notice, outlook};
 
 pub(crate) struct Worker {
-    pub(crate) agents: Arc<Agents>,
     pub(crate) store: GatewayStore,
     pub(crate) clock: Arc<dyn Clock>,
-    pub(crate) channels: Channels,
     pub(crate) courier: Courier,
     pub(crate) terminals: Arc<Terminals>,
     pub(crate) inspector: Arc<Inspector>,
-    /// One permit for each turn that may run at once.
-    pub(crate) slots: Semaphore,
+    pub(crate) notifier: Notifier,
     pub(crate) draining: CancellationToken,
     /// Cancelled when a drain has run out of time.
     pub(crate) suspend: CancellationToken,
 }
 
-/// What came of a job.
-struct Product {
-    outcome: Outcome,
-    detail: Option<String>,
-    reply: Vec<Piece>,
-    follow_up: Option<Wake>,
-    model: Option<String>,
-    usage: Usage,
-}
-
-impl Product {
-    fn new(outcome: Outcome, detail: Option<String>, notice: Option<&str>) -> Self {
-        let reply = notice.map(Piece::plain).into_iter().collect();
-        Self { outcome, detail, reply, follow_up: None, model: None, usage: Usage::default() }
-    }
-
-    fn answered(notice: &str) -> Self {
-        Self::new(Outcome::Answered, None, Some(notice))
-    }
-
-    fn silent(why: Option<String>) -> Self {
-        Self::new(Outcome::Silent, why, None)
-    }
-
-    fn failed(notice: &str) -> Self {
-        Self::new(Outcome::Failed, Some(notice.to_owned()), Some(notice))
-    }
-}
-
 impl Worker {
     /// Fails only if the gateway's own database is unusable. Anything else fails this job alone.
-    pub(super) async fn run(&self, job: &Job, stop: &CancellationToken) -> Result<(), StoreError> {
-        let attempt = AssertUnwindSafe(persist(|| self.perform(job, stop))).catch_unwind();
-        let mut product = match attempt.await {
-            Ok(Ok(Some(product))) => product,
-            Ok(Ok(None)) => return Ok(()),
-            Ok(Err(error)) => {
-                tracing::error!("{error}");
-                Product::failed(&notice::storage_failed(&error.to_string(), job.reader()))
-            }
-            Err(_panic) => Product::failed(notice::CRASHED),
+    pub(super) async fn run(&self, job: &Job) -> Result<(), StoreError> {
+        let setup = self.inspector.live.now();
+        let attempt = async {
+            let product = match persist(|| self.perform(&setup, job)).await {
+                Ok(product) => product?,
+                Err(error) => {
+                    tracing::error!("{error}");
+                    Product::failed(&notice::storage_failed(&error.to_string(), job.reader()))
+                }
+            };
+            let product = self.hush_repeated_failure(job, product).await;
+            let account = job.reply_to.as_ref().map(|to| &to.account);
+            let render =
+                |(text, dialect): &(String, Dialect)| Some(setup.render(account?, text, *dialect));
+            Some((product.reply.iter().filter_map(render).flatten().collect(), product))
         };
-        if matches!(job.work, Work::Beat { .. }) && product.outcome == Outcome::Failed {
-            self.report_first_failure_only(job, &mut product).await?;
+        match AssertUnwindSafe(attempt).catch_unwind().await {
+            Ok(Some((pieces, product))) => self.close(job, product, pieces).await,
+            Ok(None) => Ok(()),
+            Err(_panic) => {
+                let pieces = vec![Piece::plain(notice::CRASHED)];
+                self.close(job, Product::failed(notice::CRASHED), pieces).await
+            }
         }
-        self.close(job, product).await
     }
 
     /// `None` leaves the row open for the next start.
-    async fn perform(
-        &self,
-        job: &Job,
-        stop: &CancellationToken,
-    ) -> Result<Option<Product>, StoreError> {
-        let place = job.route.as_ref().and_then(|r| Some((self.agents.get(r.session.agent())?, r)));
+    async fn perform(&self, setup: &Setup, job: &Job) -> Result<Option<Product>, StoreError> {
+        let place =
+            job.route.as_ref().and_then(|r| Some((setup.runtime.agent(r.session.agent())?, r)));
         let product = match (&job.work, place) {
             (Work::Close { outcome, detail, notice }, _) => {
                 Product::new(*outcome, detail.clone(), notice.as_deref())
             }
+            (Work::Notice(text), _) => Product::answered(text),
             (Work::NewOwner, _) => Product::answered(notice::NEW_OWNER),
-            (Work::Stop, _) => Product::answered(notice::STOPPED),
+            (Work::Cancel(_), _) => Product::silent(None),
+            (Work::Stop { turns }, _) => {
+                self.notifier.tell(HookEvent::CommandStop, || job.for_hooks());
+                Product::answered(&notice::stopped(*turns))
+            }
+            (Work::Approve { code, granted }, _) => {
+                let was_waiting =
+                    self.store.decide(code.clone(), *granted, job.id, self.clock.now());
+                Product::answered(notice::decided(was_waiting.await?, *granted))
+            }
             (_, None) => Product::failed(notice::NO_AGENT),
-            (Work::Status { load }, Some((agent, route))) => {
-                Product::answered(&self.inspector.chat_status(agent, route, *load).await?)
-            }
-            (Work::Reset, Some((agent, route))) => {
-                agent.reset(route.session.clone()).await?;
-                Product::answered(notice::NEW_SESSION)
-            }
-            (Work::Record(message), Some((agent, route))) => {
-                agent.record(job.id, route.session.clone(), message.clone()).await?;
-                Product::silent(None)
-            }
-            (Work::Turn { origin, text }, Some((agent, route))) => {
-                let turn = turn(job, route, origin.clone(), text);
-                let running = self.run_turn(agent, &turn, stop);
-                let report = match &job.reply_to {
-                    Some(to) => self.courier.typing_during(to, running).await?,
-                    None => running.await?,
-                };
-                return Ok(self.conclude(job, report));
-            }
-            (Work::Beat { prompt, .. }, Some((agent, route))) => {
-                if let Err(why) = heartbeat::has_work(agent.settings()).await {
-                    return Ok(Some(Product::silent(Some(why))));
-                }
-                let turn = turn(job, route, Origin::Heartbeat, prompt);
-                return Ok(self.conclude(job, self.run_turn(agent, &turn, stop).await?));
+            (_, Some((agent, route))) => {
+                return self.perform_in_session(setup, job, agent, route).await;
             }
         };
         Ok(Some(product))
     }
 
+    async fn perform_in_session(
+        &self,
+        setup: &Setup,
+        job: &Job,
+        agent: &Agent,
+        route: &Route,
+    ) -> Result<Option<Product>, StoreError> {
+        let turn = match &job.work {
+            Work::Status { load } => {
+                return Ok(Some(Product::answered(
+                    &self.inspector.chat_status(agent, route, *load).await?,
+                )));
+            }
+            Work::Reset(by) => {
+                agent.reset(route.session.clone(), route.audience.clone(), *by).await?;
+                let event =
+                    if *by == Reset::New { HookEvent::CommandNew } else { HookEvent::CommandReset };
+                self.notifier.tell(event, || job.for_hooks());
+                return Ok(Some(Product::answered(notice::NEW_SESSION)));
+            }
+            Work::Record(message) => {
+                agent.record(job.id, route.session.clone(), message.clone()).await?;
+                return Ok(Some(Product::silent(None)));
+            }
+            Work::Beat { prompt, .. } => {
+                match heartbeat::has_work(&setup.config, agent.settings()).await {
+                    Ok(()) => job.turn(&Origin::Heartbeat, prompt),
+                    Err(why) => return Ok(Some(Product::silent(Some(why)))),
+                }
+            }
+            Work::Context { origin, .. } => job.turn(origin, outlook::PLACEHOLDER),
+            Work::Turn { origin, text } => job.turn(origin, text),
+            _ => None,
+        };
+        let Some(turn) = turn else { return Ok(Some(Product::failed(notice::NO_AGENT))) };
+        let running = self.run_turn(setup, agent, job, &turn);
+        let report = match (&job.work, &job.reply_to) {
+            (Work::Context { detail, .. }, _) => {
+                return Ok(Some(match outlook::of_turn(agent, &turn).await {
+                    Ok(next) => Product::answered(&outlook::describe(&next, *detail, job.reader())),
+                    Err(why) => Product::failed(&why),
+                }));
+            }
+            (Work::Turn { .. }, Some(to)) => self.courier.typing_during(to, running).await?,
+            _ => running.await?,
+        };
+        Product::of_turn(job, report, self.clock.now())
+    }
+
     async fn run_turn(
         &self,
+        setup: &Setup,
         agent: &Agent,
+        job: &Job,
         turn: &Turn,
-        stop: &CancellationToken,
     ) -> Result<Report, StoreError> {
         let _slot = tokio::select! {
             biased;
-            () = stop.cancelled() => return Ok(Ending::Stopped.into()),
+            () = job.stop.cancelled() => return Ok(Ending::Stopped.into()),
             () = self.draining.cancelled() => return Ok(Ending::Suspended.into()),
-            slot = self.slots.acquire() => slot,
+            slot = setup.slots.acquire() => slot,
         };
+        if matches!(turn.origin, Origin::Chat { .. }) {
+            self.tell_of_message(HookEvent::MessageReceived, job, &turn.text);
+        }
         let began = Instant::now();
-        let preview = |preview: yabby_core::Preview<'_>| self.terminals.preview(turn.id, preview);
-        let controls = Controls { stop, suspend: &self.suspend, preview: &preview };
+        let preview = |preview: Preview<'_>| self.terminals.preview(turn.id, preview);
+        let controls = Controls { stop: &job.stop, suspend: &self.suspend, preview: &preview };
         let report = agent.run(turn, &controls).await?;
         let (session, usage, ms) = (&turn.session, report.usage, began.elapsed().as_millis());
         let (tokens_in, cached, tokens_out) = (usage.prompt(), usage.cache_read, usage.output);
@@ -152,94 +167,61 @@ impl Worker {
         Ok(report)
     }
 
-    /// Turns the end of a turn into what its chat will see.
-    fn conclude(&self, job: &Job, report: Report) -> Option<Product> {
-        let product = match &report.ending {
-            Ending::Suspended => return None,
-            Ending::Stopped => Product::new(Outcome::Stopped, None, None),
-            Ending::Answered { text, finish } => self.answer(job, text, *finish),
-            Ending::Failed(failure) => {
-                let detail = notice::failure(failure, yabby_core::Role::Owner);
-                tracing::warn!(row = %job.id, "a turn failed: {}", detail.replace('\n', " "));
-                let notice = notice::failure(failure, job.reader());
-                Product::new(Outcome::Failed, Some(detail), Some(&notice))
-            }
-        };
-        Some(Product { model: report.model, usage: report.usage, ..product })
+    fn tell_of_message(&self, event: HookEvent, job: &Job, text: &str) {
+        self.notifier.tell(event, || {
+            let mut input = job.for_hooks();
+            input["message"] = json!(text);
+            input
+        });
     }
 
-    fn answer(&self, job: &Job, text: &str, finish: Finish) -> Product {
-        let is_beat = matches!(job.work, Work::Beat { .. });
-        let remark = match finish {
-            Finish::Complete => None,
-            Finish::Length => Some(notice::CUT_SHORT),
-            Finish::Refused => Some(notice::DECLINED),
-        };
-        let text = match (reply::filter(text, is_beat), remark) {
-            (None, _) => return Product::silent(None),
-            (Some(""), None) if is_beat => return Product::silent(None),
-            (Some(""), remark) => return Product::failed(remark.unwrap_or(notice::EMPTY_ANSWER)),
-            (Some(text), _) => text,
-        };
-        let mut product = Product::new(Outcome::Answered, None, remark);
-        if let Some(to) = &job.reply_to {
-            product.reply.splice(0..0, self.channels.render(&to.account, text));
-        }
-        if let Work::Beat { owner_session: Some(session), .. } = &job.work {
-            let (session, source, text) = (session.clone(), "heartbeat".into(), text.into());
-            product.follow_up = Some(Wake::Delivered { session, source, text });
+    /// A broken heartbeat would otherwise write to its owner at every beat.
+    async fn hush_repeated_failure(&self, job: &Job, mut product: Product) -> Product {
+        if let (Work::Beat { .. }, Outcome::Failed, Some(key)) =
+            (&job.work, product.outcome, job.session())
+        {
+            let last = self.store.last_beat(key.agent().clone()).await;
+            let was_told = matches!(last, Ok(Some((_, Outcome::Failed))));
+            let text = notice::heartbeat_failed(product.detail.as_deref().unwrap_or_default());
+            product.reply = Vec::from_iter((!was_told).then_some((text, Dialect::Plain)));
         }
         product
     }
 
-    /// A broken heartbeat would otherwise write to its owner at every beat.
-    async fn report_first_failure_only(
+    async fn close(
         &self,
         job: &Job,
-        product: &mut Product,
+        product: Product,
+        pieces: Vec<Piece>,
     ) -> Result<(), StoreError> {
-        let Some(route) = &job.route else { return Ok(()) };
-        let last = persist(|| self.store.last_beat(route.session.agent().clone())).await?;
-        let notice = notice::heartbeat_failed(product.detail.as_deref().unwrap_or_default());
-        let told = last.is_some_and(|(_, outcome)| outcome == Outcome::Failed);
-        product.reply = Vec::from_iter((!told).then(|| Piece::plain(&notice)));
-        Ok(())
-    }
-
-    async fn close(&self, job: &Job, product: Product) -> Result<(), StoreError> {
-        let Product { outcome, detail, reply, follow_up, model, usage } = product;
+        let Product { outcome, detail, follow_ups, approvals, model, usage, .. } = product;
         let is_new_owner = matches!(job.work, Work::NewOwner);
         let closing = Closing {
             id: job.id,
             outcome,
             detail,
-            session: job.route.as_ref().map(|route| route.session.clone()),
+            session: job.session().cloned(),
             requester: job.requester.clone(),
             reply_to: job.reply_to.clone(),
-            reply,
-            follow_up,
+            reply: pieces,
+            follow_ups,
+            approvals,
             new_owner: job.requester.as_ref().filter(|_| is_new_owner).map(|r| r.person.clone()),
         };
         persist(|| self.store.close(closing.clone(), self.clock.now())).await?;
-        if let Some(to) = job.reply_to.as_ref().filter(|_| !closing.reply.is_empty()) {
-            self.courier.wake(to).await;
-        }
-        if self.terminals.is_watched(job.id) {
-            let texts: Vec<String> = closing.reply.into_iter().map(|piece| piece.plain).collect();
-            let (id, reply, session_key) = (job.id, texts.join("\n\n"), closing.session);
-            self.terminals.finish(Done { id, outcome, reply, session_key, model, usage });
+        match &job.reply_to {
+            Some(to) if *to == terminal::address() => {
+                let texts: Vec<String> =
+                    closing.reply.into_iter().map(|piece| piece.plain).collect();
+                texts
+                    .iter()
+                    .for_each(|text| self.tell_of_message(HookEvent::MessageSent, job, text));
+                let (id, reply, session_key) = (job.id, texts.join("\n\n"), closing.session);
+                self.terminals.finish(Done { id, outcome, reply, session_key, model, usage });
+            }
+            Some(to) if !closing.reply.is_empty() => self.courier.wake(to).await,
+            _ => {}
         }
         Ok(())
-    }
-}
-
-fn turn(job: &Job, route: &Route, origin: Origin, text: &str) -> Turn {
-    Turn {
-        id: job.id,
-        session: route.session.clone(),
-        audience: route.audience.clone(),
-        origin,
-        received_at: job.received_at,
-        text: text.to_owned(),
     }
 }

@@ -14,11 +14,12 @@ use crate::wire::{Reader, Wire};
 
 const API: &str = "openai-completions";
 
-/// Which of two dialects a model wants cannot be told from its name, but its refusal says so.
+/// A server's dialect cannot be told from its address, but its refusals say what to change.
 #[derive(Default)]
 pub(crate) struct OpenAi {
     wants_max_completion_tokens: AtomicBool,
     wants_no_reasoning: AtomicBool,
+    wants_no_cache_key: AtomicBool,
 }
 
 impl Wire for OpenAi {
@@ -47,6 +48,9 @@ impl Wire for OpenAi {
         if self.wants_no_reasoning.load(Ordering::Relaxed) {
             body.insert("reasoning_effort".into(), "none".into());
         }
+        if !self.wants_no_cache_key.load(Ordering::Relaxed) {
+            body.insert("prompt_cache_key".into(), request.cache_key.into());
+        }
         if !request.tools.is_empty() {
             let tools = request.tools.iter().map(|t| json!({ "type": "function", "function": t }));
             body.insert("tools".into(), tools.collect());
@@ -63,6 +67,7 @@ impl Wire for OpenAi {
         let remedies = [
             ("'max_completion_tokens' instead", &self.wants_max_completion_tokens),
             ("set reasoning_effort to 'none'", &self.wants_no_reasoning),
+            ("prompt_cache_key", &self.wants_no_cache_key),
         ];
         let named = remedies.into_iter().find(|(words, _)| refusal.contains(words));
         named.inspect(|(_, wanted)| wanted.store(true, Ordering::Relaxed)).is_some()

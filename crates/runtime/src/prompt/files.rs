@@ -1,46 +1,61 @@
-//! Fits workspace files into the prompt.
+//! Fits context files into the prompt.
 
 use yabby_core::text;
 use yabby_store::Section;
 use yabby_tools::FileError;
 
+use super::{ContextFile, Item, Presence};
+
 /// An agent is told when one of these is absent. The others are optional.
 const CORE_FILES: [&str; 3] = ["AGENTS.md", "SOUL.md", "IDENTITY.md"];
 
+// Files are wrapped in tags because their own headings would blur a Markdown one.
+const OPENING: &str = "<file name=";
+const CLOSING: &str = "</file>";
+
+pub(crate) fn is_wrapping(line: &str) -> bool {
+    line.starts_with(OPENING) || line == CLOSING
+}
+
 /// Characters that files may still take, spent in the order of the prompt.
-#[derive(Clone, Copy)]
 pub(super) struct Budget {
     pub(super) per_file: usize,
     pub(super) left: usize,
 }
 
 impl Budget {
-    /// `None` for a file that is blank, or absent and optional.
-    pub(super) fn section(
-        &mut self,
-        name: &str,
-        read: Result<String, FileError>,
-    ) -> Option<Section> {
-        let text = match read {
-            Ok(content) => self.fit(name, normalised(&content)),
-            Err(FileError::Missing) if CORE_FILES.contains(&name) => "[MISSING]".to_owned(),
-            Err(FileError::Missing) => return None,
-            Err(error) => format!("[UNREADABLE: {error}]"),
+    /// `None` for a file that is blank, or absent and optional. Either way, `items` learns of it.
+    pub(super) fn section(&mut self, file: ContextFile, items: &mut Vec<Item>) -> Option<Section> {
+        let ContextFile { layer, name, content, .. } = file;
+        let left_out = |why: &str| (String::new(), Presence::LeftOut(why.to_owned()));
+        let (body, presence) = match content.map(|content| normalised(&content)) {
+            Ok(content) if content.is_empty() => left_out("it is empty"),
+            Ok(content) => self.fit(&name, content),
+            Err(FileError::Missing) if CORE_FILES.contains(&name.as_str()) => {
+                (format!("[MISSING] {name}"), Presence::Missing)
+            }
+            Err(FileError::Missing) => left_out("it does not exist"),
+            Err(error) => {
+                (format!("[UNREADABLE: {error}]"), Presence::Unreadable(error.to_string()))
+            }
         };
-        (!text.is_empty()).then(|| Section { name: name.to_owned(), text })
+        let text = (!body.is_empty()).then(|| format!("{OPENING}{name:?}>\n{body}\n{CLOSING}"));
+        items.push(Item::new(layer, &name, text.as_deref().unwrap_or_default(), presence));
+        Some(Section { layer, name, text: text? })
     }
 
     /// A file that is too long keeps 70% of its allowance from its start, and 20% from its end.
-    fn fit(&mut self, name: &str, content: String) -> String {
+    fn fit(&mut self, name: &str, content: String) -> (String, Presence) {
         let (allowed, length) = (self.per_file.min(self.left), content.chars().count());
         self.left -= allowed.min(length);
         if length <= allowed {
-            return content;
+            return (content, Presence::Whole);
         }
         let (head, tail) = (allowed * 7 / 10, allowed / 5);
-        let cut = length - head - tail;
-        let marker = format!("[{cut} characters are cut here. Read {name} for all of it.]");
-        format!("{}\n{marker}\n{}", text::head(&content, head), text::tail(&content, tail))
+        let marker = format!("[{} characters of {name} are cut here]", length - head - tail);
+        let kept =
+            format!("{}\n{marker}\n{}", text::head(&content, head), text::tail(&content, tail));
+        (kept, Presence::Cut(length))
     }
 }
 

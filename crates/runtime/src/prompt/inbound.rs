@@ -12,10 +12,12 @@ const MAX_QUOTE_CHARS: usize = 1_000;
 pub(crate) fn inbound(turn: &Turn, zone: &TimeZone) -> String {
     let time =
         turn.received_at.to_zoned(zone.clone()).strftime("%a %Y-%m-%d %H:%M %:z").to_string();
-    let Origin::Chat { requester, sender_name, quoted, attachment } = &turn.origin else {
-        return format!("[{time} | heartbeat]");
+    let (sender_name, quoted, attachment) = match &turn.origin {
+        Origin::Chat { sender_name, quoted, attachment, .. } => (sender_name, quoted, attachment),
+        Origin::Heartbeat => return format!("[{time} | heartbeat]"),
+        Origin::Decision { .. } => return format!("[{time} | approval]"),
     };
-    let (role, person) = (requester.role, &requester.person);
+    let (role, person) = (turn.requester.role, &turn.requester.person);
     let mut layer = match sender_name {
         Some(name) => format!("[{time} | {person} | {role} {}]", quote(name, MAX_NAME_CHARS)),
         None => format!("[{time} | {} | {role}]", person.channel),

@@ -1,25 +1,64 @@
 //! The prompt prefixes that sessions have had, stored by content hash.
 
+use std::collections::BTreeMap;
+
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use yabby_core::ToolSpec;
 
+use super::{AgentStore, Session};
+use crate::StoreError;
 use crate::column::{Cached, Json, to_json};
 
 /// All that a model reads before the history.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prefix {
     pub tools: Vec<ToolSpec>,
-    pub shared: String,
+    pub shared: Vec<Section>,
     pub private: Vec<Section>,
 }
 
-/// One file or layer of the private part, kept apart so that a change can be traced to it.
+/// One layer or file, as the model reads it. Kept apart so that a change can be traced to it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Section {
+    pub layer: Layer,
+    /// A file's path. Empty for a layer's own text.
     pub name: String,
     pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Layer {
+    Tools,
+    Core,
+    Skills,
+    Aliases,
+    Protocol,
+    Workspace,
+    Hooks,
+    Runtime,
+    Inbound,
+}
+
+impl Layer {
+    /// In the order of the prompt.
+    pub const ALL: [Self; 9] = [
+        Self::Tools,
+        Self::Core,
+        Self::Skills,
+        Self::Aliases,
+        Self::Protocol,
+        Self::Workspace,
+        Self::Hooks,
+        Self::Runtime,
+        Self::Inbound,
+    ];
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +68,21 @@ pub struct Generation {
     pub prefix: Prefix,
     /// `prefix.private` with the lines that notes have added since.
     pub noted: Vec<Section>,
+    /// The first part that differed from the generation before, such as `workspace: SOUL.md`.
+    pub changed_by: Option<String>,
+}
+
+impl AgentStore {
+    /// What began each of the session's generations after the first, by number.
+    pub async fn prefix_changes(
+        &self,
+        session: Session,
+    ) -> Result<BTreeMap<u32, String>, StoreError> {
+        let sql = "SELECT number, changed_by FROM generations
+                   WHERE session = ?1 AND changed_by IS NOT NULL";
+        let read = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, row.get(1)?));
+        self.database.run(move |c| c.all(sql, [session.seq], read).map(BTreeMap::from_iter)).await
+    }
 }
 
 /// The session's latest generation that is numbered `at_most` or lower.
@@ -41,15 +95,20 @@ pub(super) fn load(
                    (SELECT body FROM texts WHERE hash = tools),
                    (SELECT body FROM texts WHERE hash = shared),
                    (SELECT body FROM texts WHERE hash = private),
-                   (SELECT body FROM texts WHERE hash = noted)
+                   (SELECT body FROM texts WHERE hash = noted), changed_by
                FROM generations WHERE session = ?1 AND number <= ?2 ORDER BY number DESC LIMIT 1";
     connection.first(sql, (session, at_most), |row| {
         let prefix = Prefix {
             tools: row.get::<_, Json<_>>(1)?.0,
-            shared: row.get(2)?,
+            shared: row.get::<_, Json<_>>(2)?.0,
             private: row.get::<_, Json<_>>(3)?.0,
         };
-        Ok(Generation { number: row.get(0)?, prefix, noted: row.get::<_, Json<_>>(4)?.0 })
+        Ok(Generation {
+            number: row.get(0)?,
+            prefix,
+            noted: row.get::<_, Json<_>>(4)?.0,
+            changed_by: row.get(5)?,
+        })
     })
 }
 
@@ -63,10 +122,11 @@ pub(super) fn save(
         let sql = "INSERT OR IGNORE INTO texts (hash, body) VALUES (?1, ?2)";
         connection.change(sql, (hash, body)).map(|_| hash)
     };
-    let Generation { number, prefix, noted } = generation;
-    let (tools, shared) = (keep(&to_json(&prefix.tools)?)?, keep(&prefix.shared)?);
+    let Generation { number, prefix, noted, changed_by } = generation;
+    let (tools, shared) = (keep(&to_json(&prefix.tools)?)?, keep(&to_json(&prefix.shared)?)?);
     let (private, noted) = (keep(&to_json(&prefix.private)?)?, keep(&to_json(noted)?)?);
-    let sql = "INSERT OR REPLACE INTO generations (session, number, tools, shared, private, noted)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-    connection.change(sql, (session, number, tools, shared, private, noted)).map(drop)
+    let sql = "INSERT OR REPLACE INTO generations
+                   (session, number, tools, shared, private, noted, changed_by)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
+    connection.change(sql, (session, number, tools, shared, private, noted, changed_by)).map(drop)
 }

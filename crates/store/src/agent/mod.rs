@@ -7,7 +7,7 @@ mod turns;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use self::generations::{Generation, Prefix, Section};
+pub use self::generations::{Generation, Layer, Prefix, Section};
 pub use self::sessions::{Session, SessionSummary};
 pub use self::turns::{Context, Entry, NewTurn};
 use crate::StoreError;

@@ -13,6 +13,8 @@ use crate::column::{Cached, Json, Text, Time};
 pub struct Session {
     pub(super) seq: i64,
     pub audience: Audience,
+    /// The chat command that began it, without its slash.
+    pub started_by: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -29,7 +31,7 @@ pub struct SessionSummary {
 impl AgentStore {
     /// Every session, ended ones too.
     pub async fn sessions(&self) -> Result<Vec<SessionSummary>, StoreError> {
-        let sql = "SELECT seq, audience, id, key, created_at, ended_at,
+        let sql = "SELECT seq, audience, started_by, id, key, created_at, ended_at,
                        (SELECT count(*) FROM turns WHERE session = s.seq),
                        coalesce((SELECT max(created_at) FROM entries WHERE turn =
                            (SELECT max(seq) FROM turns WHERE session = s.seq)), created_at)
@@ -37,40 +39,48 @@ impl AgentStore {
         let read = |row: &Row<'_>| {
             Ok(SessionSummary {
                 session: read_session(row)?,
-                id: row.get(2)?,
-                key: row.get::<_, Text<_>>(3)?.0,
-                created_at: row.get::<_, Time>(4)?.0,
-                ended_at: row.get::<_, Option<Time>>(5)?.map(|time| time.0),
-                turns: row.get(6)?,
-                updated_at: row.get::<_, Time>(7)?.0,
+                id: row.get(3)?,
+                key: row.get::<_, Text<_>>(4)?.0,
+                created_at: row.get::<_, Time>(5)?.0,
+                ended_at: row.get::<_, Option<Time>>(6)?.map(|time| time.0),
+                turns: row.get(7)?,
+                updated_at: row.get::<_, Time>(8)?.0,
             })
         };
         self.database.run(move |connection| connection.all(sql, [], read)).await
     }
 
-    /// The key's current session, if it serves this audience.
-    pub async fn current_session(
+    pub async fn current_session(&self, key: SessionKey) -> Result<Option<Session>, StoreError> {
+        self.database.run(move |connection| current(connection, &key)).await
+    }
+
+    /// Ends the key's current session, whose transcript stays, and begins another. One that is
+    /// still empty is kept instead, which makes this safe to repeat.
+    pub async fn restart_session(
         &self,
         key: SessionKey,
         audience: Audience,
-    ) -> Result<Option<Session>, StoreError> {
-        self.database.run(move |connection| current(connection, &key, &audience)).await
-    }
-
-    /// Ends the key's current session. Its transcript stays.
-    pub async fn end_session(&self, key: SessionKey, now: Timestamp) -> Result<(), StoreError> {
-        self.database.run(move |connection| end(connection, &key, now)).await
+        command: &'static str,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let work = move |connection: &Connection| {
+            let sql = "UPDATE sessions SET ended_at = ?2 WHERE key = ?1 AND ended_at IS NULL
+                       AND EXISTS (SELECT 1 FROM turns WHERE session = sessions.seq)";
+            connection.change(sql, (Text(&key), Time(now)))?;
+            let session = current_or_new(connection, &key, &audience, now)?;
+            let sql = "UPDATE sessions SET started_by = ?2 WHERE seq = ?1";
+            connection.change(sql, (session, command)).map(drop)
+        };
+        self.database.run(work).await
     }
 }
 
 pub(super) fn current(
     connection: &Connection,
     key: &SessionKey,
-    audience: &Audience,
 ) -> rusqlite::Result<Option<Session>> {
-    let sql = "SELECT seq, audience FROM sessions WHERE key = ?1 AND ended_at IS NULL";
-    let session = connection.first(sql, [Text(key)], read_session)?;
-    Ok(session.filter(|session| session.audience == *audience))
+    let sql = "SELECT seq, audience, started_by FROM sessions WHERE key = ?1 AND ended_at IS NULL";
+    connection.first(sql, [Text(key)], read_session)
 }
 
 /// No session serves two audiences: when a key's audience changes, a new session takes over.
@@ -80,20 +90,16 @@ pub(super) fn current_or_new(
     audience: &Audience,
     now: Timestamp,
 ) -> rusqlite::Result<i64> {
-    if let Some(session) = current(connection, key, audience)? {
+    if let Some(session) = current(connection, key)?.filter(|s| s.audience == *audience) {
         return Ok(session.seq);
     }
-    end(connection, key, now)?;
+    let sql = "UPDATE sessions SET ended_at = ?2 WHERE key = ?1 AND ended_at IS NULL";
+    connection.change(sql, (Text(key), Time(now)))?;
     let sql = "INSERT INTO sessions (id, key, audience, created_at) VALUES (?1, ?2, ?3, ?4)";
     connection.change(sql, (Text(Uuid::now_v7()), Text(key), Json(audience), Time(now)))?;
     Ok(connection.last_insert_rowid())
 }
 
-fn end(connection: &Connection, key: &SessionKey, now: Timestamp) -> rusqlite::Result<()> {
-    let sql = "UPDATE sessions SET ended_at = ?2 WHERE key = ?1 AND ended_at IS NULL";
-    connection.change(sql, (Text(key), Time(now))).map(drop)
-}
-
 pub(super) fn read_session(row: &Row<'_>) -> rusqlite::Result<Session> {
-    Ok(Session { seq: row.get(0)?, audience: row.get::<_, Json<_>>(1)?.0 })
+    Ok(Session { seq: row.get(0)?, audience: row.get::<_, Json<_>>(1)?.0, started_by: row.get(2)? })
 }

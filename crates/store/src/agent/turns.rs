@@ -50,17 +50,19 @@ impl AgentStore {
         history: bool,
     ) -> Result<Context, StoreError> {
         let work = move |connection: &Connection| {
-            let sql = "SELECT s.seq, s.audience, t.seq, t.generation, t.starts
+            let sql = "SELECT s.seq, s.audience, s.started_by, t.seq, t.generation, t.starts
                        FROM turns t JOIN sessions s ON s.seq = t.session WHERE t.id = ?1";
             let begun = connection.first(sql, [Text(id)], |row| {
-                Ok((sessions::read_session(row)?, row.get(2)?, row.get(3)?, row.get(4)?))
+                Ok((sessions::read_session(row)?, row.get(3)?, row.get(4)?, row.get(5)?))
             })?;
             let (session, turn, generation, starts) = match begun {
                 Some(found) => found,
-                None => match sessions::current(connection, &key, &audience)? {
-                    Some(session) => (session, i64::MAX, u32::MAX, None),
-                    None => return Ok(Context::default()),
-                },
+                None => {
+                    match sessions::current(connection, &key)?.filter(|s| s.audience == audience) {
+                        Some(session) => (session, i64::MAX, u32::MAX, None),
+                        None => return Ok(Context::default()),
+                    }
+                }
             };
             Ok(Context {
                 generation: generations::load(connection, session.seq, generation)?,

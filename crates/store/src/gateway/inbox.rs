@@ -8,7 +8,7 @@ use yabby_core::{
     Account, Address, AgentId, InboxId, Person, Piece, RawEvent, Requester, SessionKey,
 };
 
-use super::{GatewayStore, outbox, pairings};
+use super::{Approval, GatewayStore, approvals, outbox, pairings};
 use crate::StoreError;
 use crate::column::{Cached, Json, Text, Time};
 
@@ -27,11 +27,24 @@ pub enum Wake {
     Heartbeat {
         agent: AgentId,
     },
-    /// Background work told the owner `text`, which their conversation must now record.
+    /// A heartbeat told the owner `text`, which their conversation must now record.
     Delivered {
         session: SessionKey,
-        source: String,
         text: String,
+    },
+    /// Something that Yabby itself must tell the owner.
+    Notice {
+        text: String,
+    },
+    /// The owner has settled a call that waited.
+    Decision {
+        approval: Box<Approval>,
+        granted: bool,
+    },
+    /// The terminal has given up on one of its own messages.
+    Cancel {
+        session: SessionKey,
+        message: InboxId,
     },
 }
 
@@ -39,9 +52,11 @@ impl Wake {
     pub(super) fn source(&self) -> String {
         match self {
             Self::Platform { account, .. } => account.to_string(),
-            Self::Terminal { .. } => Account::terminal().to_string(),
+            Self::Terminal { .. } | Self::Cancel { .. } => Account::terminal().to_string(),
             Self::Heartbeat { agent } => format!("heartbeat:{agent}"),
             Self::Delivered { .. } => "delivered".to_owned(),
+            Self::Notice { .. } => "notice".to_owned(),
+            Self::Decision { .. } => "approval".to_owned(),
         }
     }
 }
@@ -60,6 +75,8 @@ pub struct InboxRow {
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Answered,
+    /// A tool call waits for the owner's approval.
+    Pending,
     /// Nothing needed saying.
     Silent,
     /// Not admitted, or not something that Yabby takes.
@@ -75,6 +92,7 @@ impl Outcome {
     pub fn name(self) -> &'static str {
         match self {
             Self::Answered => "answered",
+            Self::Pending => "pending",
             Self::Silent => "silent",
             Self::Refused => "refused",
             Self::Overloaded => "overloaded",
@@ -108,8 +126,9 @@ pub struct Closing {
     pub requester: Option<Requester>,
     pub reply_to: Option<Address>,
     pub reply: Vec<Piece>,
-    /// A new row to add.
-    pub follow_up: Option<Wake>,
+    /// New rows to add.
+    pub follow_ups: Vec<Wake>,
+    pub approvals: Vec<Approval>,
     /// This person sent the owner code, which is now spent.
     pub new_owner: Option<Person>,
 }
@@ -133,6 +152,17 @@ impl GatewayStore {
 
     pub async fn add(&self, id: InboxId, wake: Wake, now: Timestamp) -> Result<(), StoreError> {
         self.adding(move |connection| insert(connection, id, &wake, None, now)).await
+    }
+
+    /// Adds a notice for the owner. One with the `key` of a row that is still kept is left out.
+    pub async fn add_notice(
+        &self,
+        key: Option<String>,
+        text: String,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let (id, wake) = (InboxId::generate(), Wake::Notice { text });
+        self.adding(move |connection| insert(connection, id, &wake, key.as_deref(), now)).await
     }
 
     /// Adds a platform's events together, except those that it has delivered before.
@@ -168,7 +198,7 @@ impl GatewayStore {
 
     /// Closes a row and queues its reply, in one transaction. Closing it again does nothing.
     pub async fn close(&self, closing: Closing, now: Timestamp) -> Result<(), StoreError> {
-        let adds_a_row = closing.follow_up.is_some();
+        let adds_a_row = !closing.follow_ups.is_empty();
         let work = move |connection: &Connection| close(connection, &closing, now);
         if adds_a_row { self.adding(work).await } else { self.database.run(work).await }
     }
@@ -210,7 +240,10 @@ fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite
             outbox::insert(connection, closing.id, address, piece, now)?;
         }
     }
-    if let Some(wake) = &closing.follow_up {
+    for approval in &closing.approvals {
+        approvals::insert(connection, approval)?;
+    }
+    for wake in &closing.follow_ups {
         insert(connection, InboxId::generate(), wake, None, now)?;
     }
     if let Some(owner) = &closing.new_owner {

@@ -1,5 +1,6 @@
 //! `gateway.sqlite`: what has come in, what must go out, and who has paired.
 
+mod approvals;
 mod heartbeats;
 mod inbox;
 mod outbox;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
+pub use self::approvals::Approval;
 pub use self::inbox::{Closing, InboxRow, Outcome, Wake};
 pub use self::outbox::{Delivery, OutboxRow, Setback};
 use crate::StoreError;
@@ -77,6 +79,8 @@ impl GatewayStore {
     /// Forgets the rows that were finished before `cutoff`.
     pub async fn prune(&self, cutoff: Timestamp) -> Result<(), StoreError> {
         for sql in [
+            "DELETE FROM approvals
+             WHERE code IN (SELECT code FROM approvals WHERE expires_at < ?1 LIMIT ?2)",
             "DELETE FROM inbox WHERE seq IN (SELECT seq FROM inbox WHERE closed_at < ?1 LIMIT ?2)",
             "DELETE FROM outbox
              WHERE seq IN (SELECT seq FROM outbox WHERE finished_at < ?1 LIMIT ?2)",

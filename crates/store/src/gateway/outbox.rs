@@ -43,22 +43,19 @@ pub struct Setback {
 }
 
 impl GatewayStore {
-    /// Marks the attempts that the last run left in flight as possibly sent, and returns every
-    /// chat that has rows waiting.
-    pub async fn recover_outbox(&self) -> Result<Vec<(Account, String)>, StoreError> {
-        let work = |connection: &Connection| {
-            connection.change(
-                "UPDATE outbox SET state = 'pending', maybe_sent = 1
-                 WHERE finished_at IS NULL AND state = 'sending'",
-                [],
-            )?;
-            let sql =
-                "SELECT DISTINCT channel, account, chat FROM outbox WHERE finished_at IS NULL";
-            connection.all(sql, [], |row| {
-                Ok((Account { channel: row.get(0)?, id: row.get(1)? }, row.get(2)?))
-            })
-        };
-        self.database.run(work).await
+    /// Marks the attempts that the last run left in flight as possibly sent.
+    pub async fn recover_outbox(&self) -> Result<(), StoreError> {
+        let sql = "UPDATE outbox SET state = 'pending', maybe_sent = 1
+                   WHERE finished_at IS NULL AND state = 'sending'";
+        self.database.run(move |connection| connection.change(sql, []).map(drop)).await
+    }
+
+    /// Every chat that has rows waiting.
+    pub async fn waiting_chats(&self) -> Result<Vec<(Account, String)>, StoreError> {
+        let sql = "SELECT DISTINCT channel, account, chat FROM outbox WHERE finished_at IS NULL";
+        let read =
+            |row: &Row<'_>| Ok((Account { channel: row.get(0)?, id: row.get(1)? }, row.get(2)?));
+        self.database.run(move |connection| connection.all(sql, [], read)).await
     }
 
     /// The first `limit` rows that are waiting for a chat, in order.

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use yabby_core::{Replay, Tool, ToolContext, ToolSpec};
 
-use crate::view::{FileError, View};
+use crate::{FileError, View};
 
 const MAX_LISTED: usize = 500;
 
@@ -71,7 +71,7 @@ impl Tool for FileTool {
         let work = move || {
             let _guard = changes.then(|| CHANGING.lock());
             let path = arguments["path"].as_str().unwrap_or(".");
-            let view = View::open(&context.workspace, &context.audience).map_err(Failure::from);
+            let view = View::open(&context).map_err(Failure::from);
             let outcome = view.and_then(|view| action(&view, path, &arguments));
             outcome.map_err(|failure| format!("Cannot {verb} {path}: {failure}."))
         };

@@ -26,7 +26,7 @@ pub(super) fn tool() -> FileTool {
 }
 
 fn read(view: &View, path: &str, arguments: &Value) -> Result<String, Failure> {
-    let content = view.read(path)?;
+    let content = view.read_resolved(path)?;
     if content.trim().is_empty() {
         return Ok("[The file is empty.]".to_owned());
     }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::SetOnce;
 use yabby_config::Home;
 use yabby_gateway::Lifetime;
 use yabby_gateway::api::{Done, Event};
@@ -22,10 +23,11 @@ pub(super) async fn run(
 ) -> anyhow::Result<ExitCode> {
     link::with_gateway(home, Lifetime::OneCommand, async |client, _| {
         let done = ask(client, agent, message, |_| Ok(())).await?;
-        let succeeded = matches!(done.outcome, Outcome::Answered | Outcome::Silent);
+        let succeeded =
+            matches!(done.outcome, Outcome::Answered | Outcome::Pending | Outcome::Silent);
         match done.outcome {
             _ if json => screen::json(&done)?,
-            Outcome::Answered => screen::line(&done.reply)?,
+            Outcome::Answered | Outcome::Pending => screen::line(&done.reply)?,
             Outcome::Silent => {}
             Outcome::Stopped => bail!("stopped"),
             _ => bail!("{}", done.reply),
@@ -35,22 +37,30 @@ pub(super) async fn run(
     .await
 }
 
-/// Says something to an agent. Ctrl-C does what `/stop` does.
+/// Says something to an agent. Ctrl-C stops this message and no other, and a second one gives up.
 pub(super) async fn ask(
     client: &Client,
     agent: Option<&str>,
     message: &str,
-    on_preview: impl FnMut(Event) -> std::io::Result<()>,
+    mut on_preview: impl FnMut(Event) -> std::io::Result<()>,
 ) -> anyhow::Result<Done> {
     let mut interrupts = signal(SignalKind::interrupt())?;
-    let mut saying = pin!(client.say(agent, message, on_preview));
+    let stored = SetOnce::new();
+    let mut saying = pin!(client.say(agent, message, |event| match event {
+        Event::Stored(handle) => stored.set(handle).or(Ok(())),
+        preview => on_preview(preview),
+    }));
     tokio::select! {
         done = &mut saying => return done,
         _ = interrupts.recv() => {}
     }
-    let stopping = async { tokio::join!(saying, client.say(agent, "/stop", |_| Ok(()))).0 };
+    let cancelling = async {
+        client.cancel(stored.wait().await).await?;
+        std::future::pending().await
+    };
     tokio::select! {
-        done = stopping => done,
+        done = saying => done,
+        failed = cancelling => failed,
         _ = interrupts.recv() => bail!("interrupted"),
     }
 }

@@ -24,7 +24,7 @@ pub(super) async fn run(home: &Home, agent: Option<&str>) -> anyhow::Result<Exit
         let editor = Editor::open()?;
         loop {
             for reply in client.missed().await.unwrap_or_default() {
-                screen::line(&format!("[An answer that came while you were away]\n{reply}\n"))?;
+                screen::line(&format!("[Meanwhile]\n{reply}\n"))?;
             }
             match editor.line().await?.as_deref().map(str::trim) {
                 None | Some("/exit" | "/quit") => return Ok(ExitCode::SUCCESS),
@@ -96,7 +96,7 @@ impl Streamed {
                 }
                 self.wait(&format!("trying again: {why}"));
             }
-            Event::Done(_) => {}
+            Event::Stored(_) | Event::Done(_) => {}
         }
         Ok(())
     }

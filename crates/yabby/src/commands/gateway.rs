@@ -8,9 +8,10 @@ use yabby_gateway::Lifetime;
 
 use crate::launch;
 use crate::link::{self, Termination};
-use crate::lock::{Presence, presence};
+use crate::lock::{Presence, outwait_commands, presence};
 
 pub(super) async fn run(home: &Home) -> anyhow::Result<ExitCode> {
+    outwait_commands(home).await?;
     let mut termination = Termination::listen()?;
     let Some(mut running) = launch::start(home, Lifetime::Daemon).await? else {
         let process = match presence(home)? {

@@ -2,9 +2,12 @@
 
 mod agent;
 mod chat;
+mod config;
 mod editor;
 mod gateway;
+mod prompt;
 mod sessions;
+mod skills;
 mod status;
 
 use std::process::ExitCode;
@@ -12,6 +15,7 @@ use std::process::ExitCode;
 use yabby_config::Home;
 use yabby_core::Person;
 use yabby_gateway::Lifetime;
+use yabby_gateway::api::Look;
 
 use crate::cli::{Command, Pairing, Sessions};
 use crate::{link, screen};
@@ -30,6 +34,11 @@ pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCod
         Command::Sessions(Sessions::Show { session, json }) => {
             sessions::show(home, &session, json).await
         }
+        Command::Prompt { session, message, json } => {
+            prompt::run(home, Look { session, message }, json).await
+        }
+        Command::Skills(command) => skills::run(home, command),
+        Command::Config(command) => config::run(home, command),
         Command::Pairing(Pairing::Revoke { channel, id }) => {
             revoke(home, &Person::new(&channel.to_lowercase(), &id)).await
         }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 use yabby_config::Home;
-use yabby_core::{AgentId, Message, SessionKey};
+use yabby_core::{AgentId, Message, SessionKey, Usage};
 use yabby_store::{AgentStore, Entry, SessionSummary};
 
 use crate::screen;
@@ -45,7 +45,7 @@ pub(super) async fn list(
     Ok(ExitCode::SUCCESS)
 }
 
-/// A key names its latest session, so one that `/new` has just ended can still be read by it.
+/// A key names its current session.
 pub(super) async fn show(home: &Home, wanted: &str, json: bool) -> anyhow::Result<ExitCode> {
     let key = wanted.parse::<SessionKey>().ok();
     let (store, summary) = latest_first(home, key.as_ref().map(SessionKey::agent))
@@ -55,16 +55,26 @@ pub(super) async fn show(home: &Home, wanted: &str, json: bool) -> anyhow::Resul
         .with_context(|| {
             format!("there is no session {wanted}; `yabby sessions list` shows them")
         })?;
+    let mut changes = store.prefix_changes(summary.session.clone()).await?;
     let entries = store.transcript(summary.session.clone()).await?;
+    // A change belongs to the first request that was made under it.
+    let mut change_at = |entry: &Entry| match entry.message {
+        Message::Assistant(_) => changes.remove(&entry.generation),
+        _ => None,
+    };
     if json {
-        let entry = |e: &Entry| json!({ "turn": e.turn, "at": e.at, "message": e.message });
+        let entry = |e: &Entry| json!({ "turn": e.turn, "at": e.at, "message": e.message, "prefixChangedBy": change_at(e) });
         let mut session = describe(&summary);
         session["entries"] = entries.iter().map(entry).collect();
         screen::json(&session)?;
     } else {
         let ended = summary.ended_at.map(|at| format!(", ended {}", local(at))).unwrap_or_default();
         screen::line(&format!("{} (audience: {}{ended})", summary.key, summary.session.audience))?;
-        entries.iter().try_for_each(|entry| screen::line(&format!("\n{}", render(entry))))?;
+        for entry in &entries {
+            let change =
+                change_at(entry).map(|by| format!("\n(the prompt's prefix changed at {by})"));
+            screen::line(&format!("{}\n{}", change.unwrap_or_default(), render(entry)))?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -86,7 +96,7 @@ async fn latest_first(
             sessions.extend(store.sessions().await?.into_iter().map(|s| (store.clone(), s)));
         }
     }
-    sessions.sort_by_key(|(_, summary)| Reverse(summary.updated_at));
+    sessions.sort_by_key(|(_, summary)| Reverse((summary.updated_at, summary.created_at)));
     Ok(sessions)
 }
 
@@ -109,8 +119,11 @@ fn render(entry: &Entry) -> String {
         Message::Assistant(answer) => {
             let calls =
                 answer.calls.iter().map(|call| format!("\n→ {} {}", call.name, call.arguments));
-            let (prompt, output) = (answer.usage.prompt(), answer.usage.output);
-            let who = format!("assistant ({}, {prompt} tokens in, {output} out)", answer.model);
+            let (prompt, Usage { cache_read, output, .. }) = (answer.usage.prompt(), answer.usage);
+            let who = format!(
+                "assistant ({}, {prompt} tokens in, {cache_read} cached, {output} out)",
+                answer.model
+            );
             (who, format!("{}{}", answer.text, String::from_iter(calls)))
         }
         Message::Tool(result) => {
@@ -118,7 +131,9 @@ fn render(entry: &Entry) -> String {
             (format!("tool {}{failed}", result.name), result.content.clone())
         }
         Message::Note { text } => ("note".to_owned(), text.clone()),
-        Message::Delivered { source, text } => (source.clone(), text.clone()),
+        Message::Context { source, text } => {
+            ("context".to_owned(), format!("[{}]\n{text}", source.label()))
+        }
     };
     format!("{}  {who}\n    {}", local(entry.at), body.trim().replace('\n', "\n    "))
 }

@@ -6,15 +6,20 @@ use yabby_config::Home;
 use yabby_gateway::api::{AgentStatus, ChannelStatus, Queues, Status};
 
 use crate::client::Client;
-use crate::{launch, screen};
+use crate::lock::{Presence, presence};
+use crate::{reload, screen};
 
 /// As `systemctl status` has it.
 const NOT_RUNNING: u8 = 3;
 
 pub(super) async fn run(home: &Home, json: bool) -> anyhow::Result<ExitCode> {
-    let status = match Client::find(home).await? {
+    let is_borrowed = matches!(presence(home)?, Presence::Running(holder) if !holder.is_daemon);
+    let status = match Client::find(home).await?.filter(|_| !is_borrowed) {
         Some(client) => client.status().await?,
-        None => yabby_gateway::stopped_status(&launch::load_config(home)?).await?,
+        None => {
+            let (config, config_problem) = reload::config_to_start_on(home)?;
+            Status { config_problem, ..yabby_gateway::stopped_status(&config).await? }
+        }
     };
     match json {
         true => screen::json(&status)?,
@@ -29,6 +34,9 @@ fn rows(home: &Home, status: &Status) -> Vec<Vec<String>> {
         None => "not running; start it with `yabby gateway`".to_owned(),
     };
     let mut rows = vec![row("Gateway", gateway), row("Home", home.root().display().to_string())];
+    for problem in status.config_problem.iter().flat_map(|problems| problems.lines()) {
+        rows.push(row("Config", format!("NOT APPLIED, the last good one is in use: {problem}")));
+    }
     rows.extend(status.channels.iter().map(|channel| row("Channel", channel_line(channel))));
     if status.channels.is_empty() && status.running_since.is_some() {
         rows.push(row("Channel", "none; set TELEGRAM_BOT_TOKEN to add one".to_owned()));

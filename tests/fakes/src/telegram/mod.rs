@@ -102,7 +102,10 @@ impl FakeTelegram {
     }
 
     pub fn deliver(&self, update: Value) {
-        self.log.change(|log| log.unconfirmed.push(update));
+        self.log.change(|log| {
+            log.last_id = log.last_id.max(update["update_id"].as_i64().unwrap_or_default());
+            log.unconfirmed.push(update);
+        });
     }
 
     /// Each of these meets one of the next `sendMessage` calls.

@@ -1,0 +1,196 @@
+//! Reads and changes single keys. An edit touches only the lines concerned, in the file where the
+//! key is written, and keeps comments and `${VAR}`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
+use serde_json::Value;
+
+use crate::document::{KeyPath, Node, json5, read_text};
+use crate::keys::Shape;
+use crate::{ConfigError, Environment, Home, Problem, json_schema, load_from};
+
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+#[derive(Debug)]
+pub struct Edited {
+    pub file: PathBuf,
+    /// The warnings that the edit has brought about.
+    pub warnings: Vec<Problem>,
+}
+
+/// A key's value as it is written, with credentials masked. `None` if it is not set.
+pub fn get(home: &Home, key: &str) -> Result<Option<Value>, ConfigError> {
+    let (key, schema) = (parse_key(key)?, json_schema());
+    let mut root = Node::load(&home.config_file(), None)?.0.into_value();
+    mask(&mut root, Some(Shape::root(&schema)), "");
+    Ok(value_at(&root, &key).cloned())
+}
+
+/// Sets a key to JSON5, or to the text itself where that is what fits. An edit that would bring a
+/// new error into the config is refused.
+pub fn set(
+    home: &Home,
+    environment: &Environment,
+    key: &str,
+    text: &str,
+) -> Result<Edited, ConfigError> {
+    let (key, main) = (parse_key(key)?, home.config_file());
+    let value = parse_value(&key, text)?;
+    let (root, _) = Node::load(&main, None)?;
+    let origin = &root.nearest(&key).origin;
+    let unwritten = key.0.iter().skip(root.trail(&key).count());
+    let in_file: Vec<&str> = origin.key.0.iter().chain(unwritten).map(String::as_str).collect();
+    let refuse = |why: &dyn std::fmt::Display| Problem::general(format!("{key}: {why}"));
+
+    // Only a file that is not UTF-8 is decoded; any other keeps its very bytes.
+    let saved = match std::fs::read_to_string(&origin.file) {
+        Ok(saved) if !saved.contains('\0') => saved,
+        _ => read_text(&origin.file)?.unwrap_or_default(),
+    };
+    let mark = if saved.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { "" };
+    let tree = CstRootNode::parse(saved.trim_start_matches(BYTE_ORDER_MARK), &json5());
+    let tree = tree.map_err(|error| refuse(&error))?;
+    put(&tree, &in_file, &value)
+        .ok_or_else(|| refuse(&"no such place; a list grows by one at a time"))?;
+    let edited = tree.to_string();
+
+    let draft = Some((&*origin.file, edited.as_str()));
+    if value_at(&Node::load(&main, draft)?.0.into_value(), &key).unwrap_or(&Value::Null) != &value {
+        return Err(refuse(&"it is merged from several files; edit those by hand").into());
+    }
+    let warnings = match [None, draft].map(|draft| load_from(&main, draft, home, environment)) {
+        [Ok(old), Ok(new)] if new.warnings.len() > old.warnings.len() => new.warnings,
+        [_, Ok(_)] => Vec::new(),
+        [Err(old), Err(new)] if new.adds_nothing_to(&old) => Vec::new(),
+        [_, Err(new)] => return Err(new),
+    };
+    replace_file(&origin.file, &format!("{mark}{edited}"))
+        .map_err(|error| refuse(&format!("cannot write {}: {error}", origin.file.display())))?;
+    Ok(Edited { file: origin.file.to_path_buf(), warnings })
+}
+
+/// Replaces a file in one step, through any symlink and with the permissions that it had.
+pub(crate) fn replace_file(path: &Path, text: &str) -> io::Result<()> {
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let mut draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(Path::new(".")))?;
+    if let Ok(existing) = target.metadata() {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().sync_all()?;
+    draft.persist(target).map(drop).map_err(|error| error.error)
+}
+
+/// Takes `a.b`, `a[0].b` and `a["with.dots"].b`.
+fn parse_key(text: &str) -> Result<KeyPath, Problem> {
+    let invalid =
+        || Problem::general(format!("{text:?} is not a key; one looks like gateway.port"));
+    let (mut steps, mut rest) = (Vec::new(), text.trim());
+    while !rest.is_empty() {
+        let step;
+        (step, rest) = match rest.strip_prefix('[') {
+            Some(bracketed) => bracketed.split_once(']').ok_or_else(invalid)?,
+            None => rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())),
+        };
+        steps.push(step.trim_matches(['"', '\'']).to_owned());
+        rest = rest.strip_prefix('.').unwrap_or(rest);
+    }
+    let is_whole = !steps.is_empty() && !steps.iter().any(String::is_empty);
+    is_whole.then_some(KeyPath(steps)).ok_or_else(invalid)
+}
+
+fn parse_value(key: &KeyPath, text: &str) -> Result<Value, Problem> {
+    let schema = json_schema();
+    let shape = key.0.iter().try_fold(Shape::root(&schema), |shape, step| shape.child(step));
+    let is_structured = text.trim_start().starts_with(['{', '[', '"', '\'']);
+    let wants_text = shape.is_some_and(Shape::is_text);
+    match jsonc_parser::parse_to_serde_value::<Value>(text, &json5()) {
+        Ok(value) if is_structured || text == "null" => Ok(value),
+        Ok(value) if !wants_text && !value.is_null() => Ok(value),
+        Err(error) if is_structured && !wants_text => {
+            Err(Problem::general(format!("{key}: the value is not valid JSON5: {}", error.kind())))
+        }
+        _ => Ok(text.into()),
+    }
+}
+
+fn value_at<'a>(root: &'a Value, key: &KeyPath) -> Option<&'a Value> {
+    key.0.iter().try_fold(root, |value, step| match value {
+        Value::Array(items) => items.get(step.parse::<usize>().ok()?),
+        _ => value.get(step),
+    })
+}
+
+/// A reference names no secret, and stays. Under keys that Yabby does not know, names decide.
+fn mask(value: &mut Value, shape: Option<Shape<'_>>, name: &str) {
+    let sounds_secret =
+        ["token", "key", "secret", "password"].iter().any(|w| name.to_lowercase().contains(w));
+    let child = |step: &str| shape.and_then(|shape| shape.child(step));
+    match value {
+        Value::String(text) if text.starts_with("${") && text.ends_with('}') => {}
+        Value::String(text) if shape.map_or(sounds_secret, Shape::is_credential) => {
+            *text = "[secret]".into()
+        }
+        Value::Object(members) => members.iter_mut().for_each(|(key, v)| mask(v, child(key), key)),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, child("0"), name)),
+        _ => {}
+    }
+}
+
+/// Returns what it has written, or `None` if the steps lead nowhere.
+fn put(tree: &CstRootNode, steps: &[&str], value: &Value) -> Option<CstNode> {
+    let Some(mut node) = tree.value().filter(|_| !steps.is_empty()) else {
+        tree.set_value(nested(steps, value));
+        return tree.value();
+    };
+    let mut rest = steps;
+    while let Some((step, deeper)) = rest.split_first() {
+        let found = match (node.as_object(), node.as_array()) {
+            (Some(object), _) => match object.get(step) {
+                Some(member) => member.value(),
+                None => return Some(object.append(step, nested(deeper, value)).into()),
+            },
+            (_, Some(array)) => match (array.elements(), step.parse::<usize>().ok()?) {
+                (items, index) if index == items.len() => {
+                    return Some(array.append(nested(deeper, value)));
+                }
+                (items, index) => items.get(index).cloned(),
+            },
+            _ => break,
+        };
+        (node, rest) = (found?, deeper);
+    }
+    replace(&node, nested(rest, value))
+}
+
+fn replace(node: &CstNode, with: CstInputValue) -> Option<CstNode> {
+    macro_rules! try_each {
+        ($($kind:ident),*) => {$(
+            if let Some(found) = node.$kind() {
+                return found.replace_with(with);
+            }
+        )*};
+    }
+    try_each!(as_object, as_array, as_string_lit, as_number_lit, as_boolean_lit, as_null_keyword);
+    None
+}
+
+/// `value`, within whatever the remaining steps call for.
+fn nested(steps: &[&str], value: &Value) -> CstInputValue {
+    match (steps.split_first(), value) {
+        (Some((&"0", deeper)), _) => CstInputValue::Array(vec![nested(deeper, value)]),
+        (Some((step, deeper)), _) => vec![((*step).to_owned(), nested(deeper, value))].into(),
+        (None, Value::Null) => CstInputValue::Null,
+        (None, Value::Bool(switch)) => (*switch).into(),
+        (None, Value::Number(number)) => CstInputValue::Number(number.to_string()),
+        (None, Value::String(text)) => text.as_str().into(),
+        (None, Value::Array(items)) => {
+            CstInputValue::Array(items.iter().map(|v| nested(&[], v)).collect())
+        }
+        (None, Value::Object(members)) => {
+            Vec::from_iter(members.iter().map(|(key, v)| (key.clone(), nested(&[], v)))).into()
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What a session's next turn would send, for `yabby prompt` and `/context`.
+
+use yabby_config::Config;
+use yabby_core::{Audience, Clock, InboxId, Person, Requester, Role, SessionKey, SessionKind};
+use yabby_runtime::{Agent, Item, Origin, Outlook, Presence, Runtime, Turn};
+use yabby_store::{GatewayStore, Layer};
+
+use crate::api::{Look, Owner};
+use crate::{admission, heartbeat, notice, terminal};
+
+/// Stands where the next message will.
+pub(crate) const PLACEHOLDER: &str = "(the next message)";
+
+/// The same as the API's route gives, while no gateway runs. Writes nothing.
+pub async fn stopped_outlook(
+    config: &Config,
+    runtime: &Runtime,
+    clock: &dyn Clock,
+    look: Look,
+) -> Result<Outlook, String> {
+    let store =
+        GatewayStore::inspect(&config.home.gateway_database()).map_err(|e| e.to_string())?;
+    let owners = admission::owners(config, store.as_ref()).await.map_err(|e| e.to_string())?;
+    outlook(config, runtime, &owners, clock, look).await
+}
+
+pub(crate) async fn outlook(
+    config: &Config,
+    runtime: &Runtime,
+    owners: &[Owner],
+    clock: &dyn Clock,
+    look: Look,
+) -> Result<Outlook, String> {
+    let session = match look.session {
+        Some(session) => session,
+        None => SessionKey::main(&config.choose_agent(None)?),
+    };
+    let id = config.choose_agent(Some(session.agent().as_str()))?;
+    let agent = runtime.agent(&id).ok_or(notice::NO_AGENT)?;
+    let (requester, presumed) = presume(config, &session, owners);
+    let stored = agent.audience_of(session.clone()).await.map_err(|error| error.to_string())?;
+    let (origin, text) = match session.kind() {
+        SessionKind::Heartbeat => (Origin::Heartbeat, heartbeat::prompt(agent.settings())),
+        _ => (Origin::typed(), PLACEHOLDER),
+    };
+    let turn = Turn {
+        id: InboxId::generate(),
+        // A direct chat's audience follows from who its person is now.
+        audience: stored.filter(|_| session.kind() != SessionKind::Chat).unwrap_or(presumed),
+        text: look.message.unwrap_or_else(|| text.to_owned()),
+        received_at: clock.now(),
+        session,
+        requester,
+        origin,
+    };
+    of_turn(agent, &turn).await
+}
+
+pub(crate) async fn of_turn(agent: &Agent, turn: &Turn) -> Result<Outlook, String> {
+    let outlook = agent.outlook(turn).await.map_err(|error| error.to_string())?;
+    outlook.map_err(|failure| notice::failure(&failure, turn.requester.role))
+}
+
+/// Who would write next in a session, going by its key.
+fn presume(config: &Config, session: &SessionKey, owners: &[Owner]) -> (Requester, Audience) {
+    let parts: Vec<&str> = session.rest().split(':').collect();
+    let place = parts.iter().position(|part| matches!(*part, "direct" | "group" | "channel"));
+    let Some((at, peer)) = place.and_then(|at| Some((at, *parts.get(at + 1)?))) else {
+        return (terminal::requester(), Audience::Owner);
+    };
+    let channel = if at == 0 { "telegram" } else { parts[0] };
+    if parts[at] != "direct" {
+        return (terminal::requester(), Audience::Group(format!("{channel}-{peer}")));
+    }
+    let linked = config.routing.linked_names.iter().find(|(_, name)| *name == peer);
+    let id = linked.map_or(peer, |(account, _)| account.rsplit(':').next().unwrap_or(account));
+    let person = Person::new(channel, id);
+    if owners.iter().any(|owner| owner.person == person) {
+        return (Requester { role: Role::Owner, person }, Audience::Owner);
+    }
+    let name = if linked.is_some() { peer.to_owned() } else { format!("{channel}-{peer}") };
+    (Requester { role: Role::Guest, person }, Audience::Guest(name))
+}
+
+/// The answer to `/context`: each layer and file, and with `detail` each tool and skill too.
+pub(crate) fn describe(outlook: &Outlook, detail: bool, reader: Role) -> String {
+    let total: usize = outlook.items.iter().map(|item| item.tokens).sum();
+    let mut lines =
+        vec![format!("The next prompt: about {} tokens", total + outlook.history_tokens)];
+    for layer in Layer::ALL {
+        let (chars, tokens) = outlook.size_of(layer);
+        let items =
+            outlook.items.iter().filter(|item| item.layer == layer && !item.name.is_empty());
+        // Why a skill was skipped tells of the machine.
+        let is_hidden =
+            |item: &Item| layer == Layer::Skills && reader == Role::Guest && item.chars == 0;
+        let is_brief = matches!(layer, Layer::Tools | Layer::Skills) && !detail;
+        let shown =
+            items.filter(|i| !(is_hidden(i) || (is_brief && i.presence == Presence::Whole)));
+        lines.push(match chars {
+            0 => format!("{}: empty", layer.name()),
+            _ => format!("{}: {chars} chars, ~{tokens} tokens", layer.name()),
+        });
+        lines.extend(shown.map(item_line));
+    }
+    lines.push(format!(
+        "history: {} messages, ~{} tokens",
+        outlook.history_messages, outlook.history_tokens
+    ));
+    if let Some(usage) = outlook.last_usage {
+        let (prompt, cached) = (usage.prompt(), usage.cache_read);
+        lines.push(format!("\nThe last request: {prompt} tokens, {cached} of them from the cache"));
+    }
+    lines.extend(outlook.changed_last.iter().map(|by| format!("The prefix last changed at {by}")));
+    lines.extend(outlook.changes_next.iter().map(|by| format!("It will change next at {by}")));
+    if !detail {
+        lines.push("\n/context detail lists each tool and skill too.".to_owned());
+    }
+    lines.join("\n")
+}
+
+fn item_line(item: &Item) -> String {
+    let size = (item.chars > 0).then(|| format!("{} chars, ~{} tokens", item.chars, item.tokens));
+    let facts: Vec<String> = size.into_iter().chain(item.remark()).collect();
+    format!("  • {}: {}", item.name, facts.join(", "))
+}

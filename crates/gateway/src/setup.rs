@@ -1,0 +1,62 @@
+//! All that follows from the config. A reload swaps it whole; work that is under way keeps the one
+//! that it began with.
+
+use std::sync::Arc;
+
+use tokio::sync::{Semaphore, watch};
+use yabby_config::Config;
+use yabby_core::{Account, Channel, Dialect, Piece, Secret};
+use yabby_runtime::Runtime;
+
+pub struct Setup {
+    pub(crate) config: Arc<Config>,
+    pub(crate) runtime: Runtime,
+    pub(crate) channels: Vec<Arc<dyn Channel>>,
+    pub(crate) tokens: Vec<Secret>,
+    /// One permit for each turn that may run at once.
+    pub(crate) slots: Semaphore,
+}
+
+impl Setup {
+    /// Each of `tokens` opens the API.
+    pub fn new(
+        config: Arc<Config>,
+        runtime: Runtime,
+        channels: Vec<Arc<dyn Channel>>,
+        tokens: Vec<Secret>,
+    ) -> Self {
+        Self {
+            slots: Semaphore::new(config.max_concurrent_turns),
+            config,
+            runtime,
+            channels,
+            tokens,
+        }
+    }
+
+    pub(crate) fn channel(&self, account: &Account) -> Option<&Arc<dyn Channel>> {
+        self.channels.iter().find(|channel| channel.info().account == *account)
+    }
+
+    /// The terminal is no channel, and takes text as it is.
+    pub(crate) fn render(&self, account: &Account, text: &str, dialect: Dialect) -> Vec<Piece> {
+        self.channel(account).map_or_else(|| vec![Piece::plain(text)], |c| c.render(text, dialect))
+    }
+}
+
+/// The present setup.
+#[derive(Clone)]
+pub(crate) struct Live(pub(crate) watch::Receiver<Arc<Setup>>);
+
+impl Live {
+    pub(crate) fn now(&self) -> Arc<Setup> {
+        self.0.borrow().clone()
+    }
+
+    /// Resolves at the next reload.
+    pub(crate) async fn reloaded(&mut self) {
+        if self.0.changed().await.is_err() {
+            std::future::pending().await
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Tells the owner of a standing problem, once.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use yabby_core::{Clock, mask_secrets};
+use yabby_store::GatewayStore;
+
+pub struct Alerts {
+    /// `None` where no gateway runs: problems are then only logged.
+    store: Option<GatewayStore>,
+    clock: Arc<dyn Clock>,
+    /// Spares the database a write on every turn. The inbox remembers across restarts.
+    raised: Mutex<HashSet<String>>,
+}
+
+impl Alerts {
+    pub fn new(store: Option<GatewayStore>, clock: Arc<dyn Clock>) -> Self {
+        Self { store, clock, raised: Mutex::default() }
+    }
+
+    /// For the key of a problem that is worth a word each day that it lasts.
+    pub(crate) fn today(&self) -> String {
+        self.clock.now().strftime("%F").to_string()
+    }
+
+    /// Does nothing if `key` has been raised before.
+    pub(crate) async fn raise(&self, key: String, text: &str) {
+        if !self.raised.lock().insert(key.clone()) {
+            return;
+        }
+        tracing::warn!("{text}");
+        let (text, now) = (mask_secrets(text).into_owned(), self.clock.now());
+        if let Some(store) = &self.store
+            && store.add_notice(Some(key.clone()), text, now).await.is_err()
+        {
+            self.raised.lock().remove(&key);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Runs one hook's program, within its limits.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+use yabby_config::Hook;
+use yabby_core::{mask_secrets, text};
+
+const MAX_OUTPUT_BYTES: u64 = 1024 * 1024;
+const MAX_COMPLAINT_CHARS: usize = 300;
+
+const INHERITED: [&str; 4] = ["PATH", "HOME", "LANG", "TZ"];
+
+/// Parts of the input that are also given as variables, so that a shell script needs no JSON parser.
+const SHORTCUTS: [(&str, &str); 7] = [
+    ("YABBY_EVENT", "/event"),
+    ("YABBY_AGENT", "/agentId"),
+    ("YABBY_SESSION_KEY", "/sessionKey"),
+    ("YABBY_AUDIENCE", "/audience/kind"),
+    ("YABBY_ROLE", "/requester/role"),
+    ("YABBY_WORKSPACE", "/workspace"),
+    ("YABBY_TOOL", "/tool"),
+];
+
+/// Ends the program and all that it started, however its run ends.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.0.map(|leader| kill_process_group(leader, Signal::KILL));
+    }
+}
+
+/// Returns what the program printed, or why it failed.
+pub(super) async fn run(hook: &Hook, folder: &Path, input: &Value) -> Result<String, String> {
+    let mut child = Command::new(&hook.program)
+        .args(&hook.arguments)
+        .current_dir(folder)
+        .env_clear()
+        .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+        .envs(SHORTCUTS.iter().filter_map(|(name, at)| Some((name, input.pointer(at)?.as_str()?))))
+        .envs(hook.env.iter().map(|(name, value)| (name, value.expose())))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .kill_on_drop(true)
+        .spawn()
+        .map_err(|error| format!("{} cannot be run: {error}", hook.program.display()))?;
+    let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let feed = async {
+        if let Some(mut stdin) = stdin {
+            // A program need not read its input.
+            stdin.write_all(format!("{input}\n").as_bytes()).await.ok();
+        }
+        Ok(())
+    };
+    let exit = async {
+        let status = child.wait().await.map_err(|error| error.to_string());
+        // What it left running would hold the pipes open.
+        drop(group);
+        status
+    };
+    let all = async { tokio::try_join!(feed, capped(stdout), capped(stderr), exit) };
+    let Ok(finished) = tokio::time::timeout(hook.timeout, all).await else {
+        return Err(format!("it did not finish within {}", text::span(hook.timeout)));
+    };
+    let ((), output, complaint, status) = finished?;
+    if status.success() {
+        return Ok(output);
+    }
+    let complaint = mask_secrets(complaint.trim());
+    Err(format!("it ended with {status}. {}", text::tail(&complaint, MAX_COMPLAINT_CHARS)))
+}
+
+async fn capped(pipe: Option<impl AsyncRead + Unpin>) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe {
+        let mut pipe = pipe.take(MAX_OUTPUT_BYTES + 1);
+        pipe.read_to_end(&mut bytes).await.map_err(|error| error.to_string())?;
+    }
+    if bytes.len() as u64 > MAX_OUTPUT_BYTES {
+        return Err("it printed more than 1 MiB".to_owned());
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,158 @@
+//! Looks at a session without changing it, and without calling a model.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use yabby_core::{Audience, Message, SessionKey, Usage, text};
+use yabby_store::{Context, Layer, StoreError};
+
+use crate::plan::gathered;
+use crate::transcript::Request;
+use crate::{Agent, Failure, Item, Presence, Turn};
+
+/// The size of a conversation.
+#[derive(Debug, Default)]
+pub struct SessionFacts {
+    pub messages: usize,
+    /// Over all its model calls.
+    pub usage: Usage,
+    /// The prompt and answer of its latest model call, in tokens.
+    pub context_tokens: u64,
+}
+
+/// What a turn would send.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outlook {
+    /// The request's body on the model's wire, or why there is none.
+    pub body: Result<Value, String>,
+    /// The same request, for people to read.
+    pub text: String,
+    pub items: Vec<Item>,
+    pub history_messages: usize,
+    pub history_tokens: usize,
+    /// What would change the prefix, and so miss the cache.
+    pub changes_next: Option<String>,
+    /// What changed it last.
+    pub changed_last: Option<String>,
+    /// The provider's count for the latest request.
+    pub last_usage: Option<Usage>,
+}
+
+impl Agent {
+    /// The audience of the key's current session, if it has one.
+    pub async fn audience_of(&self, key: SessionKey) -> Result<Option<Audience>, StoreError> {
+        let Some(store) = self.reader().await? else { return Ok(None) };
+        Ok(store.current_session(key).await?.map(|session| session.audience))
+    }
+
+    pub async fn facts(
+        &self,
+        key: SessionKey,
+        audience: &Audience,
+    ) -> Result<SessionFacts, StoreError> {
+        let mut facts = SessionFacts::default();
+        let Some(store) = self.reader().await? else { return Ok(facts) };
+        let session = store.current_session(key).await?.filter(|s| s.audience == *audience);
+        let Some(session) = session else { return Ok(facts) };
+        for entry in store.transcript(session).await? {
+            facts.messages += 1;
+            if let Message::Assistant(answer) = entry.message {
+                facts.usage += answer.usage;
+                facts.context_tokens = answer.usage.prompt().saturating_add(answer.usage.output);
+            }
+        }
+        Ok(facts)
+    }
+
+    /// Plans `turn` exactly as running it would. Hooks run, and are told that it is a preview.
+    pub async fn outlook(&self, turn: &Turn) -> Result<Result<Outlook, Failure>, StoreError> {
+        let context = match self.reader().await? {
+            Some(store) => self.context(&store, turn).await?,
+            None => Context::default(),
+        };
+        let changed_last = context.generation.as_ref().and_then(|stored| stored.changed_by.clone());
+        let stored_number = context.generation.as_ref().map(|stored| stored.number);
+        let last_usage = context.entries.iter().rev().find_map(|entry| match &entry.message {
+            Message::Assistant(answer) => Some(answer.usage),
+            _ => None,
+        });
+        let planned = async {
+            let gathered = gathered(self.gather(turn, true)).await?;
+            self.plan(turn, context, gathered, &self.hooks.of(turn, true)).await
+        };
+        let plan = match planned.await {
+            Ok(plan) => plan,
+            Err(failure) => return Ok(Err(failure)),
+        };
+
+        let generation = plan.choice.generation;
+        let is_new = stored_number != Some(generation.number);
+        let mut items = self.toolbox.items();
+        items.extend(plan.items);
+        items.sort_by_key(|item| Layer::ALL.iter().position(|layer| *layer == item.layer));
+        let request = Request::new(&turn.session, generation.prefix, plan.history);
+        let earlier = request.history.messages.iter().take(request.history.turn_from);
+        let body = match &self.provider {
+            Some(provider) => provider.body(&request.as_sent()).await.map_err(|e| e.to_string()),
+            None => Err("no model is set up".to_owned()),
+        };
+        Ok(Ok(Outlook {
+            body,
+            text: readable(&request),
+            items,
+            history_messages: earlier.len(),
+            history_tokens: earlier.map(|message| text::estimate_tokens(&said(message).1)).sum(),
+            changes_next: generation.changed_by.filter(|_| is_new),
+            changed_last,
+            last_usage,
+        }))
+    }
+}
+
+impl Outlook {
+    /// The characters and estimated tokens of a layer.
+    pub fn size_of(&self, layer: Layer) -> (usize, usize) {
+        let items = self.items.iter().filter(|item| item.layer == layer);
+        items.fold((0, 0), |(chars, tokens), item| (chars + item.chars, tokens + item.tokens))
+    }
+}
+
+impl Item {
+    /// Why it is not in the prompt whole, if it is not.
+    pub fn remark(&self) -> Option<String> {
+        match &self.presence {
+            Presence::Whole => None,
+            Presence::Cut(length) => Some(format!("CUT from {length} chars")),
+            Presence::Missing => Some("MISSING".to_owned()),
+            Presence::Unreadable(why) => Some(format!("UNREADABLE: {why}")),
+            Presence::LeftOut(why) => Some(format!("left out: {why}")),
+        }
+    }
+}
+
+fn readable(request: &Request) -> String {
+    let request = request.as_sent();
+    let tools =
+        request.tools.iter().map(|t| format!("{}: {} {}", t.name, t.description, t.parameters));
+    let mut parts = vec![
+        ("tools", tools.collect::<Vec<_>>().join("\n")),
+        ("system, shared", request.shared.to_owned()),
+        ("cache boundary; system, private", request.private.to_owned()),
+    ];
+    parts.extend(request.messages.iter().map(said));
+    let parts = parts.iter().map(|(title, text)| format!("===== {title} =====\n{text}"));
+    parts.collect::<Vec<_>>().join("\n\n")
+}
+
+/// A message's role and text.
+fn said(message: &Message) -> (&'static str, String) {
+    match message {
+        Message::Assistant(answer) => {
+            let calls =
+                answer.calls.iter().map(|call| format!("\n→ {} {}", call.name, call.arguments));
+            ("assistant", format!("{}{}", answer.text, String::from_iter(calls)).trim().to_owned())
+        }
+        Message::Tool(result) => ("tool", result.content.clone()),
+        other => ("user", other.user_text().unwrap_or_default().into_owned()),
+    }
+}

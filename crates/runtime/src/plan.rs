@@ -1,0 +1,178 @@
+//! Works out how a turn begins: its prefix, and its first messages. It writes nothing, so the same
+//! code serves a real turn and a look at the next one.
+
+use std::sync::Arc;
+
+use tokio::task::{JoinHandle, spawn_blocking};
+use yabby_config::{ContextInjection, Reset};
+use yabby_core::{InboxId, Message, Source, ToolContext};
+use yabby_store::{Context, Entry, Layer};
+use yabby_tools::View;
+
+use crate::generation::{self, Choice};
+use crate::history::History;
+use crate::hooks::TurnHooks;
+use crate::prompt::{self, Item, Presence, Sources};
+use crate::skills::{Found, Skill};
+use crate::{Agent, Failure, Origin, Turn};
+
+/// What a turn takes from the disk.
+pub(crate) struct Gathered {
+    pub(crate) reach: ToolContext,
+    /// `None` if the files were not read.
+    sources: Option<Sources>,
+    /// The skill that the user has invoked.
+    invoked: Option<String>,
+}
+
+pub(crate) struct Plan {
+    pub(crate) choice: Choice,
+    /// The messages that the turn adds before its first model call.
+    pub(crate) opening: Vec<Message>,
+    /// Ends with `opening`.
+    pub(crate) history: History,
+    pub(crate) items: Vec<Item>,
+    pub(crate) reach: ToolContext,
+}
+
+pub(crate) type Gathering = JoinHandle<Result<Gathered, Failure>>;
+
+pub(crate) async fn gathered(gathering: Gathering) -> Result<Gathered, Failure> {
+    gathering.await.unwrap_or_else(|panic| Err(Failure::Workspace(panic.to_string())))
+}
+
+impl Agent {
+    /// Starts on the disk at once, so that it overlaps with loading the conversation.
+    pub(crate) fn gather(&self, turn: &Turn, reads_files: bool) -> Gathering {
+        let (config, settings) = (self.config.clone(), self.settings.clone());
+        let (catalogue, audience, kind) =
+            (self.skills.clone(), turn.audience.clone(), turn.session.kind());
+        let invoked = match &turn.origin {
+            Origin::Chat { skill, .. } => skill.clone(),
+            _ => None,
+        };
+        spawn_blocking(move || {
+            let skills = catalogue.scan(&config, &settings);
+            let reach = ToolContext {
+                workspace: settings.workspace.clone(),
+                audience,
+                home: config.home.root().to_owned(),
+                mounts: skills.iter().filter_map(Found::mount).collect(),
+            };
+            let invoked = invoked.map(|name| instructions(&name, &skills, &reach)).transpose()?;
+            let read = reads_files.then(|| Sources::read(&config, &settings, &reach, kind, skills));
+            let unopened =
+                |error| Failure::Workspace(format!("{}: {error}", reach.workspace.display()));
+            Ok(Gathered { sources: read.transpose().map_err(unopened)?, reach, invoked })
+        })
+    }
+
+    /// Whether the turn takes its prefix from the work that it continues.
+    pub(crate) fn skips_files(&self, turn: &Turn) -> bool {
+        self.settings.context_injection == ContextInjection::ContinuationSkip
+            && matches!(turn.origin, Origin::Decision { .. })
+    }
+
+    pub(crate) async fn plan(
+        &self,
+        turn: &Turn,
+        context: Context,
+        mut gathered: Gathered,
+        hooks: &TurnHooks<'_>,
+    ) -> Result<Plan, Failure> {
+        let now = self.services.clock.now();
+        let (choice, mut items) = match (gathered.sources.take(), context.generation) {
+            (None, Some(stored)) => (Choice::unchanged(stored), Vec::new()),
+            (sources, stored) => {
+                let mut sources = match sources {
+                    Some(sources) => sources,
+                    // The work that it continues has been reset since, and has left no prefix.
+                    None => {
+                        self::gathered(self.gather(turn, true)).await?.sources.unwrap_or_default()
+                    }
+                };
+                hooks.bootstrap(&mut sources).await;
+                let (config, tools) = (&self.config, self.toolbox.specs());
+                let (fresh, items) =
+                    prompt::compose(config, &self.settings, &turn.audience, tools, sources);
+                (
+                    generation::choose(stored, fresh, generation::is_warm(&context.entries, now)),
+                    items,
+                )
+            }
+        };
+
+        let mut opening = Vec::new();
+        let mut add = |layer, name: &str, message: Message| {
+            let text = message.user_text().unwrap_or_default();
+            items.push(Item::new(layer, name, &text, Presence::Whole));
+            opening.push(message);
+        };
+        let started_by = context.session.and_then(|session| session.started_by);
+        let is_waking = !context.entries.iter().any(|e| matches!(e.message, Message::User { .. }));
+        if is_waking && let Some(text) = self.daily_notes(started_by, &gathered.reach).await {
+            add(Layer::Inbound, "daily notes", Message::Context { source: Source::Startup, text });
+        }
+        if let Some(text) = choice.note.clone() {
+            add(Layer::Inbound, "memory note", Message::Note { text });
+        }
+        for (hook, text) in hooks.prepended_context().await {
+            add(Layer::Hooks, &hook, Message::Context { source: Source::Hook, text });
+        }
+        if let Some(text) = gathered.invoked {
+            add(Layer::Inbound, "invoked skill", Message::Context { source: Source::Skill, text });
+        }
+        let inbound = prompt::inbound(turn, &self.config.time_zone);
+        add(Layer::Inbound, "", Message::User { inbound, text: turn.text.clone() });
+
+        let history = with_opening(context.entries, &opening, turn.id, &choice, now);
+        Ok(Plan { choice, opening, history, items, reach: gathered.reach })
+    }
+
+    async fn daily_notes(&self, started_by: Option<String>, reach: &ToolContext) -> Option<String> {
+        let limits = &self.settings.startup_context;
+        let applies = |reset: &Reset| started_by.as_deref() == Some(reset.name());
+        if !limits.apply_on.iter().any(applies)
+            || self.settings.context_injection == ContextInjection::Never
+        {
+            return None;
+        }
+        let today = self.services.clock.now().to_zoned(self.config.time_zone.clone()).date();
+        let (settings, reach) = (Arc::clone(&self.settings), reach.clone());
+        let read = move || {
+            prompt::daily_notes(&View::open(&reach).ok()?, &settings.startup_context, today)
+        };
+        spawn_blocking(read).await.ok()?
+    }
+}
+
+fn with_opening(
+    mut entries: Vec<Entry>,
+    opening: &[Message],
+    turn: InboxId,
+    choice: &Choice,
+    at: jiff::Timestamp,
+) -> History {
+    let generation = choice.generation.number;
+    entries.extend(opening.iter().cloned().map(|message| Entry { turn, generation, at, message }));
+    History::new(entries, turn, generation)
+}
+
+/// The text of the skill that `/skill` names.
+fn instructions(name: &str, skills: &[Found], reach: &ToolContext) -> Result<String, Failure> {
+    let invocable =
+        || skills.iter().filter(|found| found.usable().is_some_and(|s| s.user_invocable));
+    let refusal = |why: Option<String>| Failure::NoSuchSkill {
+        why,
+        available: invocable().map(|found| found.name.clone()).collect(),
+    };
+    let name = name.to_lowercase();
+    let Some(Found { location, .. }) = invocable().find(|found| found.name == name) else {
+        return Err(refusal(
+            skills.iter().find(|f| f.name == name).and_then(|f| f.skipped.clone()),
+        ));
+    };
+    let text = View::open(reach).and_then(|view| view.read_resolved(location));
+    let text = text.map_err(|error| refusal(Some(error.to_string())))?;
+    Ok(format!("{location}:\n{}", Skill::body(&text)))
+}

@@ -1,0 +1,166 @@
+//! Reads the files and skills that a session's prompt is made from.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use yabby_config::{Agent, Config, ContextInjection};
+use yabby_core::{Audience, SessionKind, ToolContext};
+use yabby_store::Layer;
+use yabby_tools::{FileError, PRIVATE_FILES, SHARED_FILES, View, read_owner_file};
+
+use super::Item;
+use crate::skills::Found;
+
+const HOME_RULES: &str = "RULES.md for all agents";
+const MAX_EXTRA_FILES: usize = 100;
+const NOT_THEIRS: &str = "it is not for this audience";
+
+pub(crate) struct ContextFile {
+    pub(crate) layer: Layer,
+    pub(crate) name: String,
+    /// Above the cache boundary.
+    pub(crate) is_shared: bool,
+    pub(crate) content: Result<String, FileError>,
+}
+
+#[derive(Default)]
+pub(crate) struct Sources {
+    pub(crate) files: Vec<ContextFile>,
+    pub(crate) skills: Vec<Found>,
+    pub(crate) left_out: Vec<Item>,
+}
+
+impl Sources {
+    /// Blocks. Fails only if the workspace cannot be opened.
+    pub(crate) fn read(
+        config: &Config,
+        agent: &Agent,
+        reach: &ToolContext,
+        kind: SessionKind,
+        skills: Vec<Found>,
+    ) -> Result<Self, FileError> {
+        let mut sources = Self { skills, ..Self::default() };
+        if agent.context_injection == ContextInjection::Never {
+            for name in SHARED_FILES.iter().chain(&PRIVATE_FILES) {
+                sources.leave_out(name, "contextInjection is \"never\"");
+            }
+            return Ok(sources);
+        }
+        let view = View::open(reach)?;
+        for name in SHARED_FILES {
+            if name == "RULES.md" {
+                sources.add(
+                    HOME_RULES,
+                    true,
+                    read_owner_file(&config.home.rules_file(), &reach.home),
+                );
+            }
+            sources.add(name, true, view.read_prompt_file(name));
+        }
+        for name in PRIVATE_FILES {
+            match exclusion(name, &reach.audience, kind) {
+                None => sources.add(name, false, view.read_prompt_file(name)),
+                Some(why) => sources.leave_out(name, why),
+            }
+        }
+        sources.add_extra_files(&config.extra_files, reach);
+        Ok(sources)
+    }
+
+    /// A hook's change: `None` drops a file, and text replaces it or, below the cache boundary,
+    /// adds it.
+    pub(crate) fn amend(&mut self, hook: &str, name: String, text: Option<String>) {
+        match (self.files.iter().position(|file| file.name == name), text) {
+            (None, None) => {}
+            (Some(at), None) => {
+                self.files.remove(at);
+                self.leave_out(&name, &format!("the hook {hook} dropped it"));
+            }
+            (place, Some(text)) => {
+                let is_shared = place.is_some_and(|at| self.files.remove(at).is_shared);
+                let file = ContextFile { layer: Layer::Hooks, name, is_shared, content: Ok(text) };
+                self.files.insert(place.unwrap_or(self.files.len()), file);
+            }
+        }
+    }
+
+    fn add(&mut self, name: &str, is_shared: bool, content: Result<String, FileError>) {
+        let (layer, name) = (Layer::Workspace, name.to_owned());
+        self.files.push(ContextFile { layer, name, is_shared, content });
+    }
+
+    fn leave_out(&mut self, name: &str, why: &str) {
+        self.left_out.push(Item::left_out(Layer::Workspace, name, why));
+    }
+
+    /// Extra files are shared, but a wide glob must not sweep up anyone's private ones. A file is
+    /// judged by where it really is as well as by its name.
+    fn add_extra_files(&mut self, globs: &[String], reach: &ToolContext) {
+        let Some(Ok(root)) = globs.first().map(|_| reach.workspace.canonicalize()) else { return };
+        let options =
+            glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
+        let prefix = glob::Pattern::escape(&root.to_string_lossy());
+        let matches = (globs.iter())
+            .flat_map(|glob| glob::glob_with(&format!("{prefix}/{glob}"), options).ok())
+            .flatten()
+            .filter_map(|found| found.ok().filter(|path| path.is_file()));
+        let mut added = 0;
+        for path in BTreeSet::from_iter(matches) {
+            let real = path.canonicalize().unwrap_or_default();
+            let (Ok(name), real) = (path.strip_prefix(&root), real.strip_prefix(&root).ok()) else {
+                continue;
+            };
+            let owner = whose(name).max(real.map_or(Whose::Everyones, whose));
+            let name = name.to_string_lossy();
+            match owner {
+                Whose::Everyones if SHARED_FILES.iter().any(|f| f.eq_ignore_ascii_case(&name)) => {}
+                Whose::Owners if PRIVATE_FILES.iter().any(|f| f.eq_ignore_ascii_case(&name)) => {}
+                Whose::Owners if reach.audience != Audience::Owner => {}
+                Whose::Others => {}
+                _ if added == MAX_EXTRA_FILES => {
+                    return self.leave_out("further extra files", "only the first 100 are read");
+                }
+                _ => {
+                    self.add(&name, owner == Whose::Everyones, read_owner_file(&path, &reach.home));
+                    added += 1;
+                }
+            }
+        }
+    }
+}
+
+/// From the widest audience to the narrowest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Whose {
+    Everyones,
+    Owners,
+    /// A guest's or a group's.
+    Others,
+}
+
+fn whose(path: &Path) -> Whose {
+    let (first, last) =
+        (path.iter().next().unwrap_or_default(), path.file_name().unwrap_or_default());
+    if Audience::PARENT_FOLDERS.iter().any(|parent| first.eq_ignore_ascii_case(parent)) {
+        Whose::Others
+    } else if first.eq_ignore_ascii_case("memory")
+        || PRIVATE_FILES.iter().any(|private| last.eq_ignore_ascii_case(private))
+    {
+        Whose::Owners
+    } else {
+        Whose::Everyones
+    }
+}
+
+/// Why a private file stays out of this session's prompt, if it does.
+fn exclusion(name: &str, audience: &Audience, kind: SessionKind) -> Option<&'static str> {
+    match (name, audience, kind) {
+        ("HEARTBEAT.md" | "BOOTSTRAP.md", Audience::Guest(_) | Audience::Group(_), _)
+        | ("USER.md", Audience::Group(_), _) => Some(NOT_THEIRS),
+        (_, _, SessionKind::Chat) | ("USER.md", _, SessionKind::Cron) => None,
+        ("BOOTSTRAP.md", ..) => Some("the first conversation needs someone to talk to"),
+        (_, _, SessionKind::Heartbeat) => None,
+        (_, _, SessionKind::Cron) => Some("a scheduled job gets only USER.md"),
+        (_, _, SessionKind::SubAgent) => Some("a sub-agent gets no private files"),
+    }
+}

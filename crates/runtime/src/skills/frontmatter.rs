@@ -1,0 +1,137 @@
+//! A SKILL.md's frontmatter, as it is found in the wild: YAML, but for the unquoted colons that
+//! authors write and the JSON5 that OpenClaw allows for `metadata`. Each top-level key is read by
+//! itself, so that one odd value cannot spoil the others.
+
+use serde_json::{Map, Value};
+use yaml_rust2::scanner::{Scanner, TokenType};
+use yaml_rust2::{Yaml, YamlLoader};
+
+const MAX_NESTING: usize = 32;
+
+/// The top-level fields, and the body after them.
+pub(super) fn parse(text: &str) -> Result<(Map<String, Value>, &str), String> {
+    let is_fence = |line: &str| line.trim_end() == "---";
+    let (first, mut rest) = text.trim_start().split_once('\n').unwrap_or_default();
+    if !is_fence(first) {
+        return Err("it does not start with frontmatter between two lines of ---".to_owned());
+    }
+    let mut blocks: Vec<(&str, String)> = Vec::new();
+    loop {
+        if rest.is_empty() {
+            return Err("its frontmatter has no closing ---".to_owned());
+        }
+        let line;
+        (line, rest) = rest.split_once('\n').unwrap_or((rest, ""));
+        match (top_level(line), blocks.last_mut()) {
+            _ if is_fence(line) => break,
+            (Some((key, value)), _) => blocks.push((key, value.to_owned())),
+            (None, Some((_, block))) if !line.starts_with('#') => block.extend(["\n", line]),
+            (None, _) => {}
+        }
+    }
+    let field = |(key, block): (&str, String)| Ok((key.to_lowercase(), value(key, &block)?));
+    Ok((blocks.into_iter().map(field).collect::<Result<_, String>>()?, rest.trim()))
+}
+
+fn top_level(line: &str) -> Option<(&str, &str)> {
+    let (key, value) = line.split_once([':', '：'])?;
+    let key = key.trim_end();
+    let is_key = key.starts_with(|c: char| c.is_ascii_alphabetic())
+        && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    is_key.then_some((key, value))
+}
+
+fn value(key: &str, block: &str) -> Result<Value, String> {
+    let as_written = || block.split_whitespace().collect::<Vec<_>>().join(" ");
+    match key {
+        "metadata" => {
+            let json5 = |text: &str| jsonc_parser::parse_to_serde_value(text, &Default::default());
+            let as_json5 = block.trim_start().starts_with('{').then(|| json5(block).ok()).flatten();
+            match as_json5.map_or_else(|| yaml(block), Ok)? {
+                Value::String(quoted) => json5(&quoted).map_err(|error| error.to_string()),
+                fields => Ok(fields),
+            }
+            .map_err(|why| format!("its metadata cannot be read: {why}"))
+        }
+        // In prose, a colon or a hash is only punctuation.
+        "description" if !block.trim_start().starts_with(['"', '\'', '|', '>']) => {
+            Ok(as_written().into())
+        }
+        _ => Ok(yaml(block).unwrap_or_else(|_| as_written().into())),
+    }
+}
+
+fn yaml(block: &str) -> Result<Value, String> {
+    let document = format!("field: {}", block.replace('\t', "  "));
+    // Aliases let a few lines expand to gigabytes, and no skill needs them.
+    if Scanner::new(document.chars()).any(|token| matches!(token.1, TokenType::Alias(_))) {
+        return Err("its metadata uses a YAML alias".to_owned());
+    }
+    let parsed = YamlLoader::load_from_str(&document)
+        .map_err(|error| format!("its metadata is neither YAML nor JSON5: {}", error.info()))?;
+    Ok(parsed.first().map_or(Value::Null, |root| to_json(&root["field"], MAX_NESTING)))
+}
+
+fn to_json(yaml: &Yaml, depth: usize) -> Value {
+    match yaml {
+        Yaml::String(text) | Yaml::Real(text) => text.as_str().into(),
+        Yaml::Integer(number) => number.to_string().into(),
+        Yaml::Boolean(switch) => (*switch).into(),
+        Yaml::Array(items) if depth > 0 => items.iter().map(|i| to_json(i, depth - 1)).collect(),
+        Yaml::Hash(members) if depth > 0 => (members.iter())
+            .filter_map(|(key, value)| Some((key.as_str()?, to_json(value, depth - 1))))
+            .collect(),
+        _ => Value::Null,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn fields(frontmatter: &str) -> Value {
+        parse(&format!("---\n{frontmatter}\n---\nBody")).unwrap().0.into()
+    }
+
+    #[test]
+    fn a_description_reads_the_same_however_it_is_written() {
+        for written in [
+            "description: Use when: C# fails",
+            "description: Use when:\n  C# fails\n# a comment\nname: x",
+            "description: \"Use when: C# fails\"",
+            "description: 'Use when: C# fails'  # quoted",
+            "description: >-\n  Use when: C#\n  fails",
+            "Description：Use when: C# fails",
+        ] {
+            assert_eq!(fields(written)["description"], "Use when: C# fails", "{written}");
+        }
+    }
+
+    #[test]
+    fn metadata_reads_the_same_however_it_is_written() {
+        for written in [
+            "metadata: {\"openclaw\":{\"requires\":{\"bins\":[\"gh\"]}}}",
+            "metadata:\n  {\n    openclaw: { // why\n      requires: { bins: ['gh',], },\n    },\n  }",
+            "metadata:\n  openclaw:\n    requires:\n      bins:\n      - gh",
+            "metadata: { openclaw: { requires: { bins: [gh] } } }",
+            "metadata: '{\"openclaw\": {\"requires\": {\"bins\": [\"gh\"]}}}'",
+        ] {
+            let expected = json!({ "openclaw": { "requires": { "bins": ["gh"] } } });
+            assert_eq!(fields(written)["metadata"], expected, "{written}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_read_says_why() {
+        for (text, why) in [
+            ("# Just Markdown", "does not start with frontmatter"),
+            ("---\nname: x\n", "no closing ---"),
+            ("---\nmetadata: { a: [\n---", "neither YAML nor JSON5"),
+            ("---\nmetadata:\n  a: &a [x]\n  b: [*a, *a]\n---", "YAML alias"),
+        ] {
+            assert!(parse(text).unwrap_err().contains(why), "{text}");
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Reading and replacing single files, within limits.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, OpenOptions};
+use yabby_core::text::{self, NotText};
+
+const MAX_FILE_BYTES: u64 = 2 * 1024 * 1024;
+pub(crate) const MAX_PATH_DEPTH: usize = 32;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("it does not exist")]
+    Missing,
+    #[error("it is outside the folder that this conversation can reach; use a relative path")]
+    Outside,
+    #[error("it is read-only in this conversation")]
+    ReadOnly,
+    #[error("it is not a file")]
+    NotAFile,
+    #[error(transparent)]
+    NotText(#[from] NotText),
+    #[error("it is over the limit of 2 MiB")]
+    TooLarge,
+    #[error("it is more than {MAX_PATH_DEPTH} folders deep")]
+    TooDeep,
+    #[error("{0}")]
+    Other(io::Error),
+}
+
+impl From<io::Error> for FileError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::NotFound => Self::Missing,
+            // cap-std's own refusals carry no code from the system.
+            ErrorKind::PermissionDenied if error.raw_os_error().is_none() => Self::Outside,
+            _ => Self::Other(error),
+        }
+    }
+}
+
+/// A name in a folder. Folders have no size.
+pub(crate) type Listed = (String, Option<u64>);
+
+/// Reads a file that only the owner can have put there. A symlink is followed to anywhere but the
+/// config, the keys and the databases of `home`.
+pub fn read_owner_file(path: &Path, home: &Path) -> Result<String, FileError> {
+    if path.symlink_metadata()?.is_symlink() {
+        let (target, home) = (path.canonicalize()?, home.canonicalize()?);
+        let is_markdown =
+            target.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
+        if target.starts_with(home) && !is_markdown {
+            return Err(FileError::Outside);
+        }
+    }
+    let metadata = std::fs::metadata(path)?;
+    read_text(metadata.is_file(), metadata.len(), || std::fs::File::open(path))
+}
+
+pub(crate) fn read_file(folder: &Dir, path: &Path) -> Result<String, FileError> {
+    let metadata = folder.metadata(path)?;
+    read_text(metadata.is_file(), metadata.len(), || folder.open(path))
+}
+
+/// Checks before it opens: opening a named pipe would block for ever.
+fn read_text<R: Read>(
+    is_file: bool,
+    size: u64,
+    open: impl FnOnce() -> io::Result<R>,
+) -> Result<String, FileError> {
+    if !is_file {
+        return Err(FileError::NotAFile);
+    } else if size > MAX_FILE_BYTES {
+        return Err(FileError::TooLarge);
+    }
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    open()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    Ok(text::decode(&bytes)?)
+}
+
+/// Replaces a file in one step, so that a crash leaves the old text or the new.
+pub(crate) fn replace(own: &Dir, path: PathBuf, content: &str) -> Result<(), FileError> {
+    if content.len() as u64 > MAX_FILE_BYTES {
+        return Err(FileError::TooLarge);
+    }
+    // Writing goes through a symlink, as reading does, and does not replace it.
+    let path = match own.canonicalize(&path).map_err(FileError::from) {
+        Err(FileError::Missing) => path,
+        target => target?,
+    };
+    let existing = own.metadata(&path).ok();
+    let name = path.file_name().filter(|_| existing.as_ref().is_none_or(|m| m.is_file()));
+    let name = name.ok_or(FileError::NotAFile)?;
+    let parent = Path::new(".").join(&path).with_file_name("");
+    own.create_dir_all(&parent)?;
+    let folder = own.open_dir(parent)?;
+
+    let draft = ".yabby-draft";
+    folder.remove_file(draft).ok();
+    let mut file = folder.open_with(draft, OpenOptions::new().write(true).create_new(true))?;
+    if let Some(existing) = existing {
+        file.set_permissions(existing.permissions())?;
+    }
+    file.write_all(content.as_bytes())?;
+    file.sync_all()?;
+    folder.rename(draft, &folder, name)?;
+    Ok(folder.open(".")?.sync_all()?)
+}
+
+/// The prompt takes `memory.md` for `MEMORY.md`, so the tools must too, or a write would make a
+/// second file that hides the first.
+pub(crate) fn as_spelled(folder: &Dir, path: PathBuf) -> PathBuf {
+    let is_top_markdown = |name: &&str| !name.contains('/') && name.to_lowercase().ends_with(".md");
+    let missing = path.to_str().filter(is_top_markdown).filter(|name| !folder.exists(name));
+    missing.and_then(|name| spelled_otherwise(folder, name)).map_or(path, PathBuf::from)
+}
+
+pub(crate) fn spelled_otherwise(folder: &Dir, name: &str) -> Option<String> {
+    let names = folder.entries().ok()?.filter_map(|e| e.ok()?.file_name().into_string().ok());
+    names.filter(|other| other.eq_ignore_ascii_case(name)).min()
+}
+
+pub(crate) fn entries(folder: &Dir) -> Result<Vec<Listed>, FileError> {
+    let describe = |entry: io::Result<cap_std::fs::DirEntry>| {
+        let entry = entry.ok()?;
+        let metadata = entry.metadata().ok()?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        Some((name, (!metadata.is_dir()).then_some(metadata.len())))
+    };
+    Ok(folder.entries()?.filter_map(describe).collect())
+}

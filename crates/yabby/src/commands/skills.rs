@@ -1,0 +1,96 @@
+//! `yabby skills`
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use serde_json::json;
+use yabby_config::{Agent, Config, Home};
+use yabby_core::text;
+use yabby_runtime::skills::{Catalogue, Found};
+
+use crate::cli::Skills;
+use crate::{install, reload, screen};
+
+const DESCRIPTION_CHARS: usize = 70;
+
+pub(super) fn run(home: &Home, command: Skills) -> anyhow::Result<ExitCode> {
+    let config = reload::load_config(home)?;
+    match command {
+        Skills::List { agent, json } => list(&scan(&config, agent.as_deref())?, json),
+        Skills::Check { agent } => check(&scan(&config, agent.as_deref())?),
+        Skills::Install { source, agent, force } => {
+            let into = match &agent {
+                Some(_) => choose(&config, agent.as_deref())?.workspace.join("skills"),
+                None => home.skills_folder(),
+            };
+            crate::setup::create_home(home)?;
+            let folders = install::install(&source, &into, home, force)?;
+            let found = scan(&config, agent.as_deref()).unwrap_or_default();
+            for folder in folders {
+                let skipped = found
+                    .iter()
+                    .find(|f| f.file.starts_with(&folder))
+                    .and_then(|f| f.skipped.as_ref());
+                let but =
+                    skipped.map(|why| format!(", but it is not used: {why}")).unwrap_or_default();
+                screen::line(&format!("Installed {}{but}", folder.display()))?;
+            }
+            screen::line(
+                "Nothing was run. Agents follow a skill's text, so read it before they do.",
+            )?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+fn choose<'a>(config: &'a Config, named: Option<&str>) -> anyhow::Result<&'a Agent> {
+    let id = config.choose_agent(named).map_err(anyhow::Error::msg)?;
+    config.agent(&id).context("there is no such agent")
+}
+
+fn scan(config: &Config, agent: Option<&str>) -> anyhow::Result<Vec<Found>> {
+    Ok(Catalogue::default().scan(config, choose(config, agent)?))
+}
+
+fn list(found: &[Found], as_json: bool) -> anyhow::Result<ExitCode> {
+    let description = |found: &Found| found.skill.as_ref().map(|skill| skill.description.clone());
+    if as_json {
+        let row = |found: &Found| {
+            let (name, file, skipped) = (&found.name, found.file.to_string_lossy(), &found.skipped);
+            json!({ "name": name, "description": description(found), "file": file, "skipped": skipped })
+        };
+        screen::json(&Vec::from_iter(found.iter().map(row)))?;
+    } else if found.is_empty() {
+        screen::line("No skills. Add one with `yabby skills install PATH-OR-GIT-URL`.")?;
+    } else {
+        let row = |found: &Found| {
+            let (state, about) = match &found.skipped {
+                Some(why) => ("skipped", why.clone()),
+                None => (
+                    "ready",
+                    text::abridge(&description(found).unwrap_or_default(), DESCRIPTION_CHARS)
+                        .into(),
+                ),
+            };
+            vec![found.name.clone(), state.to_owned(), about]
+        };
+        screen::table(&Vec::from_iter(found.iter().map(row)))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Fails only for a skill that is broken: one that this machine cannot run is no fault.
+fn check(found: &[Found]) -> anyhow::Result<ExitCode> {
+    let dispatch = "its command-dispatch has no effect; /skill goes through the model";
+    for entry in found {
+        let remark = entry.usable().filter(|skill| skill.wants_dispatch).map(|_| dispatch);
+        if let Some(why) = entry.skipped.as_deref().or(remark) {
+            screen::line(&format!("{}: {why}", entry.file.display()))?;
+        }
+    }
+    let ready = found.iter().filter(|entry| entry.usable().is_some()).count();
+    let broken = found.iter().filter(|entry| entry.skill.is_none()).count();
+    let unused = found.len() - ready - broken;
+    screen::line(&format!("{ready} ready, {unused} not used, {broken} broken"))?;
+    Ok(if broken == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,94 @@
+//! Loads the config, at the start and whenever it changes. A bad edit never takes a gateway down:
+//! it goes on with the last config that worked.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::ensure;
+use yabby_config::{Config, ConfigError, Environment, Home, Watcher};
+use yabby_core::Secret;
+use yabby_gateway::Reloader;
+
+use crate::wiring::Wiring;
+use crate::{link, setup};
+
+/// A bad config may be mended by a file that is not being watched, or does not exist yet.
+const RETRY_BAD_CONFIG: Duration = Duration::from_secs(2);
+
+pub(crate) fn load_config(home: &Home) -> Result<Config, ConfigError> {
+    yabby_config::load(home, &Environment::load(home)?)
+}
+
+/// The config to start on, and what is wrong with the one on disk if that is not it.
+pub(crate) fn config_to_start_on(home: &Home) -> anyhow::Result<(Config, Option<String>)> {
+    let environment = Environment::load(home)?;
+    let has_run = home.last_good_file().exists() && home.config_file().exists();
+    match if has_run { load_edited(home) } else { Ok(load_config(home)?) } {
+        Ok(config) => Ok((config, None)),
+        Err(error) => match yabby_config::load_last_good(home, &environment) {
+            Some(config) => Ok((config, Some(error.to_string()))),
+            None => Err(error),
+        },
+    }
+}
+
+/// A file that is gone or empty is far more often a save that failed than a wish for the defaults.
+fn load_edited(home: &Home) -> anyhow::Result<Config> {
+    let file = home.config_file();
+    let has_text = std::fs::read(&file).is_ok_and(|bytes| !bytes.trim_ascii().is_empty());
+    ensure!(has_text, "{} is empty or gone; write {{}} in it for the defaults", file.display());
+    Ok(load_config(home)?)
+}
+
+pub(crate) fn keep_as_last_good(config: &Config) {
+    if let Err(error) = yabby_config::save_last_good(config) {
+        tracing::warn!("cannot write {}: {error}", config.home.last_good_file().display());
+    }
+}
+
+pub(crate) struct Reloading {
+    pub(crate) config: Arc<Config>,
+    pub(crate) watcher: Watcher,
+    pub(crate) wiring: Wiring,
+    pub(crate) reloader: Reloader,
+    /// The key that commands find in the lock file.
+    pub(crate) key: Secret,
+}
+
+impl Reloading {
+    /// Returns only if the gateway's database fails.
+    pub(crate) async fn run(mut self, mut is_bad: bool) -> anyhow::Result<()> {
+        while self.config.gateway.reloads {
+            self.watcher.add(&self.config.sources);
+            tokio::select! {
+                () = self.watcher.changed() => {}
+                () = tokio::time::sleep(RETRY_BAD_CONFIG), if is_bad => {}
+            }
+            let furnished = |config: Config| Ok((setup::furnish(&config)?.token, config));
+            let loaded = load_edited(&self.config.home).and_then(furnished);
+            is_bad = loaded.is_err();
+            match loaded {
+                Ok((token, config)) => self.apply(Arc::new(config), token).await?,
+                Err(error) => self.reloader.reject(&format!("{error:#}")).await?,
+            }
+        }
+        std::future::pending().await
+    }
+
+    async fn apply(&mut self, config: Arc<Config>, token: Secret) -> anyhow::Result<()> {
+        let is_new = |warning: &&_| !self.config.warnings.contains(warning);
+        config.warnings.iter().filter(is_new).for_each(|warning| tracing::warn!("{warning}"));
+        keep_as_last_good(&config);
+        let setup = self.wiring.setup(&config, vec![token, self.key.clone()]);
+        if let Some(code) = self.reloader.apply(setup).await? {
+            link::offer_code(&code).ok();
+        }
+        if config.gateway.port != self.config.gateway.port {
+            let text = "The config is reloaded, but a new gateway.port needs a restart.";
+            self.reloader.tell_owner(text).await?;
+        }
+        tracing::info!("reloaded the config");
+        self.config = config;
+        Ok(())
+    }
+}

@@ -1,0 +1,65 @@
+//! Builds from a config the parts that a gateway runs on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use yabby_config::{Config, Home};
+use yabby_core::{Clock, Secret, SystemClock};
+use yabby_gateway::Setup;
+use yabby_providers::ModelClient;
+use yabby_runtime::{Alerts, Databases, Runtime, Services};
+use yabby_store::GatewayStore;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Shorter than servers and routers keep an idle connection, so that a dead one is rarely reused.
+const IDLE_CONNECTION: Duration = Duration::from_secs(30);
+const MAX_IDLE_CONNECTIONS: usize = 32;
+
+/// What stays the same across reloads.
+pub(crate) struct Wiring {
+    http: reqwest::Client,
+    pub(crate) services: Services,
+}
+
+impl Wiring {
+    /// Without a store, nothing that is built from this can tell the owner anything.
+    pub(crate) fn new(home: &Home, store: Option<GatewayStore>) -> anyhow::Result<Self> {
+        let clock: Arc<dyn Clock> = Arc::new(SystemClock);
+        let services = Services {
+            tools: yabby_tools::built_in(),
+            databases: Arc::new(Databases::new(home.clone())),
+            alerts: Arc::new(Alerts::new(store, clock.clone())),
+            clock,
+        };
+        Ok(Self { http: http_client()?, services })
+    }
+
+    pub(crate) fn runtime(&self, config: &Arc<Config>) -> Runtime {
+        Runtime::new(config, &self.services, |model| {
+            Arc::new(ModelClient::new(model.clone(), self.http.clone()))
+        })
+    }
+
+    pub(crate) fn setup(&self, config: &Arc<Config>, tokens: Vec<Secret>) -> Setup {
+        let channels = yabby_channels::configured(config, &self.http);
+        Setup::new(config.clone(), self.runtime(config), channels, tokens)
+    }
+}
+
+/// One client for every platform and model. It obeys `HTTPS_PROXY` and `NO_PROXY`.
+fn http_client() -> anyhow::Result<reqwest::Client> {
+    // Reading certificates from disk costs start-up time, so it is done only when asked for.
+    let has_own_roots =
+        ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|v| std::env::var_os(v).is_some());
+    reqwest::Client::builder()
+        .user_agent(concat!("yabby/", env!("CARGO_PKG_VERSION")))
+        .tls_built_in_native_certs(has_own_roots)
+        // A redirect would carry keys to a host that the config does not name.
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_CONNECTION)
+        .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
+        .build()
+        .context("cannot set up HTTP")
+}

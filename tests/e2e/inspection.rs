@@ -1,0 +1,160 @@
+//! `yabby prompt` and `/context`.
+
+use serde_json::json;
+use yabby_fakes::{Reply, Wire};
+
+use crate::world::{GUEST, OWNER, World, assert_has};
+
+fn furnished() -> World {
+    let mut world = World::new();
+    world.configure(json!({
+        "agents": { "defaults": { "userTimezone": "Asia/Taipei", "models": { "fake/scripted": { "alias": "quick" } } } },
+        "tools": { "allow": ["read"] },
+    }));
+    for (name, text) in [
+        ("IDENTITY.md", "Name: Pip"),
+        ("RULES.md", "Never guess a fare."),
+        ("../RULES.md", "Be lawful."),
+        ("TOOLS.md", "  \n"),
+        ("USER.md", "The owner lives in Taipei."),
+        ("HEARTBEAT.md", "- Check bills.md"),
+        ("BOOTSTRAP.md", "Meet your owner."),
+        ("MEMORY.md", "The owner has a cat."),
+        ("users/telegram-2000/USER.md", "This guest is Ann."),
+        ("users/telegram-2000/MEMORY.md", "Ann flies on Friday."),
+        ("groups/telegram--5/MEMORY.md", "The trip is in May."),
+        ("skills/rebook/SKILL.md", "---\ndescription: Use when: a flight must change\n---\nSteps."),
+    ] {
+        world.write(name, text);
+    }
+    world
+}
+
+/// Without what differs between machines and moments.
+fn portable(world: &World, text: &str) -> String {
+    let line = |line: &str| match line.split_once(" +08:00 ") {
+        Some((_, rest)) => format!("[TIME +08:00 {rest}"),
+        None if line.starts_with("Host: ") => "Host: HOST".to_owned(),
+        None => line.replace(&world.home().display().to_string(), "HOME"),
+    };
+    text.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+#[tokio::test]
+async fn the_assembled_prompts() {
+    let world = furnished();
+    for (name, key) in [
+        ("owner", "agent:main:main"),
+        ("guest", "agent:main:telegram:direct:2000"),
+        ("group", "agent:main:telegram:group:-5"),
+        ("heartbeat", "agent:main:main:heartbeat"),
+    ] {
+        insta::assert_snapshot!(
+            name,
+            portable(&world, &world.run(&["prompt", "--session", key]).await.stdout)
+        );
+    }
+    for (key, private) in
+        [("agent:main:cron:x", vec!["USER.md"]), ("agent:main:subagent:x", vec![])]
+    {
+        let prompt = world.run(&["prompt", "--session", key]).await.stdout;
+        let below = prompt.split("cache boundary").nth(1).unwrap();
+        let names =
+            below.split("<file name=\"").skip(1).map(|rest| rest.split('"').next().unwrap());
+        assert_eq!(Vec::from_iter(names), private);
+    }
+    assert!(!world.home().join("agents").exists());
+}
+
+#[tokio::test]
+async fn prompt_prints_the_very_request_that_the_next_turn_sends() {
+    let without_time = |body: serde_json::Value| {
+        let text = body.to_string();
+        let (before, after) = text.rsplit_once(" | terminal |").unwrap();
+        format!("{}{after}", before.rsplit_once('[').unwrap().0)
+    };
+    for wire in Wire::BOTH {
+        let world = World::on(wire);
+        world.model.script([Reply::call("list", "{}").reasoning("look"), Reply::text("Seen.")]);
+        world.run(&["agent", "-m", "look"]).await;
+        world.write("MEMORY.md", "- a new line");
+        let offline = world.json(&["prompt", "-m", "next"]).await;
+        let _daemon = world.start().await;
+        let online = world.json(&["prompt", "-m", "next"]).await;
+        assert_eq!(world.model.requests().len(), 2);
+
+        world.run(&["agent", "-m", "next"]).await;
+        let sent = without_time(world.model.request(2).await.body);
+        assert_has(&sent, "Added to MEMORY.md");
+        assert_eq!([without_time(offline), without_time(online)], [sent.clone(), sent]);
+    }
+}
+
+#[tokio::test]
+async fn context_accounts_for_every_layer_and_file_at_no_cost() {
+    let mut world = furnished();
+    world.set("agents.defaults.bootstrapMaxChars", 25);
+    world.write("skills/odd/SKILL.md", "no frontmatter");
+    let _daemon = world.start().await;
+    let list = world.telegram.ask(OWNER, "/context list").await;
+    for layer in [
+        "core",
+        "tools",
+        "skills",
+        "aliases",
+        "protocol",
+        "runtime",
+        "workspace",
+        "hooks",
+        "inbound",
+    ] {
+        assert_has(&list, &format!("\n{layer}: "));
+    }
+    for line in [
+        "• AGENTS.md: 43 chars, ~11 tokens\n",
+        "tokens, MISSING\n",
+        "tokens, CUT from 26 chars",
+        "• TOOLS.md: left out: it is empty",
+        "• odd: left out: it does not start with frontmatter",
+        "• delete: left out: tools.allow",
+    ] {
+        assert_has(&list, line);
+    }
+    assert!(!list.contains("• rebook"));
+    assert_has(world.telegram.ask(OWNER, "/context detail").await, "• rebook: ");
+
+    let guests = world.telegram.ask(GUEST, "/context detail").await;
+    assert_has(&guests, "• HEARTBEAT.md: left out: it is not for this audience");
+    assert!(!guests.contains("odd") && !guests.contains("CUT"), "{guests}");
+    assert_eq!(world.model.requests().len(), 0);
+}
+
+#[tokio::test]
+async fn each_request_records_its_cached_tokens_and_what_changed_its_prefix() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    for edit in [None, None, Some("SOUL.md"), Some("skills/a/SKILL.md"), Some("HEARTBEAT.md")] {
+        edit.inspect(|name| world.write(name, "---\ndescription: new\n---"));
+        world.telegram.ask(OWNER, "hello").await;
+    }
+    let session = world.json(&["sessions", "show", "agent:main:main"]).await;
+    let answers = session["entries"].as_array().unwrap().iter().skip(1).step_by(2);
+    let record = |entry: &serde_json::Value| {
+        json!([entry["message"]["usage"]["cacheRead"], entry["prefixChangedBy"]])
+    };
+    assert_eq!(
+        serde_json::Value::from_iter(answers.map(record)),
+        json!([
+            [30, null],
+            [30, null],
+            [30, "workspace: SOUL.md"],
+            [30, "skills"],
+            [30, "workspace: HEARTBEAT.md"]
+        ])
+    );
+    let context = world.telegram.ask(OWNER, "/context").await;
+    assert_has(
+        &context,
+        "100 tokens, 30 of them from the cache\nThe prefix last changed at workspace: HEARTBEAT.md",
+    );
+}
