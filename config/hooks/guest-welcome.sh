@@ -1,5 +1,5 @@
 #!/bin/sh
-# agent:bootstrap: guests get house rules, and not the owner's notes on tools.
+# agent:bootstrap: a guest's prompt gets house rules in place of the notes on tools.
 #
 #   "guest-welcome": { events: ["agent:bootstrap"], command: "hooks/guest-welcome.sh" }
 #

@@ -166,7 +166,7 @@ async fn sigterm_lets_a_running_turn_finish_and_keeps_what_waits() {
 #[tokio::test]
 async fn a_turn_that_outlasts_the_drain_resumes_and_is_not_counted_as_a_crash() {
     let mut world = World::new();
-    world.set("gateway.drainTimeout", "0s");
+    world.set("gateway.drainTimeoutSeconds", 0);
     world.model.script([Reply::hang(), Reply::hang(), Reply::hang()]);
     world.telegram.say(GUEST, "slow");
     for attempt in 0..3 {

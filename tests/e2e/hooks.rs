@@ -71,7 +71,7 @@ async fn the_guard_example_denies_a_guest_and_runs_the_owners_call_once_approved
         "Denied: only the owner may delete",
     );
     let question = world.telegram.ask(OWNER, "delete it").await;
-    assert_has(&question, "delete {\"path\":\"a.txt\"}\nIt needs approval: a deleted file cannot");
+    assert_has(&question, "delete\n  path: \"a.txt\"\nIt needs approval: a deleted file cannot");
     let approve = command_to(" once", &question);
     assert_eq!(world.telegram.ask(OWNER, "meanwhile").await, "re: meanwhile");
     assert_eq!(world.telegram.ask(GUEST, &approve).await, "Only the owner can approve a call.");
@@ -160,7 +160,7 @@ async fn a_failing_guard_denies_and_any_other_failing_hook_is_reported_and_skipp
     ] {
         let mut world = World::new();
         add_hook(&mut world, "odd", &["agent:bootstrap", "before_tool_call"], command);
-        world.set("hooks.internal.entries.odd.timeout", "1s");
+        world.set("hooks.internal.entries.odd.timeoutSeconds", 1);
         world.model.script([delete("AGENTS.md"), Reply::text("Could not.")]);
         let _daemon = world.start().await;
         world.telegram.say(OWNER, "delete it");
@@ -234,4 +234,48 @@ async fn a_hook_that_an_agent_could_rewrite_is_refused() {
         add_hook(&mut world, "guard", &["before_tool_call"], command);
         assert_has(world.run(&["config", "validate"]).await.stderr, "agent main could rewrite");
     }
+}
+
+#[tokio::test]
+async fn an_approval_at_the_terminal_is_followed_by_its_result() {
+    let world = with_example("careful-delete", "before_tool_call");
+    world.write("a.txt", "");
+    world.model.script([delete("a.txt"), Reply::text("It is gone.")]);
+    let question = world.run(&["agent", "-m", "delete it"]).await.stdout;
+    let mut chat = world.spawn(&["chat"]);
+    chat.type_line(&command_to(" once", &question)).await;
+    chat.prints("Approved.\n[delete]\nIt is gone.\n").await;
+    assert!(!chat.finish().await.stdout.contains("[Meanwhile]"));
+}
+
+#[tokio::test]
+async fn a_glob_hands_no_guest_a_private_file_under_another_name() {
+    let mut world = World::new();
+    world.set("hooks.bootstrap-extra-files.paths", json!(["**", "none.md"]));
+    let copies = ["USER.md~", "USER (conflicted copy).md", "docs/memory.md.bak"];
+    for name in copies.iter().chain(&[
+        "docs/brain.md",
+        "docs/brain.md~",
+        "vault/day.md",
+        "docs/user-guide.md",
+    ]) {
+        world.write(name, format!("<<{name}>>"));
+    }
+    std::os::unix::fs::symlink("docs/brain.md", world.path("MEMORY.md")).unwrap();
+    std::os::unix::fs::symlink("vault", world.path("memory")).unwrap();
+    let prompt = world.run(&["prompt", "--session", "agent:main:telegram:direct:2000"]).await;
+    assert_eq!(crate::prompt::markers(&prompt.stdout), ["docs/user-guide.md"]);
+    assert_has(
+        world.run(&["agent", "-m", "/context"]).await.stdout,
+        "none.md: left out: no file matches",
+    );
+}
+
+#[tokio::test]
+async fn extra_files_leave_room_for_memory() {
+    let mut world = World::new();
+    world.set("hooks.bootstrap-extra-files.paths", json!(["docs/*"]));
+    (0..9).for_each(|number| world.write(&format!("docs/{number}.md"), "x".repeat(20_000)));
+    world.write("MEMORY.md", "has a cat");
+    assert_has(world.run(&["prompt"]).await.stdout, "has a cat");
 }

@@ -34,6 +34,7 @@ async fn a_new_skill_is_live_on_the_next_turn_and_the_model_reads_the_rest() {
         skill("name: rebook\ndescription: Use when: a flight changes"),
     );
     world.write("../../download/steps.md", "Quote the fee first.");
+    world.write("../../download/.keys", "hunter2");
     let source = world.home().with_file_name("download");
     assert_has(
         world.run(&["skills", "install", source.to_str().unwrap()]).await.stdout,
@@ -43,7 +44,8 @@ async fn a_new_skill_is_live_on_the_next_turn_and_the_model_reads_the_rest() {
     world.model.script([Reply::call("read", at("SKILL.md"))
         .and_call("read", at("steps.md"))
         .and_call("read", at("../../../yabby.json"))
-        .and_call("delete", at("steps.md"))]);
+        .and_call("delete", at("steps.md"))
+        .and_call("read", at(".keys"))]);
     world.telegram.ask(GUEST, "change my flight").await;
 
     let offered = world.model.request(1).await;
@@ -53,15 +55,20 @@ async fn a_new_skill_is_live_on_the_next_turn_and_the_model_reads_the_rest() {
     );
     assert!(!offered.mentions("Secret steps"));
     let used = world.model.request(2).await;
-    let expected =
-        ["Secret steps in skills/@rebook/steps.md", "Quote the fee", "outside", "read-only"];
+    let expected = [
+        "Secret steps in skills/@rebook/steps.md",
+        "Quote the fee",
+        "outside",
+        "read-only",
+        "outside",
+    ];
     used.texts_of("tool").iter().zip(expected).for_each(|(result, part)| assert_has(result, part));
 }
 
 #[tokio::test]
 async fn the_skill_command_puts_a_skill_before_the_model() {
     let world = World::new();
-    world.write("skills/manual/SKILL.md", skill("description: d\ndisable-model-invocation: true"));
+    world.write("skills/manual/SKILL.md", skill("description: d\ndisable-model-invocation: yes"));
     world.write("skills/quiet/SKILL.md", skill("description: d\nuser-invocable: false"));
     world.write("skills/broken/SKILL.md", skill("name: broken"));
     let _daemon = world.start().await;

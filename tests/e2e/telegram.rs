@@ -9,7 +9,7 @@ use crate::world::{GUEST, OWNER, World, assert_has};
 #[tokio::test]
 async fn a_poll_that_hangs_is_given_up_and_sending_does_not_pass_for_health() {
     let mut world = World::new();
-    world.set("channels.telegram.pollTimeout", "1s");
+    world.set("channels.telegram.pollTimeoutSeconds", 1);
     world.set("agents.defaults.heartbeat.every", "1s");
     world.set("agents.defaults.heartbeat.prompt", "Report.");
     world.write("HEARTBEAT.md", "- report");

@@ -130,11 +130,14 @@ async fn a_file_that_cannot_be_used_is_named_to_the_owner_and_never_garbled() {
     let world = World::new();
     world.write("IDENTITY.md", encoding_rs::BIG5.encode("Name: 小航").0);
     symlink("../yabby.json", world.path("SOUL.md")).unwrap();
+    symlink("gone.md", world.path("RULES.md")).unwrap();
     let _daemon = world.start().await;
     world.telegram.say(OWNER, "hello");
-    assert_has(world.telegram.shown(OWNER, 3).await.concat(), "perhaps Big5 or GBK");
+    let told = world.telegram.shown(OWNER, 4).await.concat();
+    assert_has(&told, "perhaps Big5 or GBK");
+    assert_has(&told, "RULES.md of agent main is not in the prompt: it is a symlink");
     let system = world.model.request(0).await.system;
-    assert!(system.matches("[UNREADABLE").count() == 2 && !system.contains("apiKey"), "{system}");
+    assert!(system.matches("[UNREADABLE").count() == 3 && !system.contains("apiKey"), "{system}");
 }
 
 #[tokio::test]
@@ -144,4 +147,16 @@ async fn context_injection_never_leaves_the_files_out() {
     assert!(!world.run(&["prompt"]).await.stdout.contains("<file"));
     world.set("agents.defaults.contextInjection", Value::Null);
     assert_has(world.run(&["prompt"]).await.stdout, "Be helpful.");
+}
+
+#[tokio::test]
+async fn an_agent_can_remember_through_a_symlink_into_dotfiles() {
+    let world = World::new();
+    world.write("../../dotfiles/memory.md", "- tea\n");
+    symlink("../../dotfiles/memory.md", world.path("MEMORY.md")).unwrap();
+    let edits = json!([{ "oldText": "tea", "newText": "coffee" }]);
+    world.model.script([Reply::call("edit", json!({ "path": "MEMORY.md", "edits": edits }))]);
+    world.run(&["agent", "-m", "I drink coffee now"]).await;
+    assert_eq!(world.read("../../dotfiles/memory.md"), "- coffee\n");
+    assert!(world.path("MEMORY.md").is_symlink());
 }

@@ -25,7 +25,14 @@ pub fn get(home: &Home, key: &str) -> Result<Option<Value>, ConfigError> {
     let (key, schema) = (parse_key(key)?, json_schema());
     let mut root = Node::load(&home.config_file(), None)?.0.into_value();
     mask(&mut root, Some(Shape::root(&schema)), "");
-    Ok(value_at(&root, &key).cloned())
+    let is_known =
+        key.0.iter().try_fold(Shape::root(&schema), |shape, step| shape.child(step)).is_some();
+    match value_at(&root, &key) {
+        None if !is_known => {
+            Err(Problem::general(format!("{key}: Yabby does not know this key")).into())
+        }
+        value => Ok(value.cloned()),
+    }
 }
 
 /// Sets a key to JSON5, or to the text itself where that is what fits. An edit that would bring a

@@ -55,8 +55,8 @@ blocks! {
         port: Option<u16>,
         reload: Reload,
         auth: Auth,
-        /// How long a stop waits for running turns and sends. Default 20s.
-        drain_timeout: Option<Interval>,
+        /// How long a stop waits for running turns and sends. Default 20.
+        drain_timeout_seconds: Option<u32>,
     }
 
     Reload {
@@ -202,8 +202,8 @@ blocks! {
         allow_from: Vec<Id>,
         /// The longest message sent, from 100 to 4,000. Default 4,000.
         text_chunk_limit: Option<usize>,
-        /// How long one poll waits for messages, up to 50s. Default 30s.
-        poll_timeout: Option<Interval>,
+        /// How long one poll waits for messages, up to 50. Default 30.
+        poll_timeout_seconds: Option<NonZeroU32>,
         rate_limit: RateLimit,
     }
 
@@ -313,8 +313,8 @@ blocks! {
         events: Vec<HookEvent>,
         /// A program, or a list of a program and its arguments. No shell reads it.
         command: Option<CommandLine>,
-        /// Default 10s.
-        timeout: Option<Interval>,
+        /// Default 10.
+        timeout_seconds: Option<NonZeroU32>,
         /// Variables for the program, which inherits only PATH, HOME, LANG and TZ.
         env: BTreeMap<String, Credential>,
         /// Only for these agents. Default: all.

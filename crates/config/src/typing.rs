@@ -41,7 +41,8 @@ fn plain_words(message: &str) -> String {
     };
     let expected = match expected {
         "u16" => "a whole number up to 65535",
-        "usize" => "a whole number",
+        "u8" => "a whole number up to 255",
+        "u32" | "usize" => "a whole number",
         "a nonzero u32" | "a nonzero usize" => "a whole number above 0",
         "a sequence" => "a list in [ and ]",
         "a map" => "a block in { and }",

@@ -135,6 +135,11 @@ impl InboxId {
     pub fn generate() -> Self {
         Self(Uuid::now_v7())
     }
+
+    /// The id of the row that this one gives rise to, known before that row exists.
+    pub fn sequel(self) -> Self {
+        Self(Uuid::from_u128(self.0.as_u128() ^ 0xffff_ffff))
+    }
 }
 
 impl fmt::Display for InboxId {

@@ -56,7 +56,7 @@ pub enum Event {
     Tool {
         name: String,
     },
-    /// Last, unless the gateway stops first. Previews may be dropped, but this never is.
+    /// Last, unless it says that more follows or the gateway stops first. Previews may be dropped, but this never is.
     Done(Done),
 }
 
@@ -70,6 +70,9 @@ pub struct Done {
     pub session_key: Option<SessionKey>,
     pub model: Option<String>,
     pub usage: Usage,
+    /// It settled an approval, and the events of the turn that this takes up come next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub continues_in: Option<Cancel>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use tower::limit::GlobalConcurrencyLimitLayer;
 use yabby_core::{InboxId, Person, SessionKey};
 use yabby_store::{StoreError, Wake};
 
-use crate::api::{self, Cancel, Event, Look, Outlook, Say, Status};
+use crate::api::{self, Cancel, Done, Event, Look, Outlook, Say, Status};
 use crate::outlook::outlook;
 use crate::status::Inspector;
 use crate::terminal::{self, Terminals, Watch};
@@ -122,29 +122,34 @@ async fn say(State(server): Shared, Json(say): Json<Say>) -> Result<Response, Re
     let Inspector { store, clock, live, .. } = &*server.inspector;
     let agent = live.now().config.choose_agent(say.agent.as_deref());
     let agent = agent.map_err(|why| Refusal(StatusCode::NOT_FOUND, why))?;
-    let watch = server.terminals.watch(InboxId::generate());
-    let stored = Event::Stored(Cancel { id: watch.id, session_key: SessionKey::main(&agent) });
-    store.add(watch.id, Wake::Terminal { agent, text: say.text }, clock.now()).await?;
+    let id = InboxId::generate();
+    // Both waits begin before the row exists, so that neither can miss its reply.
+    let watches = [id.sequel(), id].map(|id| server.terminals.watch(id)).into();
+    let stored = Event::Stored(Cancel { id, session_key: SessionKey::main(&agent) });
+    store.add(id, Wake::Terminal { agent, text: say.text }, clock.now()).await?;
 
     let lines =
-        stream::iter([Ok(line(&stored))]).chain(stream::unfold((server, watch, false), next_line));
+        stream::iter([Ok(line(&stored))]).chain(stream::unfold((server, watches, None), next_line));
     Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response())
 }
 
-/// The server, a watch, and whether its reply has been written.
-type Streaming = (Arc<Server>, Watch, bool);
+/// The server, the waits that remain with the present one last, and that one's reply once it has
+/// been written.
+type Streaming = (Arc<Server>, Vec<Watch>, Option<Done>);
 
 async fn next_line(state: Streaming) -> Option<(Result<String, Infallible>, Streaming)> {
-    let (server, mut watch, replied) = state;
-    if replied {
+    let (server, mut watches, written) = state;
+    if let Some(done) = written {
         // If this fails, the reply is shown once more as a missed one.
         let Inspector { store, clock, .. } = &*server.inspector;
-        store.hand_over(watch.id, clock.now()).await.ok();
-        return None;
+        store.hand_over(done.id, clock.now()).await.ok();
+        watches.pop();
+        done.continues_in?;
     }
-    let event = watch.events.recv().await?;
-    let replied = matches!(event, Event::Done(_));
-    Some((Ok(line(&event)), (server, watch, replied)))
+    let event = watches.last_mut()?.events.recv().await?;
+    let text = line(&event);
+    let written = if let Event::Done(done) = event { Some(done) } else { None };
+    Some((Ok(text), (server, watches, written)))
 }
 
 fn line(event: &Event) -> String {

@@ -1,6 +1,7 @@
 //! Everything that Yabby itself says in a chat. Notices are sent as plain text, so what they quote
 //! can never become markup. Details of the machine and the config are for the owner alone.
 
+use serde_json::{Map, Value};
 use yabby_core::{ModelErrorKind, Person, Role, text};
 use yabby_runtime::Failure;
 use yabby_store::Approval;
@@ -42,8 +43,8 @@ log has the details. Please try again.";
 /// Goes in front of a message, so it must be short and mean the same in every markup.
 pub(crate) const POSSIBLE_REPEAT: &str = "(possible repeat)\n";
 
-/// A longer call is shown in full by `yabby sessions show`.
-const MAX_CALL_CHARS: usize = 8_000;
+/// A longer argument is shown in full by `yabby sessions show`.
+const MAX_ARGUMENT_CHARS: usize = 4_000;
 
 pub(crate) fn stopped(turns: usize) -> String {
     match turns.saturating_sub(1) {
@@ -57,12 +58,17 @@ pub(crate) fn question(Approval { code, ask, session, requester, .. }: &Approval
         Role::Owner => String::new(),
         Role::Guest => format!(" for the guest {}", requester.person),
     };
-    let mut arguments = text::abridge(&ask.call.arguments, MAX_CALL_CHARS).into_owned();
-    if arguments != ask.call.arguments {
+    // Each by itself, so that a long one cannot push another out of sight.
+    let fields: Map<String, Value> = serde_json::from_str(&ask.call.arguments).unwrap_or_default();
+    let shown = fields.iter().map(|(name, value)| {
+        format!("\n  {name}: {}", text::abridge(&value.to_string(), MAX_ARGUMENT_CHARS))
+    });
+    let mut arguments = String::from_iter(shown);
+    if fields.values().any(|value| value.to_string().chars().count() > MAX_ARGUMENT_CHARS) {
         arguments.push_str(&format!("\n(See the rest with: yabby sessions show {session})"));
     }
     format!(
-        "Agent {} wants to run this{asker}:\n{} {arguments}\nIt needs approval: {}\n\nWithin 30 \
+        "Agent {} wants to run this{asker}:\n{}{arguments}\nIt needs approval: {}\n\nWithin 30 \
          minutes, send one of:\n/approve {code} once\n/approve {code} deny",
         session.agent(),
         ask.call.name,

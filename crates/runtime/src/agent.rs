@@ -216,8 +216,9 @@ impl Agent {
                 Presence::Cut(length) => (
                     "cut",
                     format!(
-                        "has {length} characters, so its middle is being cut from the prompt. Shorten \
-                     it, or raise bootstrapMaxChars or bootstrapTotalMaxChars"
+                        "has {length} characters and is being cut from the prompt, which takes {} of \
+                     one file (bootstrapMaxChars) and {} of all (bootstrapTotalMaxChars)",
+                        self.settings.max_file_chars, self.settings.max_total_chars,
                     ),
                 ),
                 Presence::Unreadable(why) => ("unreadable", format!("is not in the prompt: {why}")),

@@ -5,12 +5,13 @@
 //! note in the history, and the prefix keeps its bytes. Any other change starts a new generation.
 
 use jiff::{SignedDuration, Timestamp};
-use yabby_core::Message;
+use yabby_core::{Message, text};
 use yabby_store::{Entry, Generation, Prefix, Section};
 
 use crate::prompt::{GROWING_FILES, is_wrapping};
 
 const CACHE_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
+const MAX_ANCHOR_CHARS: usize = 80;
 
 pub(crate) struct Choice {
     pub(crate) generation: Generation,
@@ -75,15 +76,37 @@ fn additions(before: &[Section], after: &[Section]) -> Option<Vec<String>> {
     let mut note = Vec::new();
     for name in GROWING_FILES {
         let mut old = lines_of(before, name).peekable();
-        let added: Vec<&str> =
-            lines_of(after, name).filter(|line| old.next_if_eq(line).is_none()).collect();
+        let (mut heading, mut previous, mut is_adding) = (None, None, false);
+        for line in lines_of(after, name) {
+            let is_added = old.next_if_eq(&line).is_none();
+            if is_added && !is_adding {
+                let is_at_end = old.peek().is_none();
+                note.push(format!(
+                    "[Added to {name}{}]",
+                    if is_at_end { String::new() } else { place(heading, previous) }
+                ));
+            }
+            note.extend(is_added.then(|| line.to_owned()));
+            heading = line.starts_with('#').then_some(line).or(heading);
+            (previous, is_adding) = (Some(line), is_added);
+        }
         if old.next().is_some() {
             return None;
-        } else if !added.is_empty() {
-            note.push(format!("[Added to {name}]\n{}", added.join("\n")));
         }
     }
     Some(note)
+}
+
+/// A line's meaning may hang on what it stands under.
+fn place(heading: Option<&str>, previous: Option<&str>) -> String {
+    let quoted = |line: &str| format!("{:?}", text::abridge(line, MAX_ANCHOR_CHARS));
+    match (heading.filter(|_| heading != previous), previous) {
+        (_, None) => ", at its start".to_owned(),
+        (None, Some(line)) => format!(", after {}", quoted(line)),
+        (Some(heading), Some(line)) => {
+            format!(", under {} after {}", quoted(heading), quoted(line))
+        }
+    }
 }
 
 fn lines_of<'a>(sections: &'a [Section], name: &'a str) -> impl Iterator<Item = &'a str> {
@@ -104,6 +127,15 @@ mod tests {
             text: memory.to_owned(),
         }];
         Prefix { tools: Vec::new(), shared: Vec::new(), private }
+    }
+
+    #[test]
+    fn a_note_says_where_a_line_went() {
+        let first = choose(None, prefix("## Ann\n- tall\n## Bob"), false).generation;
+        let note =
+            choose(Some(first), prefix("## Ann\n- tall\n- no nuts\n## Bob\n- short"), true).note;
+        let ann = "[Added to MEMORY.md, under \"## Ann\" after \"- tall\"]\n- no nuts";
+        assert_eq!(note, Some(format!("{ann}\n[Added to MEMORY.md]\n- short")));
     }
 
     #[test]

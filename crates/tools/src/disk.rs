@@ -13,10 +13,14 @@ pub(crate) const MAX_PATH_DEPTH: usize = 32;
 pub enum FileError {
     #[error("it does not exist")]
     Missing,
-    #[error("it is outside the folder that this conversation can reach; use a relative path")]
+    #[error(
+        "it is outside the folder that this conversation can reach, or a symlink leads out of it"
+    )]
     Outside,
     #[error("it is read-only in this conversation")]
     ReadOnly,
+    #[error("it is a symlink to a file that does not exist")]
+    BrokenLink,
     #[error("it is not a file")]
     NotAFile,
     #[error(transparent)]
@@ -46,16 +50,24 @@ pub(crate) type Listed = (String, Option<u64>);
 /// Reads a file that only the owner can have put there. A symlink is followed to anywhere but the
 /// config, the keys and the databases of `home`.
 pub fn read_owner_file(path: &Path, home: &Path) -> Result<String, FileError> {
-    if path.symlink_metadata()?.is_symlink() {
-        let (target, home) = (path.canonicalize()?, home.canonicalize()?);
-        let is_markdown =
-            target.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
-        if target.starts_with(home) && !is_markdown {
-            return Err(FileError::Outside);
-        }
+    if let Some(target) = link_target(path)?
+        && !is_markdown(&target)
+        && target.starts_with(home.canonicalize()?)
+    {
+        return Err(FileError::Outside);
     }
     let metadata = std::fs::metadata(path)?;
     read_text(metadata.is_file(), metadata.len(), || std::fs::File::open(path))
+}
+
+/// `None` if the path is no symlink.
+pub(crate) fn link_target(path: &Path) -> Result<Option<PathBuf>, FileError> {
+    let target = path.symlink_metadata()?.is_symlink().then(|| path.canonicalize());
+    target.transpose().map_err(|_| FileError::BrokenLink)
+}
+
+pub(crate) fn is_markdown(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
 }
 
 pub(crate) fn read_file(folder: &Dir, path: &Path) -> Result<String, FileError> {

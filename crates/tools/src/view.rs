@@ -96,7 +96,24 @@ impl<'a> View<'a> {
 
     pub(crate) fn write(&self, path: &str, content: &str) -> Result<(), FileError> {
         let (own, path) = self.changeable(path, true)?;
-        disk::replace(&own, path, content)
+        match self.in_dotfiles(&path) {
+            Some(target) => {
+                let folder = Dir::open_ambient_dir(target.with_file_name(""), ambient_authority())?;
+                disk::replace(&folder, target.file_name().unwrap_or_default().into(), content)
+            }
+            None => disk::replace(&own, path, content),
+        }
+    }
+
+    /// The Markdown file to which the owner has linked one of their prompt files.
+    fn in_dotfiles(&self, path: &Path) -> Option<PathBuf> {
+        let is_prompt_file = PRIVATE_FILES
+            .iter()
+            .chain(&SHARED_FILES)
+            .any(|f| path.as_os_str().eq_ignore_ascii_case(f));
+        let link = (is_prompt_file && self.own_folder.is_none())
+            .then(|| self.context.workspace.join(path))?;
+        disk::link_target(&link).ok()?.filter(|target| disk::is_markdown(target))
     }
 
     /// Whether the file's lines end as they do on Windows, so that an edit can keep that.
@@ -154,14 +171,23 @@ impl<'a> View<'a> {
             [] => PathBuf::from("."),
             steps => PathBuf::from_iter(steps),
         };
-        if let ["skills", name, rest @ ..] = steps.as_slice()
+        let real_prefix = self.own_folder.as_ref().map(|(parent, own)| [*parent, own.as_str()]);
+        let steps = real_prefix.and_then(|prefix| steps.strip_prefix(&prefix)).unwrap_or(&steps);
+        // A skill's folder may hold its author's `.env` or `.git`.
+        let is_in_skills = steps.first().is_some_and(|first| first.eq_ignore_ascii_case("skills"));
+        if is_in_skills && self.own_folder.is_some() && steps.iter().any(|s| s.starts_with('.')) {
+            return Err(FileError::Outside);
+        }
+        if let ["skills", name, rest @ ..] = steps
             && let Some(name) = name.strip_prefix('@')
             && let Some(mount) = self.context.mounts.iter().find(|mount| mount.name == name)
         {
             return Ok(Place::Mounted(mount.folder.clone(), joined(rest)));
         }
-        let Some((parent, own)) = &self.own_folder else { return Ok(Place::Own(joined(&steps))) };
-        let steps = steps.strip_prefix(&[*parent, own.as_str()]).unwrap_or(&steps);
+        if self.own_folder.is_none() {
+            return Ok(Place::Own(joined(steps)));
+        }
+
         let Some((first, rest)) = steps.split_first() else { return Ok(Place::Own(joined(&[]))) };
         match shared_name(first) {
             Some(name) if SHARED_FOLDERS.contains(&name) => {

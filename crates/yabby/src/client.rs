@@ -91,7 +91,7 @@ impl Client {
                 unread.extend_from_slice(part);
                 if part.ends_with(b"\n") {
                     match serde_json::from_slice(&std::mem::take(&mut unread))? {
-                        Event::Done(last) => done = Some(last),
+                        Event::Done(last) if last.continues_in.is_none() => done = Some(last),
                         preview => on_preview(preview)?,
                     }
                 }

@@ -59,6 +59,9 @@ pub(crate) fn install(
 /// The folder to look for skills in.
 fn fetch(source: &str, staging: &Path) -> anyhow::Result<PathBuf> {
     match Path::new(source).canonicalize() {
+        Ok(path) if path.join("HEAD").is_file() && path.join("objects").is_dir() => {
+            clone(&format!("file://{}", path.display()), staging)
+        }
         Ok(path) if path.is_dir() => Ok(path),
         Ok(path) if path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md")) => {
             Ok(path.with_file_name(""))
@@ -115,6 +118,8 @@ fn copy(from: &Path, to: &Path, allowance: &mut (u32, u64)) -> anyhow::Result<()
         *allowance = left.context("the skills are over the limit of 5,000 files or 100 MiB")?;
         if name == ".git" || name.to_string_lossy().starts_with(".installing") {
             continue;
+        } else if name.to_string_lossy().starts_with(".env") {
+            tracing::warn!("left out {}, which may hold keys", entry.path().display());
         } else if metadata.is_dir() {
             copy(&entry.path(), &to.join(name), allowance)?;
         } else if metadata.is_file() {

@@ -32,6 +32,13 @@ pub(crate) fn config_to_start_on(home: &Home) -> anyhow::Result<(Config, Option<
     }
 }
 
+/// The config that a gateway would run on, for a command that only looks.
+pub(crate) fn config_in_use(home: &Home) -> anyhow::Result<Config> {
+    let (config, problem) = config_to_start_on(home)?;
+    problem.inspect(|why| tracing::warn!("using the last config that worked: {why}"));
+    Ok(config)
+}
+
 /// A file that is gone or empty is far more often a save that failed than a wish for the defaults.
 fn load_edited(home: &Home) -> anyhow::Result<Config> {
     let file = home.config_file();

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use yabby_core::AgentId;
 
-use super::Resolver;
 use super::agents::real_path;
+use super::{Resolver, seconds};
 use crate::document::KeyPath;
 use crate::file::HookEntry;
 use crate::scalar::CommandLine;
@@ -102,9 +102,9 @@ impl<'a> Resolver<'a> {
             let why = "Yabby does not compact conversations, so those events never come";
             self.report.warn(&key.join("events"), why);
         }
-        let timeout = entry.timeout.map_or(DEFAULT_TIMEOUT, |given| given.0);
-        if timeout.is_zero() {
-            self.report.error(&key.join("timeout"), "expected a duration from \"1s\"");
+        if !program.is_file() {
+            let why = format!("there is no program {}; arguments go in a list", program.display());
+            self.report.warn(&key.join("command"), why);
         }
         Hook {
             name: name.to_owned(),
@@ -112,7 +112,7 @@ impl<'a> Resolver<'a> {
             program,
             arguments: arguments.to_vec(),
             env: self.credentials(&entry.env, &key.join("env")),
-            timeout,
+            timeout: entry.timeout_seconds.map_or(DEFAULT_TIMEOUT, seconds),
             agents: only_for,
         }
     }

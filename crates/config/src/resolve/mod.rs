@@ -78,7 +78,7 @@ impl Resolver<'_> {
         Gateway {
             port: block.port.unwrap_or(DEFAULT_PORT),
             token,
-            drain_timeout: block.drain_timeout.map_or(DEFAULT_DRAIN_TIMEOUT, |given| given.0),
+            drain_timeout: block.drain_timeout_seconds.map_or(DEFAULT_DRAIN_TIMEOUT, seconds),
             reloads: block.reload.mode != Some(ReloadMode::Off),
         }
     }
@@ -93,6 +93,10 @@ impl Resolver<'_> {
             TimeZone::UTC
         })
     }
+}
+
+fn seconds(count: impl Into<u32>) -> Duration {
+    Duration::from_secs(count.into().into())
 }
 
 /// Parses a server's address, without a final slash. The error leaves out the text, which may hold

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use yabby_core::{Pace, Person, Secret};
 
-use super::{Resolver, server_url};
+use super::{Resolver, seconds, server_url};
 use crate::document::KeyPath;
 use crate::{DmPolicy, Telegram};
 
@@ -36,9 +36,9 @@ impl Resolver<'_> {
             let message = format!("expected a number from {MIN_CHUNK} to {MAX_CHUNK}");
             self.report.error(&key("textChunkLimit"), message);
         }
-        let poll_timeout = block.poll_timeout.map_or(DEFAULT_POLL, |given| given.0);
-        if poll_timeout.is_zero() || poll_timeout > MAX_POLL {
-            self.report.error(&key("pollTimeout"), "expected a duration from \"1s\" to \"50s\"");
+        let poll_timeout = block.poll_timeout_seconds.map_or(DEFAULT_POLL, seconds);
+        if poll_timeout > MAX_POLL {
+            self.report.error(&key("pollTimeoutSeconds"), "expected a number from 1 to 50");
         }
         let api_root = server_url(block.api_root.as_deref().unwrap_or(API_ROOT))
             .map_err(|why| self.report.error(&key("apiRoot"), why));

@@ -8,6 +8,7 @@ use yabby_runtime::{Ending, Failure, Report};
 use yabby_store::{Approval, Outcome, StoreError, Wake};
 
 use super::job::{Job, Work};
+use crate::api::Cancel;
 use crate::{code, notice, reply};
 
 const APPROVAL_CODE_LENGTH: usize = 6;
@@ -21,6 +22,8 @@ pub(super) struct Product {
     pub(super) approvals: Vec<Approval>,
     pub(super) model: Option<String>,
     pub(super) usage: Usage,
+    /// The turn that it has set going, if that answers in the terminal.
+    pub(super) continues_in: Option<Cancel>,
 }
 
 impl Product {
@@ -33,6 +36,7 @@ impl Product {
             approvals: Vec::new(),
             model: None,
             usage: Usage::default(),
+            continues_in: None,
         }
     }
 

@@ -14,7 +14,7 @@ use yabby_store::{Closing, GatewayStore, Outcome, StoreError};
 
 use super::job::{Job, Work};
 use super::product::Product;
-use crate::api::Done;
+use crate::api::{Cancel, Done};
 use crate::delivery::Courier;
 use crate::notifier::Notifier;
 use crate::persist::persist;
@@ -80,9 +80,14 @@ impl Worker {
                 Product::answered(&notice::stopped(*turns))
             }
             (Work::Approve { code, granted }, _) => {
-                let was_waiting =
-                    self.store.decide(code.clone(), *granted, job.id, self.clock.now());
-                Product::answered(notice::decided(was_waiting.await?, *granted))
+                let approval =
+                    self.store.decide(code.clone(), *granted, job.id, self.clock.now()).await?;
+                let product = Product::answered(notice::decided(approval.is_some(), *granted));
+                let at_terminal =
+                    approval.filter(|approval| approval.reply_to == terminal::address());
+                let continues_in =
+                    at_terminal.map(|a| Cancel { id: job.id.sequel(), session_key: a.session });
+                Product { continues_in, ..product }
             }
             (_, None) => Product::failed(notice::NO_AGENT),
             (_, Some((agent, route))) => {
@@ -194,7 +199,8 @@ impl Worker {
         product: Product,
         pieces: Vec<Piece>,
     ) -> Result<(), StoreError> {
-        let Product { outcome, detail, follow_ups, approvals, model, usage, .. } = product;
+        let Product { outcome, detail, follow_ups, approvals, model, usage, continues_in, .. } =
+            product;
         let is_new_owner = matches!(job.work, Work::NewOwner);
         let closing = Closing {
             id: job.id,
@@ -217,7 +223,15 @@ impl Worker {
                     .iter()
                     .for_each(|text| self.tell_of_message(HookEvent::MessageSent, job, text));
                 let (id, reply, session_key) = (job.id, texts.join("\n\n"), closing.session);
-                self.terminals.finish(Done { id, outcome, reply, session_key, model, usage });
+                self.terminals.finish(Done {
+                    id,
+                    outcome,
+                    reply,
+                    session_key,
+                    model,
+                    usage,
+                    continues_in,
+                });
             }
             Some(to) if !closing.reply.is_empty() => self.courier.wake(to).await,
             _ => {}

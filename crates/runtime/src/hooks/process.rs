@@ -1,5 +1,6 @@
 //! Runs one hook's program, within its limits.
 
+use std::io;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -50,7 +51,7 @@ pub(super) async fn run(hook: &Hook, folder: &Path, input: &Value) -> Result<Str
         .process_group(0)
         .kill_on_drop(true)
         .spawn()
-        .map_err(|error| format!("{} cannot be run: {error}", hook.program.display()))?;
+        .map_err(|error| cannot_run(&hook.program, &error))?;
     let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let feed = async {
@@ -76,6 +77,18 @@ pub(super) async fn run(hook: &Hook, folder: &Path, input: &Value) -> Result<Str
     }
     let complaint = mask_secrets(complaint.trim());
     Err(format!("it ended with {status}. {}", text::tail(&complaint, MAX_COMPLAINT_CHARS)))
+}
+
+fn cannot_run(program: &Path, error: &io::Error) -> String {
+    let why = match error.kind() {
+        io::ErrorKind::NotFound if program.exists() => {
+            "its #! line names no program; if it was saved with Windows line ends, convert it"
+                .to_owned()
+        }
+        io::ErrorKind::PermissionDenied => "it is not executable; use chmod +x".to_owned(),
+        _ => error.to_string(),
+    };
+    format!("{} cannot be run: {why}", program.display())
 }
 
 async fn capped(pipe: Option<impl AsyncRead + Unpin>) -> Result<String, String> {

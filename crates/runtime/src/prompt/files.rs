@@ -2,7 +2,7 @@
 
 use yabby_core::text;
 use yabby_store::Section;
-use yabby_tools::FileError;
+use yabby_tools::{FileError, PRIVATE_FILES};
 
 use super::{ContextFile, Item, Presence};
 
@@ -19,18 +19,29 @@ pub(crate) fn is_wrapping(line: &str) -> bool {
 
 /// Characters that files may still take, spent in the order of the prompt.
 pub(super) struct Budget {
-    pub(super) per_file: usize,
-    pub(super) left: usize,
+    per_file: usize,
+    left: usize,
+    /// Shared extra files come before the private ones, and must leave them this much.
+    reserved: usize,
 }
 
 impl Budget {
+    pub(super) fn new(per_file: usize, total: usize) -> Self {
+        Self {
+            per_file,
+            left: total,
+            reserved: per_file.saturating_mul(PRIVATE_FILES.len()).min(total / 3),
+        }
+    }
+
     /// `None` for a file that is blank, or absent and optional. Either way, `items` learns of it.
     pub(super) fn section(&mut self, file: ContextFile, items: &mut Vec<Item>) -> Option<Section> {
-        let ContextFile { layer, name, content, .. } = file;
+        let ContextFile { layer, name, content, is_shared, is_extra } = file;
+        let room = self.left.saturating_sub(if is_shared && is_extra { self.reserved } else { 0 });
         let left_out = |why: &str| (String::new(), Presence::LeftOut(why.to_owned()));
         let (body, presence) = match content.map(|content| normalised(&content)) {
             Ok(content) if content.is_empty() => left_out("it is empty"),
-            Ok(content) => self.fit(&name, content),
+            Ok(content) => self.fit(&name, content, room),
             Err(FileError::Missing) if CORE_FILES.contains(&name.as_str()) => {
                 (format!("[MISSING] {name}"), Presence::Missing)
             }
@@ -45,8 +56,8 @@ impl Budget {
     }
 
     /// A file that is too long keeps 70% of its allowance from its start, and 20% from its end.
-    fn fit(&mut self, name: &str, content: String) -> (String, Presence) {
-        let (allowed, length) = (self.per_file.min(self.left), content.chars().count());
+    fn fit(&mut self, name: &str, content: String, room: usize) -> (String, Presence) {
+        let (allowed, length) = (self.per_file.min(room), content.chars().count());
         self.left -= allowed.min(length);
         if length <= allowed {
             return (content, Presence::Whole);

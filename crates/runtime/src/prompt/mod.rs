@@ -4,6 +4,7 @@
 //! the result. The layers run from those that change least to those that change most, and nothing
 //! here changes from turn to turn by itself.
 
+mod extra;
 mod files;
 mod inbound;
 mod skill_list;
@@ -92,7 +93,7 @@ pub(crate) fn compose(
     shared.push(own(Layer::Workspace, "# Project Context"));
 
     // Shared files spend the budget first, so that what is private never changes their bytes.
-    let mut budget = Budget { per_file: agent.max_file_chars, left: agent.max_total_chars };
+    let mut budget = Budget::new(agent.max_file_chars, agent.max_total_chars);
     let (for_all, for_one): (Vec<_>, Vec<_>) = sources.files.into_iter().partition(|f| f.is_shared);
     shared.extend(for_all.into_iter().filter_map(|file| budget.section(file, &mut items)));
     let mut private =

@@ -1,14 +1,12 @@
 //! Reads the files and skills that a session's prompt is made from.
 
-use std::collections::BTreeSet;
-use std::path::Path;
-
 use yabby_config::{Agent, Config, ContextInjection};
 use yabby_core::{Audience, SessionKind, ToolContext};
 use yabby_store::Layer;
 use yabby_tools::{FileError, PRIVATE_FILES, SHARED_FILES, View, read_owner_file};
 
 use super::Item;
+use super::extra::{self, Extra};
 use crate::skills::Found;
 
 const HOME_RULES: &str = "RULES.md for all agents";
@@ -20,6 +18,8 @@ pub(crate) struct ContextFile {
     pub(crate) name: String,
     /// Above the cache boundary.
     pub(crate) is_shared: bool,
+    /// A glob in the config has brought it in.
+    pub(crate) is_extra: bool,
     pub(crate) content: Result<String, FileError>,
 }
 
@@ -40,7 +40,10 @@ impl Sources {
         skills: Vec<Found>,
     ) -> Result<Self, FileError> {
         let mut sources = Self { skills, ..Self::default() };
+        let home_rules = || read_owner_file(&config.home.rules_file(), &reach.home);
         if agent.context_injection == ContextInjection::Never {
+            // It is no workspace file, and binds every agent.
+            sources.add(HOME_RULES, true, home_rules());
             for name in SHARED_FILES.iter().chain(&PRIVATE_FILES) {
                 sources.leave_out(name, "contextInjection is \"never\"");
             }
@@ -49,11 +52,7 @@ impl Sources {
         let view = View::open(reach)?;
         for name in SHARED_FILES {
             if name == "RULES.md" {
-                sources.add(
-                    HOME_RULES,
-                    true,
-                    read_owner_file(&config.home.rules_file(), &reach.home),
-                );
+                sources.add(HOME_RULES, true, home_rules());
             }
             sources.add(name, true, view.read_prompt_file(name));
         }
@@ -78,7 +77,13 @@ impl Sources {
             }
             (place, Some(text)) => {
                 let is_shared = place.is_some_and(|at| self.files.remove(at).is_shared);
-                let file = ContextFile { layer: Layer::Hooks, name, is_shared, content: Ok(text) };
+                let file = ContextFile {
+                    layer: Layer::Hooks,
+                    name,
+                    is_shared,
+                    is_extra: false,
+                    content: Ok(text),
+                };
                 self.files.insert(place.unwrap_or(self.files.len()), file);
             }
         }
@@ -86,69 +91,31 @@ impl Sources {
 
     fn add(&mut self, name: &str, is_shared: bool, content: Result<String, FileError>) {
         let (layer, name) = (Layer::Workspace, name.to_owned());
-        self.files.push(ContextFile { layer, name, is_shared, content });
+        self.files.push(ContextFile { layer, name, is_shared, is_extra: false, content });
     }
 
     fn leave_out(&mut self, name: &str, why: &str) {
         self.left_out.push(Item::left_out(Layer::Workspace, name, why));
     }
 
-    /// Extra files are shared, but a wide glob must not sweep up anyone's private ones. A file is
-    /// judged by where it really is as well as by its name.
     fn add_extra_files(&mut self, globs: &[String], reach: &ToolContext) {
-        let Some(Ok(root)) = globs.first().map(|_| reach.workspace.canonicalize()) else { return };
-        let options =
-            glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
-        let prefix = glob::Pattern::escape(&root.to_string_lossy());
-        let matches = (globs.iter())
-            .flat_map(|glob| glob::glob_with(&format!("{prefix}/{glob}"), options).ok())
-            .flatten()
-            .filter_map(|found| found.ok().filter(|path| path.is_file()));
-        let mut added = 0;
-        for path in BTreeSet::from_iter(matches) {
-            let real = path.canonicalize().unwrap_or_default();
-            let (Ok(name), real) = (path.strip_prefix(&root), real.strip_prefix(&root).ok()) else {
-                continue;
-            };
-            let owner = whose(name).max(real.map_or(Whose::Everyones, whose));
-            let name = name.to_string_lossy();
-            match owner {
-                Whose::Everyones if SHARED_FILES.iter().any(|f| f.eq_ignore_ascii_case(&name)) => {}
-                Whose::Owners if PRIVATE_FILES.iter().any(|f| f.eq_ignore_ascii_case(&name)) => {}
-                Whose::Owners if reach.audience != Audience::Owner => {}
-                Whose::Others => {}
-                _ if added == MAX_EXTRA_FILES => {
-                    return self.leave_out("further extra files", "only the first 100 are read");
-                }
-                _ => {
-                    self.add(&name, owner == Whose::Everyones, read_owner_file(&path, &reach.home));
-                    added += 1;
-                }
-            }
+        let (found, unmatched) = extra::find(globs, &reach.workspace, &reach.audience);
+        if found.len() > MAX_EXTRA_FILES {
+            self.leave_out("further extra files", "only the first 100 are read");
         }
-    }
-}
-
-/// From the widest audience to the narrowest.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Whose {
-    Everyones,
-    Owners,
-    /// A guest's or a group's.
-    Others,
-}
-
-fn whose(path: &Path) -> Whose {
-    let (first, last) =
-        (path.iter().next().unwrap_or_default(), path.file_name().unwrap_or_default());
-    if Audience::PARENT_FOLDERS.iter().any(|parent| first.eq_ignore_ascii_case(parent)) {
-        Whose::Others
-    } else if first.eq_ignore_ascii_case("memory")
-        || PRIVATE_FILES.iter().any(|private| last.eq_ignore_ascii_case(private))
-    {
-        Whose::Owners
-    } else {
-        Whose::Everyones
+        for Extra { name, is_shared } in found.into_iter().take(MAX_EXTRA_FILES) {
+            let content = read_owner_file(&reach.workspace.join(&name), &reach.home);
+            self.files.push(ContextFile {
+                layer: Layer::Workspace,
+                name,
+                is_shared,
+                is_extra: true,
+                content,
+            });
+        }
+        for glob in unmatched.iter().filter(|_| reach.audience == Audience::Owner) {
+            self.leave_out(glob, "no file matches it");
+        }
     }
 }
 

@@ -7,14 +7,18 @@ use yaml_rust2::scanner::{Scanner, TokenType};
 use yaml_rust2::{Yaml, YamlLoader};
 
 const MAX_NESTING: usize = 32;
+/// OpenClaw's names over the years.
+const GATING_KEYS: [&str; 3] = ["openclaw", "clawdbot", "clawdis"];
 
-/// The top-level fields, and the body after them.
+/// The top-level fields, and the body after them. Of `metadata`, only OpenClaw's block is kept.
 pub(super) fn parse(text: &str) -> Result<(Map<String, Value>, &str), String> {
     let is_fence = |line: &str| line.trim_end() == "---";
     let (first, mut rest) = text.trim_start().split_once('\n').unwrap_or_default();
     if !is_fence(first) {
         return Err("it does not start with frontmatter between two lines of ---".to_owned());
     }
+    let first_key = rest.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+    let margin = first_key.strip_suffix(first_key.trim_start()).unwrap_or_default();
     let mut blocks: Vec<(&str, String)> = Vec::new();
     loop {
         if rest.is_empty() {
@@ -22,8 +26,15 @@ pub(super) fn parse(text: &str) -> Result<(Map<String, Value>, &str), String> {
         }
         let line;
         (line, rest) = rest.split_once('\n').unwrap_or((rest, ""));
+        let line = line.strip_prefix(margin).unwrap_or(line);
         match (top_level(line), blocks.last_mut()) {
             _ if is_fence(line) => break,
+            // JSON5 need not be indented.
+            (_, Some(("metadata", block)))
+                if block.matches('{').count() > block.matches('}').count() =>
+            {
+                block.extend(["\n", line])
+            }
             (Some((key, value)), _) => blocks.push((key, value.to_owned())),
             (None, Some((_, block))) if !line.starts_with('#') => block.extend(["\n", line]),
             (None, _) => {}
@@ -35,7 +46,7 @@ pub(super) fn parse(text: &str) -> Result<(Map<String, Value>, &str), String> {
 
 fn top_level(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once([':', '：'])?;
-    let key = key.trim_end();
+    let key = key.trim_end().trim_matches(['"', '\'']);
     let is_key = key.starts_with(|c: char| c.is_ascii_alphabetic())
         && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
     is_key.then_some((key, value))
@@ -44,15 +55,9 @@ fn top_level(line: &str) -> Option<(&str, &str)> {
 fn value(key: &str, block: &str) -> Result<Value, String> {
     let as_written = || block.split_whitespace().collect::<Vec<_>>().join(" ");
     match key {
-        "metadata" => {
-            let json5 = |text: &str| jsonc_parser::parse_to_serde_value(text, &Default::default());
-            let as_json5 = block.trim_start().starts_with('{').then(|| json5(block).ok()).flatten();
-            match as_json5.map_or_else(|| yaml(block), Ok)? {
-                Value::String(quoted) => json5(&quoted).map_err(|error| error.to_string()),
-                fields => Ok(fields),
-            }
-            .map_err(|why| format!("its metadata cannot be read: {why}"))
-        }
+        // Metadata that holds no requirements is of no use here, and so cannot be wrong.
+        "metadata" if !GATING_KEYS.iter().any(|gating| block.contains(gating)) => Ok(Value::Null),
+        "metadata" => gating(block).map_err(|why| format!("its metadata cannot be read: {why}")),
         // In prose, a colon or a hash is only punctuation.
         "description" if !block.trim_start().starts_with(['"', '\'', '|', '>']) => {
             Ok(as_written().into())
@@ -61,14 +66,27 @@ fn value(key: &str, block: &str) -> Result<Value, String> {
     }
 }
 
+/// The block under the first of [`GATING_KEYS`]. Agent Skills allows only strings in metadata, so
+/// either level may be JSON in quotes.
+fn gating(block: &str) -> Result<Value, String> {
+    let json5 = |text: &str| jsonc_parser::parse_to_serde_value(text, &Default::default());
+    let unquoted = |value: Value| match value {
+        Value::String(quoted) => json5(&quoted).map_err(|error| error.to_string()),
+        fields => Ok(fields),
+    };
+    let as_json5 = block.trim_start().starts_with('{').then(|| json5(block).ok()).flatten();
+    let metadata = unquoted(as_json5.map_or_else(|| yaml(block), Ok)?)?;
+    unquoted(GATING_KEYS.iter().find_map(|key| metadata.get(key).cloned()).unwrap_or_default())
+}
+
 fn yaml(block: &str) -> Result<Value, String> {
     let document = format!("field: {}", block.replace('\t', "  "));
     // Aliases let a few lines expand to gigabytes, and no skill needs them.
     if Scanner::new(document.chars()).any(|token| matches!(token.1, TokenType::Alias(_))) {
-        return Err("its metadata uses a YAML alias".to_owned());
+        return Err("it uses a YAML alias".to_owned());
     }
     let parsed = YamlLoader::load_from_str(&document)
-        .map_err(|error| format!("its metadata is neither YAML nor JSON5: {}", error.info()))?;
+        .map_err(|error| format!("it is neither YAML nor JSON5: {}", error.info()))?;
     Ok(parsed.first().map_or(Value::Null, |root| to_json(&root["field"], MAX_NESTING)))
 }
 
@@ -103,6 +121,7 @@ mod tests {
             "description: \"Use when: C# fails\"",
             "description: 'Use when: C# fails'  # quoted",
             "description: >-\n  Use when: C#\n  fails",
+            "  name: x\n  \"description\": Use when: C# fails\n  metadata:\n    author: A: B",
             "Description：Use when: C# fails",
         ] {
             assert_eq!(fields(written)["description"], "Use when: C# fails", "{written}");
@@ -115,10 +134,12 @@ mod tests {
             "metadata: {\"openclaw\":{\"requires\":{\"bins\":[\"gh\"]}}}",
             "metadata:\n  {\n    openclaw: { // why\n      requires: { bins: ['gh',], },\n    },\n  }",
             "metadata:\n  openclaw:\n    requires:\n      bins:\n      - gh",
+            "metadata: {\nclawdis: { requires: { bins: ['gh'] } }\n}\nname: x",
+            "metadata:\n  openclaw: '{ requires: { bins: [\"gh\"] } }'",
             "metadata: { openclaw: { requires: { bins: [gh] } } }",
             "metadata: '{\"openclaw\": {\"requires\": {\"bins\": [\"gh\"]}}}'",
         ] {
-            let expected = json!({ "openclaw": { "requires": { "bins": ["gh"] } } });
+            let expected = json!({ "requires": { "bins": ["gh"] } });
             assert_eq!(fields(written)["metadata"], expected, "{written}");
         }
     }
@@ -128,8 +149,8 @@ mod tests {
         for (text, why) in [
             ("# Just Markdown", "does not start with frontmatter"),
             ("---\nname: x\n", "no closing ---"),
-            ("---\nmetadata: { a: [\n---", "neither YAML nor JSON5"),
-            ("---\nmetadata:\n  a: &a [x]\n  b: [*a, *a]\n---", "YAML alias"),
+            ("---\nmetadata:\n  openclaw: [\n---", "neither YAML nor JSON5"),
+            ("---\nmetadata:\n  openclaw: &a [x]\n  b: [*a, *a]\n---", "YAML alias"),
         ] {
             assert!(parse(text).unwrap_err().contains(why), "{text}");
         }

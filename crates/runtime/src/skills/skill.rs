@@ -33,7 +33,7 @@ impl Skill {
             return Err("its SKILL.md is over 256,000 bytes".to_owned());
         }
         let text = yabby_tools::read_owner_file(file, home).map_err(|error| error.to_string())?;
-        let mut fields = Value::Object(frontmatter::parse(&text)?.0);
+        let fields = Value::Object(frontmatter::parse(&text)?.0);
         let line = |key: &str| {
             let words: Vec<&str> = fields[key].as_str()?.split_whitespace().collect();
             (!words.is_empty()).then(|| words.join(" "))
@@ -49,19 +49,19 @@ impl Skill {
             return Err("its name must be up to 64 letters, digits and dashes".to_owned());
         }
         let description = line("description").ok_or("its frontmatter has no description")?;
-        let is = |key: &str, word: bool| {
-            fields[key] == word || fields[key].as_str() == Some(&word.to_string())
-        };
+        let switch =
+            |key: &str| match fields[key].to_string().trim_matches('"').to_lowercase().as_str() {
+                "true" | "yes" | "on" | "1" => Some(true),
+                "false" | "no" | "off" | "0" => Some(false),
+                _ => None,
+            };
         Ok(Self {
             name,
             description: text::abridge(&description, MAX_DESCRIPTION_CHARS).into_owned(),
-            user_invocable: !is("user-invocable", false),
-            model_invocable: !is("disable-model-invocation", true),
+            user_invocable: switch("user-invocable") != Some(false),
+            model_invocable: switch("disable-model-invocation") != Some(true),
             wants_dispatch: fields["command-dispatch"] == "tool",
-            gating: ["/metadata/openclaw", "/metadata/clawdbot"]
-                .into_iter()
-                .find_map(|place| Some(fields.pointer_mut(place)?.take()))
-                .unwrap_or_default(),
+            gating: fields["metadata"].clone(),
         })
     }
 
@@ -78,7 +78,7 @@ impl Skill {
         let here = if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS };
         if entry.is_some_and(|entry| !entry.enabled) {
             return Some(format!("skills.entries.{key}.enabled is false"));
-        } else if !systems.is_empty() && !systems.contains(&here) {
+        } else if !systems.is_empty() && !systems.iter().any(|os| os.eq_ignore_ascii_case(here)) {
             return Some(format!("it is only for {}", systems.join(" and ")));
         } else if self.gating["always"] == true {
             return None;

@@ -23,7 +23,7 @@ pub struct Approval {
 }
 
 impl GatewayStore {
-    /// Settles an approval and adds the row that acts on it, together and once. Returns false if no
+    /// Settles an approval and adds the row that acts on it, together and once. Returns `None` if no
     /// such approval waits. `by` is the row of the owner's command, which may repeat this safely.
     pub async fn decide(
         &self,
@@ -31,16 +31,15 @@ impl GatewayStore {
         granted: bool,
         by: InboxId,
         now: Timestamp,
-    ) -> Result<bool, StoreError> {
+    ) -> Result<Option<Approval>, StoreError> {
         self.adding(move |connection| {
             let sql = "UPDATE approvals SET decided_by = ?2 WHERE code = ?1
                        AND (decided_by = ?2 OR decided_by IS NULL AND expires_at > ?3)
                        RETURNING request";
             let found = connection.first(sql, (code, Text(by), Time(now)), |row| row.get(0))?;
-            let Some(Json(approval)) = found else { return Ok(false) };
-            let wake = Wake::Decision { approval, granted };
-            inbox::insert(connection, InboxId::generate(), &wake, Some(&by.to_string()), now)?;
-            Ok(true)
+            let Some(Json::<Approval>(approval)) = found else { return Ok(None) };
+            let wake = Wake::Decision { approval: Box::new(approval.clone()), granted };
+            inbox::insert(connection, by.sequel(), &wake, None, now).map(|()| Some(approval))
         })
         .await
     }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::SetOnce;
+use tokio::sync::watch;
 use yabby_config::Home;
 use yabby_gateway::Lifetime;
 use yabby_gateway::api::{Done, Event};
@@ -45,18 +45,26 @@ pub(super) async fn ask(
     mut on_preview: impl FnMut(Event) -> std::io::Result<()>,
 ) -> anyhow::Result<Done> {
     let mut interrupts = signal(SignalKind::interrupt())?;
-    let stored = SetOnce::new();
-    let mut saying = pin!(client.say(agent, message, |event| match event {
-        Event::Stored(handle) => stored.set(handle).or(Ok(())),
-        preview => on_preview(preview),
+    let (latest, mut stored) = watch::channel(None);
+    let mut saying = pin!(client.say(agent, message, |event| {
+        if let Event::Stored(handle) | Event::Done(Done { continues_in: Some(handle), .. }) = &event
+        {
+            latest.send_replace(Some(handle.clone()));
+        }
+        on_preview(event)
     }));
     tokio::select! {
         done = &mut saying => return done,
         _ = interrupts.recv() => {}
     }
     let cancelling = async {
-        client.cancel(stored.wait().await).await?;
-        std::future::pending().await
+        loop {
+            stored.changed().await?;
+            let handle = stored.borrow_and_update().clone();
+            if let Some(handle) = handle {
+                client.cancel(&handle).await?;
+            }
+        }
     };
     tokio::select! {
         done = saying => done,

@@ -96,7 +96,11 @@ impl Streamed {
                 }
                 self.wait(&format!("trying again: {why}"));
             }
-            Event::Stored(_) | Event::Done(_) => {}
+            Event::Done(done) => {
+                self.finish(&done)?;
+                self.wait("");
+            }
+            Event::Stored(_) => {}
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 use yabby_config::Home;
 use yabby_gateway::api::Look;
 
@@ -16,9 +16,10 @@ pub(super) async fn run(home: &Home, look: Look, json: bool) -> anyhow::Result<E
     let outlook = match Client::find(home).await? {
         Some(client) => client.outlook(&look).await?,
         None => {
-            let (config, problem) = reload::config_to_start_on(home)?;
-            problem.inspect(|why| tracing::warn!("using the last config that worked: {why}"));
-            let (config, wiring) = (Arc::new(config), Wiring::new(home, None)?);
+            let (config, wiring) =
+                (Arc::new(reload::config_in_use(home)?), Wiring::new(home, None)?);
+            let has_workspace = config.agents.iter().any(|agent| agent.workspace.exists());
+            ensure!(has_workspace, "there is no workspace yet; start `yabby` once to make one");
             let (runtime, clock) = (wiring.runtime(&config), &*wiring.services.clock);
             let outlook = yabby_gateway::stopped_outlook(&config, &runtime, clock, look).await;
             outlook.map_err(|why| anyhow!(why))?

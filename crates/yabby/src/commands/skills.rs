@@ -14,7 +14,7 @@ use crate::{install, reload, screen};
 const DESCRIPTION_CHARS: usize = 70;
 
 pub(super) fn run(home: &Home, command: Skills) -> anyhow::Result<ExitCode> {
-    let config = reload::load_config(home)?;
+    let config = reload::config_in_use(home)?;
     match command {
         Skills::List { agent, json } => list(&scan(&config, agent.as_deref())?, json),
         Skills::Check { agent } => check(&scan(&config, agent.as_deref())?),
