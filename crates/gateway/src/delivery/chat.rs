@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use yabby_config::HookEvent;
-use yabby_core::{Account, Backoff, Channel, Clock, Pace, Piece, SendError};
+use yabby_core::{Account, Backoff, Channel, Clock, Piece, SendError};
 use yabby_store::{Delivery, GatewayStore, OutboxRow, Setback, StoreError};
 
 use super::pace::Pacer;
@@ -96,10 +96,7 @@ impl Sender {
                 wait = attempts.backoff.next_wait();
                 continue;
             }
-            let pace = channel.info().pace;
-            self.claim_in_turn(row, pace).await?;
-            let sent = channel.send(&row.to, &outgoing(row)).await;
-            self.pacer(&row.to.account).served(&row.to.chat, pace);
+            let sent = self.send_in_turn(&*channel, row).await?;
             let setback;
             (setback, wait) = match self.judge(row, sent, &mut attempts) {
                 Step::Finish(delivery) => return Ok(Some(delivery)),
@@ -113,28 +110,29 @@ impl Sender {
         }
     }
 
-    /// Waits for the rate limits, then makes sure that the row is `sending` on disk.
-    async fn claim_in_turn(&self, row: &mut OutboxRow, pace: Pace) -> Result<(), StoreError> {
-        let pacer = self.pacer(&row.to.account);
-        self.wait_unclaimed(row, pacer.chat_wait(&row.to.chat)).await?;
-        self.wait_unclaimed(row, pacer.reserve(pace)).await?;
-        if !std::mem::replace(&mut row.claimed, true) {
+    /// Waits for the rate limits, makes sure that the row is `sending` on disk, and sends it.
+    async fn send_in_turn(
+        &self,
+        channel: &dyn Channel,
+        row: &mut OutboxRow,
+    ) -> Result<Result<String, SendError>, StoreError> {
+        let (pacer, pace) = (self.pacer(&row.to.account), channel.info().pace);
+        let _slot = match pacer.slot_now(&row.to.chat, pace) {
+            Some(slot) => slot,
+            None => {
+                // A crash during the wait must not make it look as if it might have been sent.
+                if std::mem::take(&mut row.claimed) {
+                    persist(|| self.store.release(row.seq, Setback::default())).await?;
+                }
+                pacer.slot(&row.to.chat, pace).await
+            }
+        };
+        if !row.claimed {
             persist(|| self.store.claim(row.seq)).await?;
         }
-        Ok(())
-    }
-
-    /// A crash during the wait must not make the message look as if it might have been sent.
-    async fn wait_unclaimed(&self, row: &mut OutboxRow, wait: Duration) -> Result<(), StoreError> {
-        if wait.is_zero() {
-            return Ok(());
-        }
-        let waited = sleep(wait);
-        if std::mem::take(&mut row.claimed) {
-            persist(|| self.store.release(row.seq, Setback::default())).await?;
-        }
-        waited.await;
-        Ok(())
+        let sent = channel.send(&row.to, &outgoing(row)).await;
+        pacer.served(&row.to.chat, pace);
+        Ok(sent)
     }
 
     fn judge(

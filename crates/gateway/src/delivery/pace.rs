@@ -1,51 +1,79 @@
-//! Keeps one account's sends within its platform's limits.
+//! Keeps one account's sends within its platform's limits. Every gap runs from a response, since
+//! only then is it certain that the request has arrived.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
 use yabby_core::Pace;
 
-/// A second, and a margin for requests that overtake each other on the way.
-const WINDOW: Duration = Duration::from_millis(1_100);
+const SECOND: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Pacer {
     sends: Mutex<Window>,
     typing: Mutex<Window>,
+    /// Held by whoever is next for a slot, so that chats are served in the order they came.
+    queue: tokio::sync::Mutex<()>,
+    send_ended: Notify,
     /// When each recently served chat may be sent to again.
     chats: Mutex<HashMap<String, Instant>>,
 }
 
-/// The times of the latest requests, reserved ones included, in order.
+/// The requests that count against this second's allowance.
 #[derive(Default)]
-struct Window(VecDeque<Instant>);
+struct Window {
+    in_flight: usize,
+    /// When each finished one stops counting, in order.
+    expiries: VecDeque<Instant>,
+}
 
 impl Window {
-    fn next_free(&mut self, per_window: usize, now: Instant) -> Instant {
-        while self.0.pop_front_if(|at| *at + WINDOW <= now).is_some() {}
-        let full_since = self.0.len().checked_sub(per_window).and_then(|index| self.0.get(index));
-        full_since.map_or(now, |at| *at + WINDOW)
+    fn has_room(&mut self, pace: Pace) -> bool {
+        let now = Instant::now();
+        while self.expiries.pop_front_if(|at| *at <= now).is_some() {}
+        self.in_flight + self.expiries.len() < pace.per_second
+    }
+}
+
+/// The right to make one send. Drop it when the response has come.
+pub(super) struct Slot<'a>(&'a Pacer);
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        let mut sends = self.0.sends.lock();
+        sends.in_flight -= 1;
+        sends.expiries.push_back(Instant::now() + SECOND);
+        self.0.send_ended.notify_one();
     }
 }
 
 impl Pacer {
-    /// How long until the chat may be sent to.
-    pub(super) fn chat_wait(&self, chat: &str) -> Duration {
-        let ready = self.chats.lock().get(chat).copied();
-        ready.map_or(Duration::ZERO, |at| at.saturating_duration_since(Instant::now()))
+    /// `None` if the chat would have to wait.
+    pub(super) fn slot_now(&self, chat: &str, pace: Pace) -> Option<Slot<'_>> {
+        let _first = self.queue.try_lock().ok().filter(|_| self.chat_ready_at(chat).is_none())?;
+        self.free_slot(pace)
     }
 
-    /// Takes the account's next free slot, first come first served, and says how far off it is.
-    pub(super) fn reserve(&self, pace: Pace) -> Duration {
-        let (mut sends, now) = (self.sends.lock(), Instant::now());
-        let slot = sends.next_free(pace.per_second, now);
-        sends.0.push_back(slot);
-        slot - now
+    pub(super) async fn slot(&self, chat: &str, pace: Pace) -> Slot<'_> {
+        if let Some(ready) = self.chat_ready_at(chat) {
+            sleep_until(ready).await;
+        }
+        let _first = self.queue.lock().await;
+        loop {
+            if let Some(slot) = self.free_slot(pace) {
+                return slot;
+            }
+            let soonest = self.sends.lock().expiries.front().copied();
+            match soonest {
+                Some(expiry) => sleep_until(expiry).await,
+                None => self.send_ended.notified().await,
+            }
+        }
     }
 
-    /// The gap runs from the response, since only then is it certain that the request has arrived.
     pub(super) fn served(&self, chat: &str, pace: Pace) {
         let (mut chats, now) = (self.chats.lock(), Instant::now());
         if chats.len() == chats.capacity() {
@@ -56,9 +84,21 @@ impl Pacer {
 
     /// Typing signs have an allowance of their own, and past it are skipped and not queued.
     pub(super) fn may_type(&self, pace: Pace) -> bool {
-        let (mut typing, now) = (self.typing.lock(), Instant::now());
-        let is_free = typing.next_free(pace.per_second, now) <= now;
-        typing.0.extend(is_free.then_some(now));
-        is_free
+        let mut typing = self.typing.lock();
+        let has_room = typing.has_room(pace);
+        typing.expiries.extend(has_room.then(|| Instant::now() + SECOND));
+        has_room
+    }
+
+    fn chat_ready_at(&self, chat: &str) -> Option<Instant> {
+        self.chats.lock().get(chat).copied().filter(|ready| *ready > Instant::now())
+    }
+
+    fn free_slot(&self, pace: Pace) -> Option<Slot<'_>> {
+        let mut sends = self.sends.lock();
+        sends.has_room(pace).then(|| {
+            sends.in_flight += 1;
+            Slot(self)
+        })
     }
 }
