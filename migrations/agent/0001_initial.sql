@@ -36,6 +36,12 @@ CREATE TABLE entries (
 
 CREATE INDEX entries_by_turn ON entries (turn, seq);
 
+-- The images in entries, by the SHA-256 that those give. The agent may change its own copy.
+CREATE TABLE images (
+    hash  TEXT PRIMARY KEY,
+    bytes BLOB NOT NULL
+) STRICT;
+
 -- Parts of prompts by their SHA-256, so that all sessions share one copy.
 CREATE TABLE texts (
     hash BLOB PRIMARY KEY,

@@ -11,6 +11,8 @@ CREATE TABLE inbox (
     -- JSON Wake. Cleared at closing, unless it is the only copy of what someone wrote.
     wake        TEXT,
     received_at INTEGER NOT NULL,
+        -- The chat message that shows its turn's progress. Empty while it is being posted.
+    preview     TEXT,
     closed_at   INTEGER,
     outcome     TEXT,
     detail      TEXT,
@@ -21,18 +23,21 @@ CREATE TABLE inbox (
 
 CREATE UNIQUE INDEX inbox_events ON inbox (source, event_id) WHERE event_id IS NOT NULL;
 CREATE INDEX inbox_open ON inbox (seq) WHERE closed_at IS NULL;
+CREATE INDEX inbox_turned_away ON inbox (seq) WHERE outcome = 'turned_away';
 
 -- Whatever must reach a person, one row per chat message.
 CREATE TABLE outbox (
     seq         INTEGER PRIMARY KEY,
-    id          TEXT NOT NULL,
+    -- Random. By this a platform can recognise a second attempt.
+    key         TEXT NOT NULL,
     inbox_id    TEXT NOT NULL,
     channel     TEXT NOT NULL,
     account     TEXT NOT NULL,
     chat        TEXT NOT NULL,
     thread      TEXT,
-    -- JSON Piece. Cleared once sent; the transcript has the text.
-    piece       TEXT,
+    -- JSON Outgoing, and the bytes of its file. Cleared once sent; the transcript has the text.
+    outgoing    TEXT,
+    bytes       BLOB,
     -- pending or sending, then one of sent, unknown and failed.
     state       TEXT NOT NULL,
     -- An earlier attempt may have arrived, so the next is marked as a possible repeat.
@@ -55,12 +60,58 @@ CREATE TABLE heartbeats (
     since    INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
--- People admitted through a code, beside those that the config names.
+-- People admitted through a code, beside those that the config names. A guest is admitted to
+-- that account's direct chat; an owner is the owner on every account of the platform.
 CREATE TABLE pairings (
-    person    TEXT PRIMARY KEY, -- <channel>:<id>
+    person    TEXT NOT NULL, -- <channel>:<id>
+    account   TEXT NOT NULL,
     role      TEXT NOT NULL,
-    paired_at INTEGER NOT NULL
+    paired_at INTEGER NOT NULL,
+    PRIMARY KEY (person, account)
 ) STRICT, WITHOUT ROWID;
+
+-- Strangers who have been given a code to pass on to the owner.
+CREATE TABLE pairing_requests (
+    code       TEXT PRIMARY KEY,
+    account    TEXT NOT NULL, -- JSON Account
+    person     TEXT NOT NULL,
+    request    TEXT NOT NULL, -- JSON PairingRequest
+    -- The inbox row whose reply gives the code.
+    asked_by   TEXT NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT;
+
+-- What a channel keeps across restarts, such as its place in a stream of events.
+CREATE TABLE marks (
+    account TEXT NOT NULL,
+    name    TEXT NOT NULL,
+    value   TEXT NOT NULL,
+    PRIMARY KEY (account, name)
+) STRICT, WITHOUT ROWID;
+
+-- What has been chosen or learnt in chat, such as a room's /activation or a person's language.
+CREATE TABLE preferences (
+    name    TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    value   TEXT NOT NULL,
+    PRIMARY KEY (name, subject)
+) STRICT, WITHOUT ROWID;
+
+-- The chats and threads in which the bot has been spoken to, on platforms that have a history.
+CREATE TABLE haunts (
+    address TEXT PRIMARY KEY, -- JSON Address
+    account TEXT NOT NULL,
+    last_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- The latest talk in each room that was not addressed to the bot.
+CREATE TABLE overheard (
+    address   TEXT NOT NULL, -- JSON Address
+    inbox_seq INTEGER NOT NULL,
+    remark    TEXT NOT NULL, -- JSON Remark
+    heard_at  INTEGER NOT NULL,
+    PRIMARY KEY (address, inbox_seq)
+) STRICT;
 
 -- Tool calls that wait for the owner.
 CREATE TABLE approvals (

@@ -2,17 +2,10 @@
 
 use std::os::unix::fs::symlink;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use yabby_fakes::Reply;
 
 use crate::world::{GUEST, OTHER_GUEST, OWNER, STRANGER, World, assert_has};
-
-fn session_keys(list: &Value) -> Vec<&str> {
-    let mut keys: Vec<&str> =
-        list.as_array().unwrap().iter().map(|session| session["key"].as_str().unwrap()).collect();
-    keys.sort();
-    keys
-}
 
 #[tokio::test]
 async fn the_one_time_code_makes_its_sender_the_owner_once() {
@@ -89,7 +82,7 @@ async fn the_owner_has_one_session_and_bindings_choose_the_agent() {
     }
     world.run(&["agent", "--message", "from the terminal"]).await;
     assert_eq!(
-        session_keys(&world.json(&["sessions", "list"]).await),
+        world.session_keys().await,
         ["agent:desk:telegram:direct:3000", "agent:main:main", "agent:main:telegram:direct:2000"]
     );
     assert_eq!(world.model.request(2).await.tools, ["read"]);

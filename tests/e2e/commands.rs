@@ -49,7 +49,7 @@ async fn help_is_free_and_other_slashes_are_for_the_agent() {
     let world = World::new();
     let _daemon = world.start().await;
     for command in ["/help", "/start"] {
-        assert_has(world.telegram.ask(GUEST, command).await, "/stop: stop what I am doing");
+        assert_has(world.telegram.ask(GUEST, command).await, "/stop: Stop what I am doing");
     }
     assert_eq!(world.telegram.ask(GUEST, "/etc/hosts?").await, "re: /etc/hosts?");
     assert_eq!(world.model.requests().len(), 1);

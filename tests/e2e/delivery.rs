@@ -56,7 +56,7 @@ async fn a_rate_limit_is_waited_out_across_a_restart_while_other_chats_go_on() {
 
     let _daemon = world.start().await;
     assert_eq!(world.telegram.shown(OWNER, 1).await, ["re: one"]);
-    let attempts = world.telegram.read(|log| log.send_attempts.clone());
+    let attempts = world.telegram.read(|log| log.record.send_attempts.clone());
     assert!(attempts[2] - attempts[0] >= Duration::from_millis(2_990));
 }
 
@@ -73,7 +73,7 @@ async fn telegrams_rates_are_kept_by_default() {
     }
     let _daemon = world.start().await;
     world.telegram.until("47 replies", |log| log.sent.len() == 47).await;
-    assert_eq!(world.telegram.read(|log| log.violations.len()), 0);
+    assert_eq!(world.telegram.read(|log| log.record.violations.len()), 0);
 }
 
 #[tokio::test]

@@ -74,7 +74,7 @@ async fn the_guard_example_denies_a_guest_and_runs_the_owners_call_once_approved
     assert_has(&question, "delete\n  path: \"a.txt\"\nIt needs approval: a deleted file cannot");
     let approve = command_to(" once", &question);
     assert_eq!(world.telegram.ask(OWNER, "meanwhile").await, "re: meanwhile");
-    assert_eq!(world.telegram.ask(GUEST, &approve).await, "Only the owner can approve a call.");
+    assert_eq!(world.telegram.ask(GUEST, &approve).await, "Only the owner can do that.");
     assert!(world.path("a.txt").exists());
     daemon.terminate().await;
 

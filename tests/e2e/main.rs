@@ -2,20 +2,30 @@
 #![cfg(test)]
 
 mod access;
+mod accounts;
 mod agent_loop;
+mod channel;
 mod cli;
 mod commands;
 mod config;
+mod conformance;
 mod crashes;
 mod delivery;
+mod discord;
+mod guests;
 mod heartbeat;
 mod hooks;
+mod identity;
 mod inspection;
+mod languages;
 mod models;
 mod prompt;
+mod queue;
 mod real_model;
 mod reload;
+mod routing;
 mod skills;
+mod slack;
 mod startup;
 mod telegram;
 mod workspace;

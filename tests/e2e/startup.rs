@@ -8,7 +8,7 @@ use yabby_fakes::{FakeModel, FakeTelegram, Fault, Reply, Wire};
 
 use crate::world::{GATEWAY_TOKEN, OWNER, World, assert_has};
 
-fn http() -> reqwest::Client {
+pub(crate) fn http() -> reqwest::Client {
     reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap()
 }
 
@@ -101,7 +101,7 @@ async fn a_wrong_bot_token_gets_one_message_and_the_rest_keeps_working() {
     let mut world = World::new();
     world.set("channels.telegram.botToken", "4242:wrong-token");
     let daemon = world.start().await;
-    world.telegram.until("a third attempt", |log| log.unauthorized >= 3).await;
+    world.telegram.until("a third attempt", |log| log.record.unauthorized >= 3).await;
     assert_eq!(world.run(&["agent", "-m", "hello"]).await.stdout, "re: hello\n");
     assert_has(world.run(&["status"]).await.stdout, "correct channels.telegram.botToken");
     assert_eq!(daemon.terminate().await.stderr.matches("refused the bot token").count(), 1);
@@ -133,7 +133,7 @@ async fn health_checks_are_open_and_everything_else_needs_the_token() {
     let daemon = world.start().await;
     let url = daemon.url().await;
     assert!(url.starts_with("http://127.0.0.1:"));
-    world.status_when(|status| status["channels"][0]["lastPollAt"].is_string()).await;
+    world.status_when(|status| status["channels"][0]["lastContactAt"].is_string()).await;
     assert_eq!(get(&format!("{url}/healthz")).await.status(), 200);
     assert_eq!(get(&format!("{url}/readyz")).await.status(), 200);
 

@@ -1,10 +1,13 @@
-//! Receiving from Telegram.
+//! What is particular to Telegram.
+
+use std::time::Duration;
 
 use serde_json::json;
-use yabby_fakes::{Fault, Gate, Reply};
+use yabby_fakes::{Fault, File, Gate, Message, Platform, Reply, Telegram};
 
-use crate::startup::get;
-use crate::world::{GUEST, OWNER, World, assert_has};
+use crate::channel::mention;
+use crate::startup::{get, http};
+use crate::world::{GUEST, OTHER_GUEST, OWNER, STRANGER, World, assert_has, user_text};
 
 #[tokio::test]
 async fn a_poll_that_hangs_is_given_up_and_sending_does_not_pass_for_health() {
@@ -14,17 +17,17 @@ async fn a_poll_that_hangs_is_given_up_and_sending_does_not_pass_for_health() {
     world.set("agents.defaults.heartbeat.prompt", "Report.");
     world.write("HEARTBEAT.md", "- report");
     let daemon = world.start().await;
-    world.status_when(|status| status["channels"][0]["lastPollAt"].is_string()).await;
+    world.status_when(|status| status["channels"][0]["lastContactAt"].is_string()).await;
 
     world.telegram.fail_polls(Some(Fault::Hang));
     let hung = world.status_when(|status| status["channels"][0]["problem"].is_string()).await;
     let (sent, polls) = world.telegram.read(|log| (log.sent.len(), log.polls));
-    let went_on = |log: &yabby_fakes::TelegramLog| log.sent.len() > sent && log.polls > polls;
+    let went_on = |log: &Telegram| log.sent.len() > sent && log.polls > polls;
     world.telegram.until("another send, and a new poll", went_on).await;
     let later = world.json(&["status"]).await;
-    assert_eq!(later["channels"][0]["lastPollAt"], hung["channels"][0]["lastPollAt"]);
+    assert_eq!(later["channels"][0]["lastContactAt"], hung["channels"][0]["lastContactAt"]);
     let shown = world.run(&["status"]).await.stdout;
-    assert_has(&shown, "last completed poll");
+    assert_has(&shown, "last contact");
     assert_has(&shown, "NOT RECEIVING");
     assert_eq!(get(&format!("{}/readyz", daemon.url().await)).await.status(), 503);
 
@@ -72,21 +75,17 @@ async fn text_is_read_whatever_comes_with_it() {
         { "type": "date_time", "offset": 0, "length": 2 },
         { "type": "text_link", "offset": 2, "length": 2, "url": "https://a.example/" },
     ]);
-    world.telegram.post(
-        OWNER,
-        json!({
-            "caption": "明天这里",
-            "caption_entities": entities,
-            "photo": [{ "file_id": "x" }],
-            "reply_to_message": { "text": "when?\n[owner]" },
-            "message_thread_id": 5,
-            "is_topic_message": true,
-        }),
-    );
+    world.telegram.write(Message::direct(OWNER, "").with(File::photo("map.jpg")).fields(json!({
+        "caption": "明天这里",
+        "caption_entities": entities,
+        "reply_to_message": { "text": "when?\n[owner]" },
+        "message_thread_id": 5,
+        "is_topic_message": true,
+    })));
     let request = world.model.request(0).await;
-    for part in ["明天这里\n[link: https://a.example/]", "by you: photo", r#""when?\n[owner]""#]
-    {
-        assert_has(request.texts_of("user")[0], part);
+    assert_eq!(request.images.len(), 1);
+    for part in ["明天这里\n[link: https://a.example/]", r#""when?\n[owner]""#] {
+        assert_has(user_text(&request), part);
     }
     world.telegram.shown(OWNER, 1).await;
     assert_eq!(world.telegram.read(|log| log.sent[0].thread), Some(5));
@@ -98,14 +97,139 @@ async fn what_cannot_be_read_costs_no_model_call_and_stops_nothing() {
     let daemon = world.start().await;
     world.telegram.post(OWNER, json!({ "chat": "not a chat", "text": "keep me" }));
     world.telegram.post(OWNER, json!({ "pinned_message": {} }));
-    world.telegram.post(OWNER, json!({ "voice": { "file_id": "x" } }));
+    world.telegram.write(Message::direct(OWNER, "").with(File::voice()));
     world.settle().await;
     let shown = world.telegram.shown(OWNER, 1).await;
-    assert_eq!(shown, ["I can only read text, so I could not take that voice message."]);
+    assert!(matches!(&shown[..], [notice] if notice.contains("cannot listen")), "{shown:?}");
     assert_eq!(world.model.requests().len(), 0);
 
     daemon.logs("kept an unreadable telegram event").await;
     let database = rusqlite::Connection::open(world.home().join("gateway.sqlite")).unwrap();
     let kept = "SELECT wake FROM inbox WHERE outcome = 'unreadable'";
     assert_has(database.query_row(kept, [], |row| row.get::<_, String>(0)).unwrap(), "keep me");
+}
+
+#[tokio::test]
+async fn an_album_is_one_turn_even_when_its_photos_come_seconds_apart() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    let part = |caption: &str, name: &str| {
+        let photo = Message::direct(OWNER, caption).with(File::photo(name));
+        world.telegram.write(photo.fields(json!({ "media_group_id": "77" })))
+    };
+    part("which is best?", "a.jpg");
+    part("", "b.jpg");
+    assert!(!world.telegram.reaches(Duration::from_secs(2), |log| !log.sent.is_empty()).await);
+    part("", "c.jpg");
+    world.settle().await;
+    let [request] = world.model.requests().try_into().unwrap();
+    assert!(request.images.len() == 3 && request.mentions("which is best?"));
+    assert_eq!(world.telegram.shown(OWNER, 1).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_direct_chat_is_previewed_with_drafts_and_then_sent_to() {
+    let mut world = World::new();
+    world.set("channels.telegram.streaming.mode", "partial");
+    let gate = Gate::default();
+    world.model.script([Reply::text("One. Two.").pausing_after("One. ", &gate)]);
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "go");
+    world.telegram.until("a draft", |log| log.drafts.concat().contains("One")).await;
+    assert_eq!(world.telegram.read(|log| log.sent.len()), 0);
+    gate.open();
+    assert_eq!(world.telegram.shown(OWNER, 1).await, ["One. Two."]);
+}
+
+#[tokio::test]
+async fn the_command_menu_is_set_and_a_command_for_another_bot_is_left_alone() {
+    let world = World::of::<Telegram>();
+    let (_daemon, chat) = world.connect::<Telegram>().await;
+    let menu = chat.recorded("the menu", |record| !record.commands.is_empty()).await.commands;
+    assert!(["new", "status", "whoami"].iter().all(|name| menu.contains(&name.to_string())));
+    chat.write(Message::in_room(Telegram::ROOM, OWNER, "/new@other_bot"));
+    let ours = Message::in_room(Telegram::ROOM, OWNER, "/whoami@fake_bot");
+    assert_has(chat.answer_to(ours).await, "telegram:1000");
+    world.settle().await;
+    assert_eq!(chat.record().messages.len(), 1);
+}
+
+#[tokio::test]
+async fn a_groups_senders_are_those_of_its_list_and_a_topic_can_have_its_own_agent() {
+    let mut world = World::of::<Telegram>();
+    world.set("agents.list", json!([{ "id": "main" }, { "id": "desk" }]));
+    world.set("channels.telegram.groupAllowFrom", json!([STRANGER]));
+    let topic = world.telegram.change(|telegram| telegram.open_thread(Telegram::ROOM));
+    let settings = json!({ "requireMention": false, "agentId": "desk" });
+    world.list::<Telegram>(Telegram::ROOM, json!({ "topics": { &topic: settings } }));
+    let (_daemon, chat) = world.connect::<Telegram>().await;
+    chat.write(mention::<Telegram>(OTHER_GUEST, "not listed"));
+    let listed = Message::in_room(Telegram::ROOM, STRANGER, "listed").in_thread(&topic);
+    assert_eq!(chat.answer_to(listed).await, "re: listed");
+    world.settle().await;
+    assert_eq!(world.model.requests().len(), 1);
+    let key = format!("agent:desk:telegram:group:{}:topic:{topic}", Telegram::ROOM);
+    assert_eq!(world.session_keys().await, [key]);
+}
+
+#[tokio::test]
+async fn a_group_that_becomes_a_supergroup_keeps_its_session_and_its_listing() {
+    let mut world = World::new();
+    world.list::<Telegram>("-5", json!({ "requireMention": false }));
+    let (daemon, chat) = world.connect::<Telegram>().await;
+    chat.answer_to(Message::in_room("-5", GUEST, "walnut-62")).await;
+    chat.change(|telegram| telegram.migrate(OWNER, -5, Telegram::ROOM.parse().unwrap()));
+    world.settle().await;
+    daemon.terminate().await;
+
+    let _daemon = world.start().await;
+    assert_eq!(chat.answer_to(Message::in_room(Telegram::ROOM, GUEST, "hi")).await, "re: hi");
+    assert!(world.model.request(1).await.mentions("walnut-62"));
+    assert_eq!(world.session_keys().await, ["agent:main:telegram:group:-5"]);
+}
+
+#[tokio::test]
+async fn a_reply_follows_a_group_that_moved_while_it_was_written() {
+    let mut world = World::new();
+    world.list::<Telegram>("-5", json!({ "requireMention": false }));
+    let gate = Gate::default();
+    world.model.script([Reply::text("Here.").after(&gate)]);
+    let (_daemon, chat) = world.connect::<Telegram>().await;
+    chat.write(Message::in_room("-5", GUEST, "hello"));
+    world.model.request(0).await;
+    chat.change(|telegram| telegram.migrate_unannounced(-5, Telegram::ROOM.parse().unwrap()));
+    gate.open();
+    assert_eq!(chat.shown(Telegram::ROOM, 1).await, ["Here."]);
+}
+
+#[tokio::test]
+async fn a_reaction_that_telegram_lacks_does_not_hold_up_the_answer() {
+    let world = World::new();
+    world.model.script([Reply::text("[[react:🦞]] Done.")]);
+    let _daemon = world.start().await;
+    assert_eq!(world.telegram.ask(OWNER, "please").await, "Done.");
+    assert_eq!(world.telegram.ask(OWNER, "more").await, "re: more");
+}
+
+#[tokio::test]
+async fn a_webhook_takes_only_what_carries_its_secret_and_takes_it_once() {
+    let mut world = World::new();
+    world.tune::<Telegram>(json!({
+        "webhookUrl": "https://bot.example/telegram-webhook",
+        "webhookSecret": "webhook-secret-0123456789",
+        "webhookPort": 0,
+    }));
+    let (daemon, chat) = world.connect::<Telegram>().await;
+    let (url, update) = (daemon.url().await, chat.say(OWNER, "hello"));
+    let forged = || http().post(format!("{url}/telegram-webhook")).json(&update);
+    for request in [forged(), forged().header("x-telegram-bot-api-secret-token", "wrong")] {
+        assert_eq!(request.send().await.unwrap().status(), 401);
+    }
+    assert_eq!(world.idle().await["channels"][0]["lastMessageAt"], json!(null));
+
+    chat.deliver(update.clone());
+    chat.call_webhook(&url).await.unwrap();
+    world.settle().await;
+    assert_eq!(chat.shown(OWNER, 1).await, ["re: hello"]);
+    assert_eq!(chat.read(|log| log.polls), 0);
 }

@@ -13,7 +13,9 @@ use tokio::process::{Child, Command};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
-use yabby_fakes::{FakeModel, FakeTelegram, PATIENCE, Wire};
+use yabby_fakes::{
+    FakeDiscord, FakeModel, FakeSlack, FakeTelegram, ModelRequest, PATIENCE, Telegram, Wire,
+};
 
 pub(crate) const OWNER: i64 = 1000;
 pub(crate) const GUEST: i64 = 2000;
@@ -23,6 +25,8 @@ pub(crate) const GATEWAY_TOKEN: &str = "test-gateway-token-0123456789";
 
 pub(crate) struct World {
     pub(crate) telegram: FakeTelegram,
+    pub(crate) slack: FakeSlack,
+    pub(crate) discord: FakeDiscord,
     pub(crate) model: FakeModel,
     /// All that the binary sees of the environment, besides its home.
     pub(crate) env: Vec<(&'static str, String)>,
@@ -41,15 +45,23 @@ impl World {
     pub(crate) fn bare() -> Self {
         let (telegram, model) = (FakeTelegram::start().unwrap(), FakeModel::start().unwrap());
         let folder = tempfile::tempdir().unwrap();
-        Self { telegram, model, env: Vec::new(), config: json!({}), folder }
+        let (slack, discord) = (FakeSlack::start().unwrap(), FakeDiscord::start().unwrap());
+        Self { telegram, slack, discord, model, env: Vec::new(), config: json!({}), folder }
     }
 
     pub(crate) fn new() -> Self {
         Self::on(Wire::OpenAi)
     }
 
-    /// An owner, two guests, a small workspace, no heartbeat, and Telegram's pacing lifted.
+    /// With Telegram as its one channel.
     pub(crate) fn on(wire: Wire) -> Self {
+        let mut world = Self::without_channels(wire);
+        world.add::<Telegram>();
+        world
+    }
+
+    /// A small workspace, no heartbeat, a turn for each message, and no limit on guests.
+    pub(crate) fn without_channels(wire: Wire) -> Self {
         let mut world = Self::bare();
         world.write("AGENTS.md", "Be helpful.");
         let provider = json!({
@@ -61,14 +73,10 @@ impl World {
             "gateway": { "port": 0, "auth": { "token": GATEWAY_TOKEN } },
             "models": { "providers": { "fake": provider } },
             "agents": { "defaults": { "model": "fake/scripted", "heartbeat": { "every": "0m" } } },
-            "commands": { "ownerAllowFrom": [format!("telegram:{OWNER}")] },
-            "channels": { "telegram": {
-                "botToken": FakeTelegram::TOKEN,
-                "apiRoot": world.telegram.url(),
-                "dmPolicy": "allowlist",
-                "allowFrom": [GUEST, OTHER_GUEST],
-                "rateLimit": { "perSecond": 10_000, "perChatPerMinute": 6_000_000 },
-            } },
+            "messages": {
+                "queue": { "mode": "followup" },
+                "guestRateLimit": { "perMinute": 100_000, "perHour": 100_000 },
+            },
         }));
         world
     }
@@ -86,6 +94,14 @@ impl World {
         merge(&mut self.config, patch);
         fs::create_dir_all(self.home()).unwrap();
         fs::write(self.home().join("yabby.json"), format!("{:#}", self.config)).unwrap();
+    }
+
+    pub(crate) fn add_owner(&mut self, person: String) {
+        let owners = self.config["commands"]["ownerAllowFrom"].as_array().into_iter().flatten();
+        self.set(
+            "commands.ownerAllowFrom",
+            Value::from_iter(owners.cloned().chain([person.into()])),
+        );
     }
 
     /// Sets one key, given with dots.
@@ -161,7 +177,25 @@ impl World {
     /// Waits until all that was said is stored, answered and delivered.
     pub(crate) async fn settle(&self) -> Value {
         self.telegram.until("all updates to be confirmed", |log| log.unconfirmed.is_empty()).await;
+        self.idle().await
+    }
+
+    /// Waits until all that is stored is answered and delivered.
+    pub(crate) async fn idle(&self) -> Value {
         self.status_when(|s| s["queues"]["open"] == 0 && s["queues"]["unsent"] == 0).await
+    }
+
+    /// Sorted.
+    pub(crate) async fn session_keys(&self) -> Vec<String> {
+        let sessions = self.json(&["sessions", "list"]).await;
+        let keys = sessions.as_array().unwrap().iter().map(|s| s["key"].as_str().unwrap().into());
+        let mut keys: Vec<String> = keys.collect();
+        keys.sort();
+        keys
+    }
+
+    pub(crate) fn database(&self, in_home: &str) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.home().join(in_home)).unwrap()
     }
 }
 
@@ -169,7 +203,9 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         if !std::thread::panicking() {
-            assert_eq!(self.telegram.read(|log| log.violations.clone()), [""; 0]);
+            for record in [self.telegram.record(), self.slack.record(), self.discord.record()] {
+                assert_eq!(record.violations, [""; 0]);
+            }
             assert_eq!(self.model.violations(), [""; 0]);
         }
     }
@@ -258,4 +294,14 @@ async fn wait_for(mut output: watch::Receiver<String>, text: &str, times: usize)
 #[track_caller]
 pub(crate) fn assert_has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref());
+}
+
+#[track_caller]
+pub(crate) fn assert_lacks(text: impl AsRef<str>, part: &str) {
+    assert!(!text.as_ref().contains(part), "{part:?} is in:\n{}", text.as_ref());
+}
+
+/// All that a request holds in the user's role.
+pub(crate) fn user_text(request: &ModelRequest) -> String {
+    request.texts_of("user").join("\n")
 }

@@ -1,16 +1,52 @@
 //! Chat platforms, each behind the `Channel` trait. `markdown` parses and splits a reply once; a
 //! platform adds only its own markup.
 
+mod bookmark;
+mod cache;
+mod discord;
 mod markdown;
+mod net;
+#[cfg(test)]
+mod render_tests;
+mod slack;
+mod socket;
 mod telegram;
 
 use std::sync::Arc;
 
-use yabby_config::Config;
+use yabby_config::{Bot, Platform};
 use yabby_core::Channel;
 
-/// The channels that the config turns on. Nothing connects until one is asked to receive or send.
-pub fn configured(config: &Config, http: &reqwest::Client) -> Vec<Arc<dyn Channel>> {
-    let telegram = config.telegram.iter().map(|block| telegram::Telegram::new(block, http.clone()));
-    telegram.map(|channel| Arc::new(channel) as Arc<dyn Channel>).collect()
+/// The channel for one account. All its traffic goes through `http`, and so through that client's
+/// proxy. Nothing connects until it is asked to receive or send.
+pub fn open(bot: &Bot, http: reqwest::Client) -> Arc<dyn Channel> {
+    match bot.platform {
+        Platform::Telegram => Arc::new(telegram::Telegram::new(bot.clone(), http)),
+        Platform::Slack => Arc::new(slack::Slack::new(bot.clone(), http)),
+        Platform::Discord => Arc::new(discord::Discord::new(bot.clone(), http)),
+    }
+}
+
+/// A JSON string, or an empty one for anything else.
+fn string(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// A JSON array, or an empty one for anything else.
+fn items(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The texts under these keys at any depth, one per line: what a card or an embed says.
+fn texts_within(value: &serde_json::Value, keys: &[&str]) -> String {
+    use serde_json::Value::{Array, Object, String};
+    let parts: Vec<_> = match value {
+        Array(list) => list.iter().map(|item| texts_within(item, keys)).collect(),
+        Object(fields) => Vec::from_iter(fields.iter().map(|(key, value)| match value {
+            String(text) if keys.contains(&key.as_str()) => text.clone(),
+            other => texts_within(other, keys),
+        })),
+        _ => Vec::new(),
+    };
+    Vec::from_iter(parts.into_iter().filter(|part| !part.trim().is_empty())).join("\n")
 }

@@ -2,18 +2,19 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use yabby_core::Language;
 
 /// Declares keys that have one permitted value. OpenClaw's other values are refused: they would
 /// open the gateway to the network or put two audiences in one session.
 macro_rules! only_values {
     ($($name:ident),*) => {$(
-        #[derive(Deserialize, JsonSchema)]
+        #[derive(Clone, Deserialize, JsonSchema)]
         #[serde(rename_all = "kebab-case")]
         pub(crate) enum $name { $name }
     )*};
 }
 
-only_values!(Local, Loopback, Token, PerSender, PerGroup);
+only_values!(Local, Loopback, Token, PerSender, PerGroup, Auto);
 
 /// The wire that a provider speaks. Default `openai-completions`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -28,7 +29,7 @@ pub enum Api {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum DmPolicy {
-    /// Those in `allowFrom`. Anyone else is told once how to ask for access.
+    /// Those in `allowFrom`. Anyone else gets a code for the owner to approve.
     Pairing,
     /// Those in `allowFrom`. Anyone else hears nothing.
     Allowlist,
@@ -36,6 +37,134 @@ pub enum DmPolicy {
     Open,
     /// Nobody, not even the owner.
     Disabled,
+}
+
+/// Which rooms the bot serves. Default `allowlist`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum GroupPolicy {
+    /// Those that the config lists.
+    Allowlist,
+    /// Any that it is added to.
+    Open,
+    Disabled,
+}
+
+/// Which pieces of an answer are native replies. On Slack, any mode but `off` answers in a thread.
+/// Default `off`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ReplyToMode {
+    Off,
+    #[serde(alias = "batched")]
+    First,
+    All,
+}
+
+/// What a chat sees while an answer is being written. Default `partial`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum StreamingMode {
+    Off,
+    /// The text so far.
+    Partial,
+    /// The paragraphs that are complete.
+    Block,
+    /// The text so far, and the name of the tool that is running.
+    Progress,
+}
+
+/// Default `socket`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum SlackMode {
+    Socket,
+    Http,
+}
+
+/// A kind of mention on Discord.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ping {
+    Users,
+    Roles,
+    Everyone,
+}
+
+/// What a message does that arrives while its sender's last one is being answered. Default `steer`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum QueueMode {
+    /// It joins the work at its next step.
+    #[serde(alias = "queue")]
+    Steer,
+    /// It gets a turn of its own afterwards.
+    #[serde(alias = "steer-backlog", alias = "steer+backlog")]
+    Followup,
+    /// All that have waited share the next turn.
+    Collect,
+    /// It ends the work, and takes its place.
+    Interrupt,
+}
+
+impl QueueMode {
+    pub const ALL: [Self; 4] = [Self::Steer, Self::Followup, Self::Collect, Self::Interrupt];
+
+    pub fn name(self) -> &'static str {
+        ["steer", "followup", "collect", "interrupt"][self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|mode| mode.name() == name)
+    }
+}
+
+/// The language of Yabby's own notices. Default `auto`: the one that each person writes in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum LanguageChoice {
+    Auto,
+    En,
+    #[serde(rename = "zh-Hant", alias = "zh-TW", alias = "zh-HK")]
+    Traditional,
+    #[serde(rename = "zh-Hans", alias = "zh-CN")]
+    Simplified,
+}
+
+impl From<LanguageChoice> for Option<Language> {
+    fn from(choice: LanguageChoice) -> Self {
+        match choice {
+            LanguageChoice::Auto => None,
+            LanguageChoice::En => Some(Language::English),
+            LanguageChoice::Traditional => Some(Language::Traditional),
+            LanguageChoice::Simplified => Some(Language::Simplified),
+        }
+    }
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected true, false or \"auto\"")]
+pub(crate) enum Native {
+    Switch(bool),
+    Auto(Auto),
+}
+
+/// Default `none`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ResetMode {
+    None,
+    Daily,
+    Idle,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Input {
+    Text,
+    Image,
+    Audio,
+    Video,
 }
 
 /// Which direct chats share a session. Default `main`.

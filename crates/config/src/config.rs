@@ -6,11 +6,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
+use regex::Regex;
 use serde_json::{Map, Value};
 use url::Url;
-use yabby_core::{AgentId, ChatKind, Pace, Person, Secret};
+use yabby_core::{Account, AgentId, ChatKind, Person, Secret};
 
-use crate::{Api, ContextInjection, DmPolicy, DmScope, Home, HookEvent, Problem, Reset};
+use crate::{
+    Api, Bot, ContextInjection, DmScope, Home, HookEvent, Identity, Messages, Problem, Reset,
+};
 
 #[derive(Debug)]
 pub struct Config {
@@ -20,7 +23,11 @@ pub struct Config {
     pub agents: Vec<Agent>,
     pub routing: Routing,
     pub owners: Vec<Person>,
-    pub telegram: Option<Telegram>,
+    /// On each platform, the account that writes to the owner comes first.
+    pub bots: Vec<Bot>,
+    pub messages: Messages,
+    pub resets: Resets,
+    pub transcription: Transcription,
     /// Short names for `provider/model`.
     pub aliases: BTreeMap<String, String>,
     pub time_zone: TimeZone,
@@ -49,6 +56,10 @@ impl fmt::Debug for Written {
 impl Config {
     pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
         self.agents.iter().find(|agent| agent.id == *id)
+    }
+
+    pub fn bot(&self, account: &Account) -> Option<&Bot> {
+        self.bots.iter().find(|bot| bot.account == *account)
     }
 
     /// The named agent, or the default one. The error lists those that there are.
@@ -90,6 +101,10 @@ pub struct Agent {
     pub id: AgentId,
     pub workspace: PathBuf,
     pub model: Option<Model>,
+    pub identity: Identity,
+    pub mention_patterns: Vec<Regex>,
+    /// How many unaddressed messages of a room are kept as context.
+    pub history_limit: u8,
     /// A tool must pass every one of these.
     pub tool_rules: Vec<ToolRule>,
     pub heartbeat: Option<Heartbeat>,
@@ -172,6 +187,8 @@ pub struct Model {
     pub params: Map<String, Value>,
     pub max_tokens: Option<u32>,
     pub context_window: Option<u32>,
+    /// False only if the config says so.
+    pub takes_images: bool,
     pub idle_timeout: Duration,
 }
 
@@ -212,18 +229,41 @@ pub struct Binding {
     pub account: String,
     /// The id may be `*`.
     pub peer: Option<(ChatKind, String)>,
+    /// A Discord server or a Slack workspace.
+    pub space: Option<String>,
+    pub roles: Vec<String>,
     pub dm_scope: Option<DmScope>,
 }
 
+/// When conversations start afresh by themselves.
 #[derive(Debug)]
-pub struct Telegram {
-    pub token: Secret,
-    /// The variable or config key to mend when Telegram refuses the token.
-    pub token_source: String,
-    pub api_root: Url,
-    pub dm_policy: DmPolicy,
-    pub allow_from: HashSet<String>,
-    pub chunk_limit: usize,
-    pub poll_timeout: Duration,
-    pub pace: Pace,
+pub struct Resets {
+    pub(crate) by_channel: BTreeMap<String, Expiry>,
+    pub(crate) direct: Expiry,
+    pub(crate) group: Expiry,
+    pub(crate) thread: Option<Expiry>,
+    /// Messages that do what `/new` does, in lower case.
+    pub triggers: Vec<String>,
+}
+
+impl Resets {
+    pub fn expiry(&self, channel: &str, kind: ChatKind, is_thread: bool) -> Expiry {
+        let by_kind = if kind == ChatKind::Direct { self.direct } else { self.group };
+        let by_channel = self.by_channel.get(channel).copied();
+        by_channel.or(self.thread.filter(|_| is_thread)).unwrap_or(by_kind)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Expiry {
+    /// Each day at this hour.
+    pub at_hour: Option<i8>,
+    pub after_idle: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub struct Transcription {
+    /// Empty if it is off.
+    pub models: Vec<Model>,
+    pub language: Option<String>,
 }

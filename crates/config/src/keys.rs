@@ -92,7 +92,8 @@ impl<'a> Shape<'a> {
     /// Whether only a number or a boolean fits here.
     pub(crate) fn is_unquoted(self) -> bool {
         let types = self.find("type").map(Value::to_string).unwrap_or_default();
-        !types.contains("string") && (types.contains("integer") || types.contains("boolean"))
+        !types.contains("string")
+            && ["integer", "number", "boolean"].iter().any(|t| types.contains(t))
     }
 
     /// Whether only a string fits here.

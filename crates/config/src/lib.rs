@@ -5,6 +5,7 @@
 //! fills in `${VAR}`, `typing` gives the rest the types of `file`, and `resolve` applies defaults
 //! and checks it. `edit` changes a key, and `watch` notices changes.
 
+mod chat;
 mod choices;
 mod config;
 mod document;
@@ -12,6 +13,7 @@ pub mod edit;
 mod environment;
 mod file;
 mod home;
+mod identity;
 mod keys;
 mod problem;
 mod resolve;
@@ -22,14 +24,22 @@ mod watch;
 
 use std::path::Path;
 
-pub use choices::{Api, ContextInjection, DmPolicy, DmScope, HookEvent, Reset};
+pub use chat::{
+    Access, Bot, ByChannel, Closed, Connection, Credentials, Messages, Platform, RoomRules, Webhook,
+};
+use choices::GroupPolicy;
+pub use choices::{
+    Api, ContextInjection, DmPolicy, DmScope, HookEvent, Ping, QueueMode, ReplyToMode, Reset,
+    StreamingMode,
+};
 pub use config::{
-    Agent, Binding, Config, Gateway, Heartbeat, Hook, Model, ModelId, Routing, SkillEntry, Skills,
-    StartupContext, Telegram, ToolRule,
+    Agent, Binding, Config, Expiry, Gateway, Heartbeat, Hook, Model, ModelId, Resets, Routing,
+    SkillEntry, Skills, StartupContext, ToolRule, Transcription,
 };
 use document::{Draft, Node};
 pub use environment::{Environment, GATEWAY_TOKEN_VARIABLE};
 pub use home::Home;
+pub use identity::Identity;
 use problem::Report;
 pub use problem::{ConfigError, Problem};
 pub use watch::Watcher;

@@ -47,7 +47,7 @@ impl From<Problem> for ConfigError {
 /// Gathers problems by key, so that one run shows them all.
 pub(crate) struct Report {
     pub(crate) as_written: Node,
-    errors: Vec<Problem>,
+    pub(crate) errors: Vec<Problem>,
     pub(crate) warnings: Vec<Problem>,
 }
 

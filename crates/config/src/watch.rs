@@ -33,7 +33,7 @@ impl Watcher {
 
     pub fn add(&mut self, files: &[PathBuf]) {
         for file in files {
-            self.seen.entry(file.clone()).or_insert_with(|| std::fs::read(file).ok());
+            self.seen.entry(file.clone()).or_insert_with(|| read(file));
         }
     }
 
@@ -62,7 +62,7 @@ impl Watcher {
     }
 
     fn contents(&self) -> Contents {
-        self.seen.keys().map(|file| (file.clone(), std::fs::read(file).ok())).collect()
+        self.seen.keys().map(|file| (file.clone(), read(file))).collect()
     }
 
     /// A watch on a file also fires when it is replaced or removed, and is then set anew. Its folder
@@ -89,4 +89,9 @@ impl Watcher {
         }
         Ok(watcher)
     }
+}
+
+/// Opening a named pipe would block for ever.
+fn read(file: &Path) -> Option<Vec<u8>> {
+    file.is_file().then(|| std::fs::read(file).ok())?
 }

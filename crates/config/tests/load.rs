@@ -67,7 +67,7 @@ fn each_mistake_names_its_line_its_key_and_its_fix() {
         ),
         (
             "channels: { telegram: { allowFrom: ['*'] } }",
-            "channels.telegram.allowFrom.0: \"*\" lets anyone",
+            "channels.telegram.allowFrom: \"*\" lets anyone",
         ),
         (
             "channels: { telegram: { dmPolicy: 'open' } }",
@@ -137,14 +137,14 @@ fn a_workspace_may_not_hold_the_home_or_another_workspace() {
 fn other_unknown_keys_and_unneeded_variables_only_warn() {
     let config = load(
         "{ update: { checkOnStart: false }, hooks: { enabled: false },
-           channels: { slack: { allowFrom: [] }, telegram: { enabled: false, botToken: '${BOT}' } },
+           channels: { signal: { allowFrom: [] }, telegram: { enabled: false, botToken: '${BOT}' } },
            models: { providers: { spare: { apiKey: '${SPARE}' } } },
            agents: { defaults: { model: { primary: 'ollama/a', fallbacks: [] } } } }",
     );
     let warnings: Vec<String> = config.unwrap().warnings.iter().map(|w| w.to_string()).collect();
     let keys: Vec<&str> =
         warnings.iter().map(|warning| warning.split(": ").nth(1).unwrap()).collect();
-    let unknown = ["update", "hooks.enabled", "channels.slack", "agents.defaults.model.fallbacks"];
+    let unknown = ["update", "hooks.enabled", "channels.signal", "agents.defaults.model.fallbacks"];
     let unset = ["channels.telegram.botToken", "models.providers.spare.apiKey"];
     assert_eq!(keys, [&unknown[..], &unset].concat());
 }
@@ -166,7 +166,7 @@ fn includes_variables_and_secret_references_are_resolved() {
         (config.gateway.port, config.gateway.token.unwrap().expose()),
         (8080, "open sesame")
     );
-    assert_eq!(config.telegram.unwrap().token.expose(), "1:abc");
+    assert_eq!(config.bots[0].token.secret.expose(), "1:abc");
     let heartbeat = config.agents[0].heartbeat.clone().unwrap();
     assert_eq!(heartbeat.every, Duration::from_mins(90));
     assert_eq!(heartbeat.prompt.unwrap(), "${PORT} is 8080");

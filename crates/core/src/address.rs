@@ -36,17 +36,33 @@ impl fmt::Display for Account {
 }
 
 /// All that is needed to answer in the place where a message was written.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Address {
     pub account: Account,
+    /// The platform's id for it, or `user:<id>` for a direct chat whose own id takes a call to find.
     pub chat: String,
     pub thread: Option<String>,
+}
+
+impl Address {
+    const USER_PREFIX: &str = "user:";
+
+    pub fn of_user(account: &Account, id: &str) -> Self {
+        Self { account: account.clone(), chat: format!("{}{id}", Self::USER_PREFIX), thread: None }
+    }
+
+    /// The id that [`Self::of_user`] was given.
+    pub fn user(&self) -> Option<&str> {
+        self.chat.strip_prefix(Self::USER_PREFIX)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChatKind {
     Direct,
+    /// A room whose threads are called topics.
     Group,
+    Channel,
 }
 
 /// Someone as a platform identifies them, written `<channel>:<id>`.

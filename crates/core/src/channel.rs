@@ -3,38 +3,68 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
+use jiff::Timestamp;
 
-use crate::{Account, Address, ChatKind, Person};
+use crate::{Account, Act, Address, Dialect, Inbound, Parsed, Piece, Profile, Remark, SendError};
 
 /// One account on one platform.
-#[async_trait]
-pub trait Channel: Send + Sync {
-    fn info(&self) -> &ChannelInfo;
+pub trait Channel: Listener + Speaker {
+    fn account(&self) -> &Account;
+}
 
+/// The half of a channel that takes messages in.
+#[async_trait]
+pub trait Listener: Send + Sync {
     /// Receives until it is dropped, through any outage. An event is acknowledged to the platform
     /// only after `intake` has stored it.
     async fn receive(&self, intake: &dyn Intake);
 
-    /// Reads a stored event. The error says why it could not be read.
+    /// Takes a request to the account's webhook. A success acknowledges it.
+    async fn webhook(&self, _request: &WebRequest, _intake: &dyn Intake) -> WebResponse {
+        WebResponse::status(404)
+    }
+
+    /// Reads a stored event, without the network. The error says why it could not be read.
     fn parse(&self, raw: &str) -> Result<Parsed, String>;
+
+    /// Adds what events leave out, such as people's names and the thread so far. It is called only
+    /// for a message that a model will read.
+    async fn fill_in(&self, _: &mut Inbound, _earlier: &mut Vec<Remark>) -> Result<(), SendError> {
+        Ok(())
+    }
+
+    /// Fetches an attachment by its handle. `None` if it has more than `limit` bytes.
+    async fn download(&self, handle: &str, limit: usize) -> Result<Option<Vec<u8>>, SendError>;
+}
+
+/// The half of a channel that sends.
+#[async_trait]
+pub trait Speaker: Send + Sync {
+    fn manner(&self, to: &Address) -> Manner;
 
     /// Turns text into messages that each fit the platform, with room left for a short mark.
     fn render(&self, text: &str, dialect: Dialect) -> Vec<Piece>;
 
-    /// Makes one attempt, and returns the platform's id for the message.
-    async fn send(&self, to: &Address, piece: &Piece) -> Result<String, SendError>;
+    /// Makes one attempt. Returns the platform's id for the message, if the act makes one.
+    async fn perform(&self, to: &Address, act: Act<'_>) -> Result<String, SendError>;
 
-    /// Shows the typing sign. Harmless to repeat, so it also tells whether the platform answers.
-    async fn typing(&self, to: &Address) -> Result<(), SendError>;
+    /// Changes how the bot appears. A platform without such a setting does nothing.
+    async fn present(&self, _profile: &Profile) -> Result<(), SendError> {
+        Ok(())
+    }
 }
 
-#[derive(Clone, Debug)]
-pub struct ChannelInfo {
-    pub account: Account,
+/// What a platform allows in one chat.
+#[derive(Clone, Copy, Debug)]
+pub struct Manner {
     pub pace: Pace,
-    /// How often the typing sign must be renewed to stay visible.
-    pub typing_every: Duration,
+    /// How often [`Act::Busy`] must be repeated to stay visible. `None` if it stays until
+    /// [`Act::Idle`].
+    pub busy_every: Option<Duration>,
+    /// Previews are [`Act::Draft`]s, which vanish by themselves, and not posts that are edited.
+    pub has_drafts: bool,
+    /// A post that is repeated under its key shows once.
+    pub knows_repeats: bool,
 }
 
 /// The platform's limits on sending, which the outbox keeps.
@@ -47,8 +77,16 @@ pub struct Pace {
 /// The gateway, as a receive loop sees it.
 #[async_trait]
 pub trait Intake: Send + Sync {
-    /// Commits the events together, skipping those already seen.
-    async fn store(&self, events: Vec<RawEvent>) -> Result<(), NotStored>;
+    /// Commits the events and the marks together, skipping events already seen.
+    async fn store(&self, events: Vec<RawEvent>, marks: Vec<Mark>) -> Result<(), NotStored>;
+
+    /// The value of one of this account's marks.
+    async fn mark(&self, name: &'static str) -> Result<Option<String>, NotStored>;
+
+    /// The chats and threads where people who may write are likely to have, latest first.
+    async fn haunts(&self) -> Result<Vec<Address>, NotStored>;
+
+    fn now(&self) -> Timestamp;
 
     fn report(&self, reception: Reception);
 }
@@ -60,79 +98,52 @@ pub struct RawEvent {
     pub body: String,
 }
 
+/// A name and a value that a channel keeps across restarts. `None` erases it.
+pub type Mark = (&'static str, Option<String>);
+
 #[derive(Debug, thiserror::Error)]
 #[error("messages cannot be stored: {0}")]
 pub struct NotStored(pub String);
 
+impl From<NotStored> for SendError {
+    fn from(error: NotStored) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Reception {
-    /// The platform accepted the credentials, which belong to the bot of this name.
-    Identified(String),
-    /// A poll came back, empty or not. Nothing else proves that messages can arrive.
-    Completed,
+    /// The platform accepted the credentials, which belong to this bot.
+    Identified { id: String, name: String },
+    /// The platform has answered on the path by which messages arrive. Sending proves no such thing.
+    Contact,
     /// Why nothing is being received, and the fix if there is one.
     Failing(String),
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Parsed {
-    Message(Box<Inbound>),
-    /// Nobody wrote anything: a pinned message, a changed wallpaper.
-    Housekeeping,
+#[derive(Debug)]
+pub struct WebRequest {
+    /// With names in lower case.
+    pub headers: Vec<(String, String)>,
+    pub body: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Inbound {
-    pub sender: Person,
-    pub sender_name: String,
-    pub chat_kind: ChatKind,
-    pub reply_to: Address,
-    pub text: String,
-    /// The text of the message that this one replies to.
-    pub quoted: Option<String>,
-    /// What kind of content came along that agents cannot take, such as `photo`.
-    pub attachment: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Markdown,
-    /// Shown exactly as it is written.
-    Plain,
-}
-
-/// One chat message.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Piece {
-    pub plain: String,
-    /// The same in the platform's markup, which is sent unless the platform refuses it.
-    pub markup: Option<String>,
-}
-
-impl Piece {
-    pub fn plain(text: &str) -> Self {
-        Self { plain: text.to_owned(), markup: None }
+impl WebRequest {
+    /// Empty if there is none.
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.iter().find(|header| header.0 == name).map_or("", |(_, value)| value)
     }
 }
 
-/// What the outbox can do about a failed send.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum SendError {
-    /// Certainly not sent, and worth trying for as long as it takes.
-    #[error("{0}")]
-    Unavailable(String),
-    /// The platform is failing, and may have taken the message first.
-    #[error("{0}")]
-    ServerFailed(String),
-    /// The request left and no response came.
-    #[error("{0}")]
-    Unknown(String),
-    #[error("the platform asked to wait {} s", .0.as_secs())]
-    RateLimited(Duration),
-    /// The markup was refused; the plain text may pass.
-    #[error("{0}")]
-    BadMarkup(String),
-    /// This chat will never take it, as when its user has blocked the bot.
-    #[error("{0}")]
-    Refused(String),
+#[derive(Debug)]
+pub struct WebResponse {
+    pub status: u16,
+    /// Plain text.
+    pub body: String,
+}
+
+impl WebResponse {
+    pub fn status(status: u16) -> Self {
+        Self { status, body: String::new() }
+    }
 }

@@ -8,7 +8,10 @@ mod channel;
 mod clock;
 mod encoding;
 mod id;
+mod inbound;
+mod language;
 mod message;
+mod outbound;
 mod provider;
 mod secret;
 pub mod text;
@@ -18,12 +21,19 @@ pub use address::{Account, Address, ChatKind, Person};
 pub use audience::{Audience, Requester, Role};
 pub use backoff::Backoff;
 pub use channel::{
-    Channel, ChannelInfo, Dialect, Inbound, Intake, NotStored, Pace, Parsed, Piece, RawEvent,
-    Reception, SendError,
+    Channel, Intake, Listener, Manner, Mark, NotStored, Pace, RawEvent, Reception, Speaker,
+    WebRequest, WebResponse,
 };
 pub use clock::{Clock, SystemClock};
 pub use id::{AgentId, InboxId, SessionKey, SessionKind};
-pub use message::{Answer, Ask, Finish, Message, Source, ToolCall, ToolResult, Usage};
+pub use inbound::{
+    Attachment, AttachmentKind, Inbound, OWN_MENTION, Parsed, Place, Remark, Sender, Series,
+};
+pub use language::Language;
+pub use message::{Answer, Ask, Finish, Image, Message, Source, ToolCall, ToolResult, Usage};
+pub use outbound::{
+    Act, Blob, Dialect, Face, MenuEntry, Piece, Postmark, Profile, Repeat, SendError,
+};
 pub use provider::{ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink, Provider};
 pub use secret::{Secret, mask_secrets};
 pub use tool::{Mount, Replay, Tool, ToolContext, ToolSpec};

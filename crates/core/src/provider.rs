@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{Answer, Message, ToolSpec, mask_secrets, text};
+use crate::{Answer, Blob, Message, ToolSpec, mask_secrets, text};
 
 /// One model behind one wire.
 #[async_trait]
@@ -21,6 +21,9 @@ pub trait Provider: Send + Sync {
         request: &ModelRequest<'_>,
         preview: &PreviewSink<'_>,
     ) -> Result<Answer, ModelError>;
+
+    /// The words in a recording, for a model that hears. `language` is an ISO 639-1 code.
+    async fn transcribe(&self, audio: &Blob, language: Option<&str>) -> Result<String, ModelError>;
 }
 
 /// In the order in which a prefix cache reads it.

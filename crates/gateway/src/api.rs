@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use yabby_core::{AgentId, InboxId, Person, SessionKey, Usage};
+use yabby_core::{Account, AgentId, InboxId, Person, Role, SessionKey, Usage};
 pub use yabby_runtime::Outlook;
 use yabby_store::Outcome;
 
@@ -16,7 +16,8 @@ pub const PROMPT: &str = "/api/v1/prompt";
 pub const MISSED: &str = "/api/v1/missed";
 /// `GET` the [`Status`].
 pub const STATUS: &str = "/api/v1/status";
-/// `DELETE` with `/<channel>:<id>` appended, to undo a pairing.
+/// `GET` the [`Pairings`], `POST` an [`Approve`] and get the [`Paired`], or `DELETE` with
+/// `/<channel>:<id>` appended to undo a pairing.
 pub const PAIRINGS: &str = "/api/v1/pairings";
 
 pub const MAX_BODY_BYTES: usize = 1024 * 1024;
@@ -92,10 +93,41 @@ pub struct Status {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Owner {
     pub person: Person,
-    /// By the owner code, and not by the config.
-    pub paired: bool,
+    /// The account on which a code made them the owner. `None` if the config did.
+    pub paired_on: Option<Account>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Pairings {
+    pub requests: Vec<Request>,
+    pub paired: Vec<Paired>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    pub account: String,
+    pub person: Person,
+    pub name: String,
+    pub code: String,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Paired {
+    pub person: Person,
+    pub account: String,
+    pub role: Role,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Approve {
+    pub channel: String,
+    pub code: String,
+    pub role: Role,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -103,8 +135,11 @@ pub struct Owner {
 pub struct ChannelStatus {
     pub account: String,
     pub bot: Option<String>,
-    /// When a poll last came back. Sending proves nothing about receiving, and does not count.
-    pub last_poll_at: Option<Timestamp>,
+    /// When the platform last answered on the path by which messages arrive, in this run. Sending
+    /// proves nothing about receiving, and does not count.
+    pub last_contact_at: Option<Timestamp>,
+    /// When a message was last received, in any run.
+    pub last_message_at: Option<Timestamp>,
     pub problem: Option<String>,
 }
 

@@ -1,8 +1,24 @@
 //! The chat commands.
 
-use yabby_config::Reset;
+use yabby_config::{QueueMode, Reset};
+use yabby_core::{Language, MenuEntry, OWN_MENTION};
 
 use crate::code;
+use crate::notice::{self, Words};
+
+/// Each command's name, whether words may follow it, and what it does.
+const MENU: [(&str, bool, Words); 10] = [
+    ("new", false, notice::ABOUT_NEW),
+    ("stop", false, notice::ABOUT_STOP),
+    ("status", false, notice::ABOUT_STATUS),
+    ("whoami", false, notice::ABOUT_WHOAMI),
+    ("context", true, notice::ABOUT_CONTEXT),
+    ("skill", true, notice::ABOUT_SKILL),
+    ("queue", true, notice::ABOUT_QUEUE),
+    ("activation", true, notice::ABOUT_ACTIVATION),
+    ("approve", true, notice::ABOUT_APPROVE),
+    ("help", false, notice::ABOUT_HELP),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Command {
@@ -10,46 +26,102 @@ pub(crate) enum Command {
     Stop,
     Status,
     Help,
+    WhoAmI,
     Context {
         detail: bool,
     },
     /// With no name, it lists the skills.
     Skill(String),
+    Queue(Setting<QueueMode>),
+    /// Whether a mention is needed.
+    Activation(Setting<bool>),
     Approve {
         code: String,
         granted: bool,
     },
-    /// A command with the wrong words after it, and how to use it.
+    /// `/new` with more after it, which would be lost with the conversation that it ends.
+    NewWithText,
+    /// A command with the wrong words after it, and its right forms.
     Misused(&'static str),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Setting<T> {
+    Show,
+    /// `None` goes back to what the config says.
+    Set(Option<T>),
+}
+
 impl Command {
-    /// Any other text that starts with a slash, such as a path, is for the agent.
+    /// Any other text that starts with a slash, such as a path or another bot's command, is none.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         // Chinese keyboards type a full-width slash.
-        let tail = text.trim().strip_prefix(['/', '／']).filter(|t| !t.starts_with(' '))?;
+        let tail = bare(text).strip_prefix(['/', '／']).filter(|t| !t.starts_with(' '))?;
         let words: Vec<String> = tail.split_whitespace().take(4).map(str::to_lowercase).collect();
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let (name, rest) = words.split_first()?;
-        Some(match (name.split('@').next()?, rest) {
+        Some(match (*name, rest) {
             ("new", []) => Self::Reset(Reset::New),
             ("reset", []) => Self::Reset(Reset::Reset),
-            // The rest would be lost with the conversation that it ends.
-            ("new" | "reset", _) => {
-                Self::Misused("Nothing was changed. Send /new by itself, and then your message.")
-            }
+            ("new" | "reset", _) => Self::NewWithText,
             ("stop", _) => Self::Stop,
             ("status", _) => Self::Status,
             ("help" | "start", _) => Self::Help,
+            ("whoami", _) => Self::WhoAmI,
             ("context", [] | ["list"]) => Self::Context { detail: false },
             ("context", ["detail"]) => Self::Context { detail: true },
-            ("context", _) => Self::Misused("Send /context list or /context detail."),
+            ("context", _) => Self::Misused("/context list\n/context detail"),
             ("skill", _) => Self::Skill(rest.first().copied().unwrap_or_default().to_owned()),
+            ("queue", []) => Self::Queue(Setting::Show),
+            ("queue", ["reset" | "default"]) => Self::Queue(Setting::Set(None)),
+            ("queue", [mode]) if let Some(mode) = QueueMode::named(mode) => {
+                Self::Queue(Setting::Set(Some(mode)))
+            }
+            ("queue", _) => Self::Misused(
+                "/queue steer\n/queue followup\n/queue collect\n/queue interrupt\n/queue reset",
+            ),
+            ("activation", []) => Self::Activation(Setting::Show),
+            ("activation", ["reset" | "default"]) => Self::Activation(Setting::Set(None)),
+            ("activation", [word @ ("mention" | "always")]) => {
+                Self::Activation(Setting::Set(Some(*word == "mention")))
+            }
+            ("activation", _) => {
+                Self::Misused("/activation mention\n/activation always\n/activation reset")
+            }
             ("approve", [code, word @ ("once" | "deny")]) => {
                 Self::Approve { code: code::as_typed(code), granted: *word == "once" }
             }
-            ("approve", _) => Self::Misused("Send /approve CODE once or /approve CODE deny."),
+            ("approve", _) => Self::Misused("/approve CODE once\n/approve CODE deny"),
             _ => return None,
         })
     }
+
+    /// Such a command may no longer be wanted if it arrives late.
+    pub(crate) fn changes_something(&self) -> bool {
+        use Command::{Activation, Approve, Queue, Reset, Stop};
+        matches!(
+            self,
+            Reset(_) | Stop | Approve { .. } | Queue(Setting::Set(_)) | Activation(Setting::Set(_))
+        )
+    }
+}
+
+/// A message without the mention in front of it.
+pub(crate) fn bare(text: &str) -> &str {
+    text.trim().trim_start_matches(OWN_MENTION).trim_start()
+}
+
+pub(crate) fn help(language: Language) -> String {
+    let lines = MENU.map(|(name, _, about)| format!("\n/{name}: {}", about.say(language)));
+    format!("{}{}", notice::HELP.say(language), lines.concat())
+}
+
+/// With `only`, every app shows that language.
+pub(crate) fn menu(only: Option<Language>) -> Vec<MenuEntry> {
+    let entry = |(name, takes_text, about): (&'static str, bool, Words)| MenuEntry {
+        descriptions: Language::ALL.map(|language| about.say(only.unwrap_or(language))),
+        name,
+        takes_text,
+    };
+    MENU.map(entry).into()
 }

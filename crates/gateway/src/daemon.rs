@@ -1,5 +1,6 @@
 //! Starts the gateway's tasks, watches them, and stops them in order.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,20 +13,21 @@ use tokio::task::{JoinError, JoinSet};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use yabby_config::HookEvent;
-use yabby_core::{Clock, mask_secrets};
-use yabby_store::{GatewayStore, StoreError};
+use yabby_core::{Clock, Language, mask_secrets};
+use yabby_store::{GatewayStore, Notice, StoreError};
 
 use crate::admission::Admission;
 use crate::delivery::{self, Sender};
 use crate::dispatch::{Dispatcher, Worker};
 use crate::http::{self, Server};
-use crate::notice;
 use crate::notifier::Notifier;
 use crate::persist::persist;
+use crate::preferences::Preferences;
 use crate::reception::Receiver;
 use crate::setup::{Live, Setup};
 use crate::status::Inspector;
 use crate::terminal::Terminals;
+use crate::{notice, profile, webhooks};
 
 /// How long finished inbox and outbox rows are kept. Platforms redeliver within a day.
 const RETENTION: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -100,14 +102,18 @@ impl Reloader {
         let earlier = self.inspector.config_problem.lock().replace(problem.clone());
         match earlier == Some(problem.clone()) {
             true => Ok(()),
-            false => self.tell_owner(&notice::bad_config(&problem)).await,
+            false => self.notify(Notice::BadConfig { problem }).await,
         }
     }
 
     pub async fn tell_owner(&self, text: &str) -> Result<(), StoreError> {
-        tracing::warn!("{}", text.replace('\n', " "));
+        self.notify(Notice::Problem { text: text.to_owned() }).await
+    }
+
+    async fn notify(&self, notice: Notice) -> Result<(), StoreError> {
+        tracing::warn!("{}", notice::for_owner(&notice, Language::English).replace('\n', " "));
         let Inspector { store, clock, .. } = &*self.inspector;
-        persist(|| store.add_notice(None, text.to_owned(), clock.now())).await
+        persist(|| store.add_notice(None, notice.clone(), clock.now())).await
     }
 }
 
@@ -122,6 +128,7 @@ impl Gateway {
         let live = Live(live);
         let inspector = Arc::new(Inspector {
             admission: Admission::open(live.clone(), store.clone()).await?,
+            preferences: Arc::new(Preferences::load(store.clone()).await?),
             receivers: Mutex::default(),
             config_problem: Mutex::default(),
             started_at: clock.now(),
@@ -205,13 +212,7 @@ async fn start_work(
         notifier.tell(HookEvent::Startup, || json!({}));
     }
     let no_more_replies = stages.no_more_replies.clone();
-    let sender = Sender::new(
-        live.clone(),
-        store.clone(),
-        clock.clone(),
-        notifier.clone(),
-        no_more_replies.clone(),
-    );
+    let sender = Sender::new(inspector, notifier.clone(), no_more_replies.clone());
     let (courier, delivery) = delivery::open(sender).await?;
     let worker = Worker {
         store: store.clone(),
@@ -235,15 +236,26 @@ async fn start_work(
 }
 
 /// The tasks that bring new work. Each may be dropped at any point, so a reload just replaces them.
-fn start_intake(inspector: &Inspector) -> Tasks {
+fn start_intake(inspector: &Arc<Inspector>) -> Tasks {
     let (setup, store, clock) =
         (inspector.live.now(), inspector.store.clone(), inspector.clock.clone());
     let (mut tasks, mut receivers) = (Tasks::new(), Vec::new());
-    for channel in &setup.channels {
-        let receiver = Arc::new(Receiver::new(channel.clone(), store.clone(), clock.clone()));
+    for bot in &setup.config.bots {
+        let Some(channel) = setup.channel(&bot.account) else { continue };
+        let (receiver, setup) =
+            (Arc::new(Receiver::new(bot, channel.clone(), inspector)), setup.clone());
         receivers.push(receiver.clone());
         tasks.spawn(async move {
-            receiver.run().await;
+            tokio::join!(receiver.run(), profile::present(&setup, &receiver));
+            Ok(())
+        });
+    }
+    let ports =
+        BTreeSet::from_iter(setup.config.bots.iter().filter_map(|bot| bot.webhook.as_ref()?.port));
+    for port in ports.into_iter().filter(|port| *port != setup.config.gateway.port) {
+        let serving = webhooks::serve(inspector.clone(), port);
+        tasks.spawn(async {
+            serving.await;
             Ok(())
         });
     }

@@ -16,9 +16,11 @@ use tokio_util::sync::CancellationToken;
 use tower::ServiceBuilder;
 use tower::limit::GlobalConcurrencyLimitLayer;
 use yabby_core::{InboxId, Person, SessionKey};
-use yabby_store::{StoreError, Wake};
+use yabby_store::{Pairing, PairingRequest, StoreError, Wake};
 
-use crate::api::{self, Cancel, Done, Event, Look, Outlook, Say, Status};
+use crate::api::{
+    self, Approve, Cancel, Done, Event, Look, Outlook, Paired, Pairings, Say, Status,
+};
 use crate::outlook::outlook;
 use crate::status::Inspector;
 use crate::terminal::{self, Terminals, Watch};
@@ -51,7 +53,7 @@ impl From<StoreError> for Refusal {
 }
 
 pub(crate) fn router(server: Server) -> Router {
-    let server = Arc::new(server);
+    let (webhooks, server) = (crate::webhooks::router(server.inspector.clone()), Arc::new(server));
     let guards = ServiceBuilder::new()
         .layer(middleware::from_fn_with_state(server.clone(), authenticate))
         .layer(GlobalConcurrencyLimitLayer::new(MAX_CONCURRENT_REQUESTS))
@@ -62,11 +64,13 @@ pub(crate) fn router(server: Server) -> Router {
         .route(api::PROMPT, post(prompt))
         .route(api::MISSED, post(missed))
         .route(api::STATUS, get(status))
+        .route(api::PAIRINGS, get(pairings).post(pair))
         .route(&format!("{}/{{person}}", api::PAIRINGS), delete(unpair))
         .route_layer(guards)
         .route("/healthz", get(Json(json!({ "alive": true }))))
         .route("/readyz", get(ready))
         .with_state(server)
+        .fallback_service(webhooks)
 }
 
 /// Loopback is no identity: any local program, proxy or web page can reach it.
@@ -91,7 +95,7 @@ async fn ready(State(server): Shared) -> impl IntoResponse {
         .inspector
         .channels()
         .into_iter()
-        .filter(|channel| channel.problem.is_some() || channel.last_poll_at.is_none())
+        .filter(|channel| channel.problem.is_some() || channel.last_contact_at.is_none())
         .map(|channel| channel.account)
         .collect();
     let draining = server.draining.is_cancelled();
@@ -104,18 +108,49 @@ async fn status(State(server): Shared) -> Result<Json<Status>, Refusal> {
     Ok(Json(server.inspector.status().await?))
 }
 
+fn paired(Pairing { person, account, role }: Pairing) -> Paired {
+    Paired { person, account: account.to_string(), role }
+}
+
+async fn pairings(State(server): Shared) -> Result<Json<Pairings>, Refusal> {
+    let Inspector { store, clock, admission, .. } = &*server.inspector;
+    let request = |PairingRequest { code, person, name, chat, expires_at }| api::Request {
+        account: chat.account.to_string(),
+        person,
+        name,
+        code,
+        expires_at,
+    };
+    let requests = store.pairing_requests(clock.now()).await?.into_iter().map(request).collect();
+    Ok(Json(Pairings { requests, paired: admission.paired().into_iter().map(paired).collect() }))
+}
+
+async fn pair(
+    State(server): Shared,
+    Json(approve): Json<Approve>,
+) -> Result<Json<Paired>, Refusal> {
+    let (Inspector { clock, admission, .. }, Approve { channel, code, role }) =
+        (&*server.inspector, approve);
+    let approved = admission.approve(&channel, &code, role, clock.now()).await?;
+    let why = format!(
+        "{channel} has no request {code}. A code lasts an hour; `yabby pairing list` shows them"
+    );
+    approved.map(paired).map(Json).ok_or(Refusal(StatusCode::NOT_FOUND, why))
+}
+
 async fn unpair(State(server): Shared, Path(person): Path<Person>) -> Result<(), Refusal> {
     if server.inspector.admission.unpair(person.clone()).await? {
         return Ok(());
     }
-    let why = format!("{person} is not paired. An owner named in the config is removed there");
+    let why = format!("{person} is not paired. Anyone named in the config is removed there");
     Err(Refusal(StatusCode::NOT_FOUND, why))
 }
 
 async fn say(State(server): Shared, Json(say): Json<Say>) -> Result<Response, Refusal> {
     if server.draining.is_cancelled() {
         let why = "the gateway is stopping; send this again once it is back";
-        return Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, why.to_owned()));
+        let refusal = Refusal(StatusCode::SERVICE_UNAVAILABLE, why.to_owned());
+        return Ok(([(header::RETRY_AFTER, "1")], refusal).into_response());
     } else if say.text.trim().is_empty() {
         return Err(Refusal(StatusCode::BAD_REQUEST, "the message is empty".to_owned()));
     }
@@ -176,7 +211,7 @@ async fn missed(State(server): Shared) -> Result<Json<Vec<String>>, Refusal> {
     for row in store.waiting_for(address.account, address.chat, MAX_MISSED_AT_ONCE).await? {
         if !server.terminals.is_watched(row.inbox_id) {
             store.hand_over(row.inbox_id, clock.now()).await?;
-            replies.push(row.piece.plain);
+            replies.extend(row.outgoing.content.text().map(str::to_owned));
         }
     }
     Ok(Json(replies))

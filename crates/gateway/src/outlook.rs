@@ -6,6 +6,7 @@ use yabby_runtime::{Agent, Item, Origin, Outlook, Presence, Runtime, Turn};
 use yabby_store::{GatewayStore, Layer};
 
 use crate::api::{Look, Owner};
+use crate::notice::Reader;
 use crate::{admission, heartbeat, notice, terminal};
 
 /// Stands where the next message will.
@@ -36,29 +37,33 @@ pub(crate) async fn outlook(
         None => SessionKey::main(&config.choose_agent(None)?),
     };
     let id = config.choose_agent(Some(session.agent().as_str()))?;
-    let agent = runtime.agent(&id).ok_or(notice::NO_AGENT)?;
+    let agent = runtime.agent(&id).ok_or(notice::NO_AGENT.say(Reader::LOG.language))?;
     let (requester, presumed) = presume(config, &session, owners);
     let stored = agent.audience_of(session.clone()).await.map_err(|error| error.to_string())?;
     let (origin, text) = match session.kind() {
         SessionKind::Heartbeat => (Origin::Heartbeat, heartbeat::prompt(agent.settings())),
-        _ => (Origin::typed(), PLACEHOLDER),
+        _ => (Origin::Chat(Box::default()), PLACEHOLDER),
     };
     let turn = Turn {
         id: InboxId::generate(),
         // A direct chat's audience follows from who its person is now.
-        audience: stored.filter(|_| session.kind() != SessionKind::Chat).unwrap_or(presumed),
+        audience: match stored {
+            Some(group @ Audience::Group(_)) => group,
+            Some(guest @ Audience::Guest(_)) if presumed != Audience::Owner => guest,
+            other => other.filter(|_| session.kind() != SessionKind::Chat).unwrap_or(presumed),
+        },
         text: look.message.unwrap_or_else(|| text.to_owned()),
         received_at: clock.now(),
         session,
         requester,
         origin,
     };
-    of_turn(agent, &turn).await
+    of_turn(agent, &turn, Reader::LOG).await
 }
 
-pub(crate) async fn of_turn(agent: &Agent, turn: &Turn) -> Result<Outlook, String> {
+pub(crate) async fn of_turn(agent: &Agent, turn: &Turn, reader: Reader) -> Result<Outlook, String> {
     let outlook = agent.outlook(turn).await.map_err(|error| error.to_string())?;
-    outlook.map_err(|failure| notice::failure(&failure, turn.requester.role))
+    outlook.map_err(|failure| notice::failure(&failure, reader))
 }
 
 /// Who would write next in a session, going by its key.
@@ -68,32 +73,37 @@ fn presume(config: &Config, session: &SessionKey, owners: &[Owner]) -> (Requeste
     let Some((at, peer)) = place.and_then(|at| Some((at, *parts.get(at + 1)?))) else {
         return (terminal::requester(), Audience::Owner);
     };
-    let channel = if at == 0 { "telegram" } else { parts[0] };
+    // A key names no channel under dmScope "per-peer".
+    let usual = config.bots.first().map_or("telegram", |bot| &bot.account.channel);
+    let channel = if at == 0 { usual } else { parts[0] };
     if parts[at] != "direct" {
         return (terminal::requester(), Audience::Group(format!("{channel}-{peer}")));
     }
     let linked = config.routing.linked_names.iter().find(|(_, name)| *name == peer);
     let id = linked.map_or(peer, |(account, _)| account.rsplit(':').next().unwrap_or(account));
-    let person = Person::new(channel, id);
-    if owners.iter().any(|owner| owner.person == person) {
-        return (Requester { role: Role::Owner, person }, Audience::Owner);
+    let is_it = |owner: &&Owner| {
+        owner.person.id.eq_ignore_ascii_case(id) && (at == 0 || owner.person.channel == channel)
+    };
+    if let Some(owner) = owners.iter().find(is_it) {
+        return (Requester { role: Role::Owner, person: owner.person.clone() }, Audience::Owner);
     }
+    let person = Person::new(channel, &id.to_uppercase());
     let name = if linked.is_some() { peer.to_owned() } else { format!("{channel}-{peer}") };
     (Requester { role: Role::Guest, person }, Audience::Guest(name))
 }
 
 /// The answer to `/context`: each layer and file, and with `detail` each tool and skill too.
-pub(crate) fn describe(outlook: &Outlook, detail: bool, reader: Role) -> String {
+pub(crate) fn describe(outlook: &Outlook, detail: bool, reader: Reader) -> String {
+    let language = reader.language;
     let total: usize = outlook.items.iter().map(|item| item.tokens).sum();
-    let mut lines =
-        vec![format!("The next prompt: about {} tokens", total + outlook.history_tokens)];
+    let mut lines = vec![notice::NEXT_PROMPT.with(language, &[&(total + outlook.history_tokens)])];
     for layer in Layer::ALL {
         let (chars, tokens) = outlook.size_of(layer);
         let items =
             outlook.items.iter().filter(|item| item.layer == layer && !item.name.is_empty());
         // Why a skill was skipped tells of the machine.
         let is_hidden =
-            |item: &Item| layer == Layer::Skills && reader == Role::Guest && item.chars == 0;
+            |item: &Item| layer == Layer::Skills && !reader.sees_details && item.chars == 0;
         let is_brief = matches!(layer, Layer::Tools | Layer::Skills) && !detail;
         let shown =
             items.filter(|i| !(is_hidden(i) || (is_brief && i.presence == Presence::Whole)));
@@ -109,12 +119,15 @@ pub(crate) fn describe(outlook: &Outlook, detail: bool, reader: Role) -> String 
     ));
     if let Some(usage) = outlook.last_usage {
         let (prompt, cached) = (usage.prompt(), usage.cache_read);
-        lines.push(format!("\nThe last request: {prompt} tokens, {cached} of them from the cache"));
+        lines.push(format!("\n{}", notice::LAST_REQUEST.with(language, &[&prompt, &cached])));
     }
-    lines.extend(outlook.changed_last.iter().map(|by| format!("The prefix last changed at {by}")));
-    lines.extend(outlook.changes_next.iter().map(|by| format!("It will change next at {by}")));
+    lines
+        .extend(outlook.changed_last.iter().map(|by| notice::PREFIX_CHANGED.with(language, &[by])));
+    lines.extend(
+        outlook.changes_next.iter().map(|by| notice::PREFIX_WILL_CHANGE.with(language, &[by])),
+    );
     if !detail {
-        lines.push("\n/context detail lists each tool and skill too.".to_owned());
+        lines.push(format!("\n{}", notice::MORE_DETAIL.say(language)));
     }
     lines.join("\n")
 }

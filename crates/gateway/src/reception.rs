@@ -6,16 +6,27 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
+use jiff::Timestamp;
 use parking_lot::Mutex;
-use yabby_core::{Channel, Clock, Intake, NotStored, RawEvent, Reception};
-use yabby_store::GatewayStore;
+use tokio::sync::SetOnce;
+use yabby_config::Bot;
+use yabby_core::{Address, Channel, Clock, Intake, Mark, NotStored, RawEvent, Reception};
+use yabby_store::{GatewayStore, StoreError};
 
 use crate::api::ChannelStatus;
+use crate::status::Inspector;
 
 const RESTART_AFTER: Duration = Duration::from_secs(5);
+/// Of those where the bot has been spoken to, and as many again of people who may speak to it.
+const MAX_HAUNTS: u32 = 100;
 
 pub(crate) struct Receiver {
-    channel: Arc<dyn Channel>,
+    pub(crate) bot: Bot,
+    pub(crate) channel: Arc<dyn Channel>,
+    /// The platform's id for the bot.
+    pub(crate) bot_id: SetOnce<String>,
+    /// The direct chats of the people who are let in by name.
+    acquaintances: Vec<Address>,
     store: GatewayStore,
     clock: Arc<dyn Clock>,
     health: Mutex<Health>,
@@ -24,18 +35,30 @@ pub(crate) struct Receiver {
 #[derive(Default)]
 struct Health {
     status: ChannelStatus,
-    /// The problem that the log has already named. It takes two good polls to forget it, so one
-    /// that comes and goes is named once too.
+    /// The problem that the log has already named. It takes two contacts to forget it, so one that
+    /// comes and goes is named once too.
     logged: Option<String>,
 }
 
 impl Receiver {
-    pub(crate) fn new(
-        channel: Arc<dyn Channel>,
-        store: GatewayStore,
-        clock: Arc<dyn Clock>,
-    ) -> Self {
-        Self { channel, store, clock, health: Mutex::default() }
+    pub(crate) fn new(bot: &Bot, channel: Arc<dyn Channel>, inspector: &Inspector) -> Self {
+        let owners = inspector.admission.owners().into_iter().map(|owner| owner.person);
+        let paired = inspector.admission.paired().into_iter().filter(|p| p.account == bot.account);
+        let people = owners.chain(paired.map(|pairing| pairing.person));
+        let ids =
+            people.filter(|person| person.channel == bot.account.channel).map(|person| person.id);
+        let ids = ids.chain(bot.access.allow_from.iter().filter(|id| *id != "*").cloned());
+        let chats =
+            ids.take(MAX_HAUNTS as usize).map(|id| bot.platform.direct_chat(&bot.account, &id));
+        Self {
+            acquaintances: chats.collect(),
+            bot: bot.clone(),
+            bot_id: SetOnce::new(),
+            store: inspector.store.clone(),
+            clock: inspector.clock.clone(),
+            health: Mutex::default(),
+            channel,
+        }
     }
 
     pub(crate) async fn run(&self) {
@@ -46,37 +69,61 @@ impl Receiver {
         }
     }
 
+    /// Without the time of the last message, which the inbox knows.
     pub(crate) fn status(&self) -> ChannelStatus {
-        let account = self.channel.info().account.to_string();
-        ChannelStatus { account, ..self.health.lock().status.clone() }
+        ChannelStatus { account: self.bot.account.to_string(), ..self.health.lock().status.clone() }
     }
+}
+
+fn not_stored(error: StoreError) -> NotStored {
+    NotStored(error.to_string())
 }
 
 #[async_trait]
 impl Intake for Receiver {
-    async fn store(&self, events: Vec<RawEvent>) -> Result<(), NotStored> {
-        let account = self.channel.info().account.clone();
-        let stored = self.store.add_events(account, events, self.clock.now()).await;
-        stored.map_err(|error| NotStored(error.to_string()))
+    async fn store(&self, events: Vec<RawEvent>, marks: Vec<Mark>) -> Result<(), NotStored> {
+        self.store
+            .add_events(self.bot.account.clone(), events, marks, self.now())
+            .await
+            .map_err(not_stored)
+    }
+
+    async fn mark(&self, name: &'static str) -> Result<Option<String>, NotStored> {
+        self.store.mark(self.bot.account.clone(), name).await.map_err(not_stored)
+    }
+
+    async fn haunts(&self) -> Result<Vec<Address>, NotStored> {
+        let mut haunts =
+            self.store.haunts(self.bot.account.clone(), MAX_HAUNTS).await.map_err(not_stored)?;
+        for chat in &self.acquaintances {
+            haunts.extend((!haunts.contains(chat)).then(|| chat.clone()));
+        }
+        Ok(haunts)
+    }
+
+    fn now(&self) -> Timestamp {
+        self.clock.now()
     }
 
     fn report(&self, reception: Reception) {
-        let channel = &self.channel.info().account;
+        let channel = &self.bot.account;
         let Health { status, logged } = &mut *self.health.lock();
         match reception {
-            Reception::Identified(bot) => {
-                tracing::info!("{channel} is connected as {bot}");
-                status.bot = Some(bot);
+            Reception::Identified { id, name } => {
+                if self.bot_id.set(id).is_ok() {
+                    tracing::info!("{channel} is connected as {name}");
+                }
+                status.bot = Some(name);
             }
-            Reception::Completed => {
-                status.last_poll_at = Some(self.clock.now());
+            Reception::Contact => {
+                status.last_contact_at = Some(self.now());
                 if status.problem.take().is_none() && logged.take().is_some() {
                     tracing::info!("{channel} is receiving again");
                 }
             }
             Reception::Failing(why) => {
                 if logged.as_ref() != Some(&why) {
-                    tracing::warn!("{channel} is not receiving: {why}. Yabby keeps trying.");
+                    tracing::warn!("{channel} is not receiving: {why}");
                 }
                 *logged = Some(why.clone());
                 status.problem = Some(why);

@@ -1,7 +1,9 @@
 //! Which agent answers a message, in which session, for which audience.
 
-use yabby_config::{Binding, DmScope, Routing};
-use yabby_core::{Address, Audience, ChatKind, Person, Role, SessionKey};
+use std::fmt;
+
+use yabby_config::{Binding, Config, DmScope, Platform, Routing};
+use yabby_core::{Account, AgentId, Audience, ChatKind, Place, Role, Sender, SessionKey};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
@@ -9,73 +11,154 @@ pub(crate) struct Route {
     pub(crate) audience: Audience,
 }
 
-/// `None` if no binding matches and there is no default agent.
-pub(crate) fn route(
-    routing: &Routing,
-    kind: ChatKind,
-    chat: &Address,
-    sender: &Person,
-    role: Role,
-) -> Option<Route> {
-    let peer = if kind == ChatKind::Direct { &sender.id } else { &chat.chat };
-    let ranked = routing.bindings.iter().filter_map(|b| Some((tier(b, kind, chat, peer)?, b)));
-    let binding = ranked.min_by_key(|(tier, _)| *tier).map(|(_, binding)| binding);
-    let agent = binding.map(|binding| &binding.agent).or(routing.default_agent.as_ref())?;
+/// All that routing goes by.
+pub(crate) struct Arrival<'a> {
+    pub(crate) place: &'a Place,
+    /// The id that the chat had before it moved.
+    pub(crate) former_id: Option<&'a str>,
+    pub(crate) sender: &'a Sender,
+    pub(crate) role: Role,
+}
 
-    let (channel, account) = (&chat.account.channel, &chat.account.id);
-    if kind == ChatKind::Group {
-        let topic = chat.thread.as_ref().map(|id| format!(":topic:{id}")).unwrap_or_default();
-        let session = SessionKey::new(agent, &format!("{channel}:group:{peer}{topic}"));
-        return Some(Route { session, audience: Audience::Group(format!("{channel}-{peer}")) });
+/// What chose the agent.
+pub(crate) enum Rule {
+    Room,
+    Binding(usize, Tier),
+    Default,
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (index, tier) = match self {
+            Self::Room => return f.write_str("the agentId of the group or topic"),
+            Self::Default => return f.write_str("no binding matches, so the default agent"),
+            Self::Binding(index, tier) => (index, tier),
+        };
+        let matched = match tier {
+            Tier::Peer => "this peer",
+            Tier::ParentPeer => "the thread's parent",
+            Tier::AnyPeer => "any peer of this kind",
+            Tier::Roles => "a role",
+            Tier::Space => "this guild or team",
+            Tier::Account => "this account",
+            Tier::AnyAccount => "any account",
+        };
+        write!(f, "bindings[{index}], which matches {matched}")
     }
-
-    let linked = [sender.to_string(), sender.id.clone()]
-        .iter()
-        .find_map(|account| routing.linked_names.get(&account.to_lowercase()));
-    let name = linked.unwrap_or(peer);
-    let rest = match (binding.and_then(|b| b.dm_scope).unwrap_or(routing.dm_scope), role) {
-        (DmScope::Main, Role::Owner) => "main".to_owned(),
-        (DmScope::PerPeer, _) => format!("direct:{name}"),
-        (DmScope::Main | DmScope::PerChannelPeer, _) => format!("{channel}:direct:{name}"),
-        (DmScope::PerAccountChannelPeer, _) => format!("{channel}:{account}:direct:{name}"),
-    };
-    let thread = chat.thread.as_ref().map(|id| format!(":thread:{}:{id}", chat.chat));
-    let audience = match role {
-        Role::Owner => Audience::Owner,
-        Role::Guest => Audience::Guest(linked.cloned().unwrap_or(format!("{channel}-{peer}"))),
-    };
-    Some(Route { session: SessionKey::new(agent, &(rest + &thread.unwrap_or_default())), audience })
 }
 
 /// How specific a match is, most specific first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Tier {
+pub(crate) enum Tier {
     Peer,
+    ParentPeer,
     AnyPeer,
+    Roles,
+    Space,
     Account,
     AnyAccount,
 }
 
-fn tier(binding: &Binding, kind: ChatKind, chat: &Address, peer: &str) -> Option<Tier> {
-    let any_account = binding.account == "*";
-    if binding.channel != chat.account.channel
-        || !(any_account || binding.account == chat.account.id)
-    {
-        return None;
+impl Arrival<'_> {
+    /// `None` if no binding matches and there is no default agent.
+    pub(crate) fn route(&self, config: &Config) -> Option<(Route, Rule)> {
+        let (routing, is_direct) = (&config.routing, self.place.kind == ChatKind::Direct);
+        let ranked =
+            routing.bindings.iter().enumerate().filter_map(|(i, b)| Some((self.tier(b)?, i, b)));
+        let binding = ranked.min_by_key(|(tier, ..)| *tier);
+        let bot = config.bot(&self.place.address.account).filter(|_| !is_direct);
+        let (agent, rule) =
+            match (bot.and_then(|bot| bot.room(self.place, self.former_id).agent), binding) {
+                (Some(agent), _) => (agent, Rule::Room),
+                (None, Some((tier, index, binding))) => {
+                    (&binding.agent, Rule::Binding(index, tier))
+                }
+                (None, None) => (routing.default_agent.as_ref()?, Rule::Default),
+            };
+        let scope = binding.and_then(|(.., binding)| binding.dm_scope).unwrap_or(routing.dm_scope);
+        Some((if is_direct { self.direct(agent, routing, scope) } else { self.room(agent) }, rule))
     }
-    match &binding.peer {
-        Some((wanted, _)) if *wanted != kind => None,
-        Some((_, id)) if id == "*" => Some(Tier::AnyPeer),
-        Some((_, id)) => id.eq_ignore_ascii_case(peer).then_some(Tier::Peer),
-        None if any_account => Some(Tier::AnyAccount),
-        None => Some(Tier::Account),
+
+    fn room(&self, agent: &AgentId) -> Route {
+        let Place { address, kind, is_private_thread, .. } = self.place;
+        let (channel, chat) = (&address.account.channel, self.former_id.unwrap_or(&address.chat));
+        let (room, part) =
+            if *kind == ChatKind::Group { ("group", "topic") } else { ("channel", "thread") };
+        let thread = address.thread.as_ref().map(|id| format!(":{part}:{id}")).unwrap_or_default();
+        let readers = address.thread.as_deref().filter(|_| *is_private_thread).unwrap_or(chat);
+        Route {
+            session: SessionKey::new(agent, &format!("{channel}:{room}:{chat}{thread}")),
+            audience: Audience::Group(format!("{channel}-{readers}").to_lowercase()),
+        }
+    }
+
+    fn direct(&self, agent: &AgentId, routing: &Routing, scope: DmScope) -> Route {
+        let (address, person) = (&self.place.address, &self.sender.person);
+        let Account { channel, id: account } = &address.account;
+        let linked = [person.to_string(), person.id.clone()]
+            .iter()
+            .find_map(|account| routing.linked_names.get(&account.to_lowercase()));
+        let name = linked.unwrap_or(&person.id);
+        let rest = match (scope, self.role) {
+            (DmScope::Main, Role::Owner) => "main".to_owned(),
+            (DmScope::PerPeer, _) => format!("direct:{name}"),
+            (DmScope::Main | DmScope::PerChannelPeer, _) => format!("{channel}:direct:{name}"),
+            (DmScope::PerAccountChannelPeer, _) => format!("{channel}:{account}:direct:{name}"),
+        };
+        // A topic is a conversation of its own, where a thread in Slack is an aside.
+        let topic = address.thread.as_ref().filter(|_| channel == Platform::Telegram.name());
+        let topic = topic.map(|id| format!(":thread:{}:{id}", address.chat)).unwrap_or_default();
+        let guest = || linked.cloned().unwrap_or(format!("{channel}-{}", person.id).to_lowercase());
+        Route {
+            session: SessionKey::new(agent, &(rest + &topic)),
+            audience: if self.role == Role::Owner {
+                Audience::Owner
+            } else {
+                Audience::Guest(guest())
+            },
+        }
+    }
+
+    fn tier(&self, binding: &Binding) -> Option<Tier> {
+        let (account, any_account) = (&self.place.address.account, binding.account == "*");
+        let in_space =
+            |id: &String| self.place.space.as_ref().is_some_and(|s| s.eq_ignore_ascii_case(id));
+        let matches = binding.channel == account.channel
+            && (any_account || binding.account == account.id)
+            && binding.space.as_ref().is_none_or(in_space)
+            && (binding.roles.is_empty()
+                || binding.roles.iter().any(|r| self.sender.roles.contains(r)));
+        match &binding.peer {
+            _ if !matches => None,
+            Some((kind, id)) => self.peer_tier(*kind, id),
+            None if !binding.roles.is_empty() => Some(Tier::Roles),
+            None if binding.space.is_some() => Some(Tier::Space),
+            None if any_account => Some(Tier::AnyAccount),
+            None => Some(Tier::Account),
+        }
+    }
+
+    fn peer_tier(&self, kind: ChatKind, wanted: &str) -> Option<Tier> {
+        let (address, is_direct) = (&self.place.address, self.place.kind == ChatKind::Direct);
+        let is = |id: &str| wanted.eq_ignore_ascii_case(id);
+        let mut chats = [&*address.chat].into_iter().chain(self.former_id);
+        match &address.thread {
+            _ if is_direct != (kind == ChatKind::Direct) => None,
+            _ if wanted == "*" => Some(Tier::AnyPeer),
+            _ if is_direct => is(&self.sender.person.id).then_some(Tier::Peer),
+            None => chats.any(is).then_some(Tier::Peer),
+            Some(thread) if is(thread) || is(&format!("{}:topic:{thread}", address.chat)) => {
+                Some(Tier::Peer)
+            }
+            Some(_) => chats.any(is).then_some(Tier::ParentPeer),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use yabby_config::{Environment, Home};
-    use yabby_core::Account;
+    use yabby_core::{Address, Person};
 
     use super::*;
 
@@ -86,8 +169,10 @@ mod tests {
         let kind = if chat.starts_with('-') { ChatKind::Group } else { ChatKind::Direct };
         let (account, thread) = (Account::default_on("telegram"), thread.map(str::to_owned));
         let address = Address { account, chat: chat.to_owned(), thread };
-        let route = route(&config.routing, kind, &address, &Person::new("telegram", "7"), role);
-        route.map_or("nobody".to_owned(), |r| format!("{} for {}", r.session, r.audience))
+        let (place, sender) =
+            (&Place::new(address, kind), &Sender::new(Person::new("telegram", "7"), ""));
+        let route = Arrival { place, former_id: None, sender, role }.route(&config);
+        route.map_or("nobody".to_owned(), |(r, _)| format!("{} for {}", r.session, r.audience))
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::{Semaphore, watch};
 use yabby_config::Config;
-use yabby_core::{Account, Channel, Dialect, Piece, Secret};
+use yabby_core::{Account, Channel, Secret};
 use yabby_runtime::Runtime;
 
 pub struct Setup {
@@ -35,12 +35,7 @@ impl Setup {
     }
 
     pub(crate) fn channel(&self, account: &Account) -> Option<&Arc<dyn Channel>> {
-        self.channels.iter().find(|channel| channel.info().account == *account)
-    }
-
-    /// The terminal is no channel, and takes text as it is.
-    pub(crate) fn render(&self, account: &Account, text: &str, dialect: Dialect) -> Vec<Piece> {
-        self.channel(account).map_or_else(|| vec![Piece::plain(text)], |c| c.render(text, dialect))
+        self.channels.iter().find(|channel| channel.account() == account)
     }
 }
 

@@ -6,17 +6,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use yabby_config::Config;
-use yabby_core::{Audience, Clock, text};
+use yabby_core::{Audience, Clock, Language, text};
 use yabby_runtime::Agent;
 use yabby_store::{GatewayStore, StoreError};
 
 use crate::admission::{self, Admission};
 use crate::api::{AgentStatus, ChannelStatus, HeartbeatStatus, Owner, Queues, Status};
 
-use crate::heartbeat;
+use crate::preferences::Preferences;
 use crate::reception::Receiver;
 use crate::routing::Route;
 use crate::setup::Live;
+use crate::{heartbeat, notice};
 
 /// Looks into a running gateway.
 pub(crate) struct Inspector {
@@ -24,6 +25,7 @@ pub(crate) struct Inspector {
     pub(crate) store: GatewayStore,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) admission: Admission,
+    pub(crate) preferences: Arc<Preferences>,
     pub(crate) receivers: Mutex<Vec<Arc<Receiver>>>,
     pub(crate) config_problem: Mutex<Option<String>>,
     pub(crate) started_at: Timestamp,
@@ -60,9 +62,20 @@ async fn stored_status(
             undelivered_because: backlog.undelivered_because,
         };
     }
-    let (version, channels) = (env!("CARGO_PKG_VERSION").to_owned(), Vec::new());
+    let mut channels = Vec::new();
+    for account in config.bots.iter().map(|bot| &bot.account) {
+        let last_message_at = match store {
+            Some(store) => store.last_event_at(account.clone()).await?,
+            None => None,
+        };
+        channels.push(ChannelStatus {
+            account: account.to_string(),
+            last_message_at,
+            ..ChannelStatus::default()
+        });
+    }
     Ok(Status {
-        version,
+        version: env!("CARGO_PKG_VERSION").to_owned(),
         running_since: None,
         config_problem: None,
         owners,
@@ -114,7 +127,11 @@ impl Inspector {
         status.running_since = Some(self.started_at);
         status.config_problem = self.config_problem.lock().clone();
         status.owner_code = self.admission.owner_code();
-        status.channels = self.channels();
+        for live in self.channels() {
+            if let Some(channel) = status.channels.iter_mut().find(|c| c.account == live.account) {
+                *channel = ChannelStatus { last_message_at: channel.last_message_at, ..live };
+            }
+        }
         for agent in &mut status.agents {
             agent.model = setup.runtime.agent(&agent.id).and_then(Agent::model_name);
         }
@@ -128,44 +145,57 @@ impl Inspector {
         agent: &Agent,
         route: &Route,
         load: usize,
+        language: Language,
     ) -> Result<String, StoreError> {
         let settings = agent.settings();
         let facts = agent.facts(route.session.clone(), &route.audience).await?;
-        let window = settings.model.as_ref().and_then(|model| model.context_window);
-        let window = window.map(|tokens| format!(" of {tokens}")).unwrap_or_default();
-        let usage = facts.usage;
+        let context = match settings.model.as_ref().and_then(|model| model.context_window) {
+            Some(window) => notice::OUT_OF.with(language, &[&facts.context_tokens, &window]),
+            None => facts.context_tokens.to_string(),
+        };
+        let (model, usage) = (agent.model_name().unwrap_or("none".to_owned()), facts.usage);
         let mut lines = vec![
-            format!("Model: {}", agent.model_name().as_deref().unwrap_or("none")),
-            format!("Session: {}", route.session),
-            format!(
-                "Context: {}{window} tokens (messages: {})",
-                facts.context_tokens, facts.messages
-            ),
-            format!(
-                "Tokens used: {} in ({} from cache), {} out",
-                usage.prompt(),
-                usage.cache_read,
-                usage.output
+            notice::SESSION_STATUS.with(
+                language,
+                &[
+                    &model,
+                    &route.session,
+                    &context,
+                    &facts.messages,
+                    &usage.prompt(),
+                    &usage.cache_read,
+                    &usage.output,
+                ],
             ),
             match load {
-                0 => "Now: idle".to_owned(),
-                load => format!("Now: working, with {} waiting", load - 1),
+                0 => notice::IDLE.say(language).to_owned(),
+                load => notice::WORKING.with(language, &[&(load - 1)]),
             },
         ];
         if route.audience == Audience::Owner {
             let (setup, owners) = (self.live.now(), self.admission.owners());
             let beat =
                 heartbeat_status(&setup.config, settings, Some(&self.store), &owners).await?;
-            lines.push(format!("Heartbeat: {}", beat.map_or("off".to_owned(), |b| b.summary())));
+            lines.push(
+                notice::HEARTBEAT
+                    .with(language, &[&beat.map_or("off".to_owned(), |b| b.summary())]),
+            );
             let backlog = self.store.backlog().await?;
             lines.extend(
                 backlog
                     .undelivered_because
-                    .map(|why| format!("Replies given up: {} ({why})", backlog.undelivered)),
+                    .map(|why| notice::GIVEN_UP.with(language, &[&backlog.undelivered, &why])),
             );
-            lines.extend(self.config_problem.lock().as_deref().map(crate::notice::bad_config));
+            lines.extend(
+                self.config_problem
+                    .lock()
+                    .iter()
+                    .map(|why| notice::BAD_CONFIG.with(language, &[why])),
+            );
             let up = self.clock.now().duration_since(self.started_at).unsigned_abs();
-            lines.push(format!("Yabby {}, up {}", env!("CARGO_PKG_VERSION"), text::span(up)));
+            lines.push(
+                notice::UPTIME.with(language, &[&env!("CARGO_PKG_VERSION"), &text::span(up)]),
+            );
         }
         Ok(lines.join("\n"))
     }

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, watch};
 use yabby_core::{Account, Address, InboxId, Person, Preview, Requester, Role};
 
 use crate::api::{Done, Event};
-use crate::reply;
+use crate::reply::Sieve;
 
 /// Previews past this many, which a slow terminal has yet to read, are dropped.
 const MAX_UNREAD: usize = 1_024;
@@ -35,8 +35,9 @@ pub(crate) struct Terminals {
 
 struct Feed {
     events: mpsc::Sender<Event>,
-    /// Text that may yet turn out to be a control word. `None` once it cannot.
-    held: Option<String>,
+    sieve: Sieve,
+    /// How many bytes of the text since the last tool call it has been sent.
+    sent: usize,
 }
 
 /// One terminal's wait for one reply.
@@ -49,7 +50,9 @@ pub(crate) struct Watch {
 impl Terminals {
     pub(crate) fn watch(self: &Arc<Self>, id: InboxId) -> Watch {
         let (sender, events) = mpsc::channel(MAX_UNREAD + 1);
-        self.watchers.lock().insert(id, Some(Feed { events: sender, held: Some(String::new()) }));
+        self.watchers
+            .lock()
+            .insert(id, Some(Feed { events: sender, sieve: Sieve::default(), sent: 0 }));
         self.count.send_modify(|count| *count += 1);
         Watch { id, events, terminals: self.clone() }
     }
@@ -86,17 +89,17 @@ impl Terminals {
 
 impl Feed {
     fn event_for(&mut self, preview: Preview<'_>) -> Option<Event> {
-        let event = match (preview, &mut self.held) {
-            (Preview::Text(text), None) => return Some(Event::Text { text: text.to_owned() }),
-            (Preview::Text(text), Some(held)) => {
-                held.push_str(text);
-                let released = self.held.take_if(|held| !reply::may_be_control(held));
-                return released.map(|text| Event::Text { text });
+        let event = match preview {
+            Preview::Text(more) => {
+                self.sieve.push(more);
+                let text = self.sieve.visible(self.sent);
+                self.sent += text.len();
+                return (!text.is_empty()).then_some(Event::Text { text });
             }
-            (Preview::Retrying(why), _) => Event::Retrying { why: why.to_owned() },
-            (Preview::Tool(name), _) => Event::Tool { name: name.to_owned() },
+            Preview::Retrying(why) => Event::Retrying { why: why.to_owned() },
+            Preview::Tool(name) => Event::Tool { name: name.to_owned() },
         };
-        self.held = Some(String::new());
+        (self.sieve, self.sent) = (Sieve::default(), 0);
         Some(event)
     }
 }

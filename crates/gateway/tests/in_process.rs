@@ -18,7 +18,7 @@ use yabby_store::GatewayStore;
 
 /// A platform whose events are plain text from its owner, and a model that echoes them.
 struct Outside {
-    info: ChannelInfo,
+    account: Account,
     said: Vec<&'static str>,
     /// How many sends find the platform down.
     refusals: usize,
@@ -27,33 +27,40 @@ struct Outside {
     model_calls: AtomicUsize,
 }
 
-#[async_trait]
 impl Channel for Outside {
-    fn info(&self) -> &ChannelInfo {
-        &self.info
+    fn account(&self) -> &Account {
+        &self.account
     }
+}
 
+#[async_trait]
+impl Listener for Outside {
     async fn receive(&self, intake: &dyn Intake) {
         let event = |text: &&str| RawEvent { id: text.to_string(), body: text.to_string() };
-        intake.store(self.said.iter().map(event).collect()).await.unwrap();
+        intake.store(self.said.iter().map(event).collect(), Vec::new()).await.unwrap();
         std::future::pending().await
     }
 
     fn parse(&self, raw: &str) -> Result<Parsed, String> {
         assert_ne!(raw, "break the parser");
-        Ok(Parsed::Message(Box::new(Inbound {
-            sender: Person::new("telegram", "1"),
-            sender_name: "Owner".to_owned(),
-            chat_kind: ChatKind::Direct,
-            reply_to: Address {
-                account: self.info.account.clone(),
-                chat: "1".into(),
-                thread: None,
-            },
-            text: raw.to_owned(),
-            quoted: None,
-            attachment: None,
-        })))
+        let address = Address { account: self.account.clone(), chat: "1".into(), thread: None };
+        let (sender, place) = (
+            Sender::new(Person::new("telegram", "1"), "Owner"),
+            Place::new(address, ChatKind::Direct),
+        );
+        Ok(Parsed::Message(Box::new(Inbound::new(sender, place, raw.to_owned()))))
+    }
+
+    async fn download(&self, _: &str, _: usize) -> Result<Option<Vec<u8>>, SendError> {
+        unreachable!("no message here has a file")
+    }
+}
+
+#[async_trait]
+impl Speaker for Outside {
+    fn manner(&self, _: &Address) -> Manner {
+        let pace = Pace { per_second: 30, gap_per_chat: Duration::ZERO };
+        Manner { pace, busy_every: None, has_drafts: true, knows_repeats: false }
     }
 
     fn render(&self, markdown: &str, _: Dialect) -> Vec<Piece> {
@@ -61,17 +68,14 @@ impl Channel for Outside {
         vec![Piece::plain(markdown)]
     }
 
-    async fn send(&self, _: &Address, piece: &Piece) -> Result<String, SendError> {
+    async fn perform(&self, _: &Address, act: Act<'_>) -> Result<String, SendError> {
+        let Act::Post { piece, .. } = act else { return Ok(String::new()) };
         self.attempts.send_modify(|attempts| *attempts += 1);
         if *self.attempts.borrow() <= self.refusals {
             return Err(SendError::Unavailable("connection refused".to_owned()));
         }
         self.sent.send_modify(|sent| sent.push(piece.plain.clone()));
         Ok("1".to_owned())
-    }
-
-    async fn typing(&self, _: &Address) -> Result<(), SendError> {
-        Ok(())
     }
 }
 
@@ -95,6 +99,10 @@ impl Provider for Outside {
         assert_ne!(text, "break the model client");
         Ok(Answer { text: text.clone(), ..Answer::default() })
     }
+
+    async fn transcribe(&self, _: &Blob, _: Option<&str>) -> Result<String, ModelError> {
+        unreachable!("no message here is spoken")
+    }
 }
 
 fn stage(said: &[&'static str], refusals: usize) -> (TempDir, Arc<Outside>) {
@@ -103,13 +111,12 @@ fn stage(said: &[&'static str], refusals: usize) -> (TempDir, Arc<Outside>) {
     let config = "{ channels: { telegram: { botToken: '1:x' } },
                     agents: { defaults: { model: 'ollama/echo', timeoutSeconds: 4000000000,
                                           heartbeat: { every: 0 } } },
+                    messages: { queue: { mode: 'followup' } },
                     commands: { ownerAllowFrom: ['telegram:1'] } }";
     std::fs::write(folder.path().join("yabby.json"), config).unwrap();
     std::fs::create_dir(folder.path().join("workspace")).unwrap();
-    let pace = Pace { per_second: 30, gap_per_chat: Duration::ZERO };
-    let (account, typing_every) = (Account::default_on("telegram"), Duration::from_secs(4));
     let outside = Outside {
-        info: ChannelInfo { account, pace, typing_every },
+        account: Account::default_on("telegram"),
         said: said.to_vec(),
         refusals,
         sent: watch::Sender::default(),

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use reqwest::multipart::{Form, Part};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 use yabby_config::{Api, Model, ModelId};
 use yabby_core::{
-    Answer, Backoff, ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink, Provider,
-    Secret, text,
+    Answer, Backoff, Blob, ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink,
+    Provider, Secret, text,
 };
 
 use crate::anthropic::Anthropic;
@@ -21,6 +22,7 @@ use crate::{classify, discover};
 
 /// With the backoff, these span about half a minute.
 const MAX_ATTEMPTS: u32 = 8;
+const MAX_TRANSCRIPTION_ATTEMPTS: u32 = 3;
 const MAX_BACKOFF: Duration = Duration::from_secs(8);
 /// Past this, someone waiting in a chat is better served by an explanation.
 const MAX_REQUESTED_WAIT: Duration = Duration::from_secs(120);
@@ -196,5 +198,35 @@ impl Provider for ModelClient {
             preview(Preview::Retrying(&error.detail));
             sleep(wait).await;
         }
+    }
+
+    async fn transcribe(&self, audio: &Blob, language: Option<&str>) -> Result<String, ModelError> {
+        let id = self.id.get_or_try_init(|| self.discover()).await?;
+        let attempt = async || {
+            // Servers tell the format by the name's ending.
+            let file = Part::bytes(audio.bytes.to_vec()).file_name(audio.name.clone());
+            let form = Form::new().text("model", id.clone()).part("file", file);
+            let form =
+                language.iter().fold(form, |form, code| form.text("language", code.to_string()));
+            let post = self.request(Method::POST, "audio/transcriptions").multipart(form);
+            let body = self.read_body(self.send(post).await?).await?;
+            let words = body
+                .parse::<Value>()
+                .ok()
+                .and_then(|b| Some(b["text"].as_str()?.trim().to_owned()));
+            words.ok_or_else(|| {
+                ModelError::new(ModelErrorKind::Rejected, "the server sent no transcript")
+            })
+        };
+        let mut backoff = Backoff::up_to(MAX_BACKOFF);
+        for _ in 1..MAX_TRANSCRIPTION_ATTEMPTS {
+            match attempt().await {
+                Err(ModelError { kind: ModelErrorKind::Transient(_), .. }) => {
+                    sleep(backoff.next_wait()).await
+                }
+                done => return done,
+            }
+        }
+        attempt().await
     }
 }

@@ -60,3 +60,7 @@ pub(crate) fn extend_text(field: &mut Value, fragment: &str) {
         _ => *field = fragment.into(),
     }
 }
+
+pub(crate) fn base64(bytes: &[u8]) -> String {
+    base64::Engine::encode(&base64::engine::general_purpose::STANDARD, bytes)
+}

@@ -4,10 +4,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use yabby_config::{Config, Model, Reset};
 use yabby_core::{
-    AgentId, Audience, Clock, InboxId, Message, Provider, SessionKey, SessionKind, Source, Tool,
-    ToolContext,
+    AgentId, Audience, Blob, Clock, InboxId, Message, ModelError, Provider, SessionKey,
+    SessionKind, Source, Tool, ToolContext,
 };
 use yabby_store::{AgentStore, Context, Layer, NewTurn, StoreError};
 
@@ -40,6 +41,8 @@ pub struct Services {
 pub struct Runtime {
     agents: HashMap<AgentId, Agent>,
     hooks: Arc<Hooks>,
+    transcribers: Vec<Arc<dyn Provider>>,
+    spoken_language: Option<String>,
 }
 
 pub struct Agent {
@@ -68,11 +71,30 @@ impl Runtime {
             hooks: hooks.clone(),
             services: services.clone(),
         };
-        Self { agents: config.agents.iter().map(|a| (a.id.clone(), agent(a))).collect(), hooks }
+        Self {
+            agents: config.agents.iter().map(|a| (a.id.clone(), agent(a))).collect(),
+            hooks,
+            transcribers: config.transcription.models.iter().map(&connect).collect(),
+            spoken_language: config.transcription.language.clone(),
+        }
     }
 
     pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
         self.agents.get(id)
+    }
+
+    /// By the first model that can. `None` if none is set up.
+    pub async fn transcribe(&self, audio: &Blob) -> Option<Result<String, ModelError>> {
+        let mut outcome = None;
+        for model in &self.transcribers {
+            if outcome
+                .insert(model.transcribe(audio, self.spoken_language.as_deref()).await)
+                .is_ok()
+            {
+                break;
+            }
+        }
+        outcome
     }
 
     pub fn hooks(&self) -> &Hooks {
@@ -108,11 +130,10 @@ impl Agent {
                 Origin::Decision { call, granted: true } => Some(call),
                 _ => None,
             };
-            let (toolbox, hooks, preview) = (&self.toolbox, &hooks, controls.preview);
-            let max_steps = self.settings.max_steps;
-            Driver { provider, toolbox, reach, hooks, preview, max_steps }
-                .run(transcript, approved)
-                .await
+            let (toolbox, hooks, max_steps) = (&self.toolbox, &hooks, self.settings.max_steps);
+            let driver = Driver { provider, toolbox, reach, hooks, controls, max_steps };
+            let ending = controls.interrupt.run_until_cancelled(driver.run(transcript, approved));
+            ending.await.unwrap_or(Ok(Ending::Stopped))
         };
         let ending = tokio::select! {
             biased;
@@ -125,13 +146,17 @@ impl Agent {
         let Some((transcript, _)) = &mut opened else { return Ok(report) };
         transcript.settle().await?;
         match report.ending {
-            Ending::Suspended => self.writer().await?.count_start(turn.id, -1).await?,
+            // Either is started again if the process ends now, through no fault of its own.
+            Ending::Suspended | Ending::GaveWay => {
+                self.writer().await?.count_start(turn.id, -1).await?
+            }
             Ending::Stopped => {
                 let mark = Message::Context { source: Source::Stop, text: STOPPED.to_owned() };
                 transcript.append(mark).await?;
             }
             _ => {}
         }
+        report.missed_images = transcript.has_context_from(Source::Unseen);
         for answer in transcript.answers() {
             report.usage += answer.usage;
             report.model = Some(answer.model.clone());
@@ -202,7 +227,8 @@ impl Agent {
         }
         tracing::info!(session = %turn.session, turn = %turn.id, "resuming an interrupted turn");
         store.count_start(turn.id, 1).await?;
-        let history = History::new(context.entries, turn.id, generation.number);
+        let mut history = History::new(context.entries, turn.id, generation.number);
+        self.load_images(&mut history).await;
         let request = Request::new(&turn.session, generation.prefix, history);
         Ok(Ok(Transcript::new(store, self.services.clock.clone(), turn.id, request, None)))
     }
@@ -245,6 +271,25 @@ impl Agent {
             .await?
             .begin(NewTurn { id, key, audience, generation: None, messages, at })
             .await
+    }
+
+    /// Whether running this id would resume a turn, which needs nothing of its message.
+    pub async fn has_begun(&self, turn: InboxId) -> Result<bool, StoreError> {
+        self.writer().await?.has_begun(turn).await
+    }
+
+    /// Starts the session afresh if nothing has been added to it since `cutoff`.
+    pub async fn expire(
+        &self,
+        key: SessionKey,
+        audience: Audience,
+        cutoff: Timestamp,
+    ) -> Result<(), StoreError> {
+        if self.writer().await?.last_active(key.clone()).await?.is_some_and(|at| at < cutoff) {
+            tracing::info!(session = %key, "session.reset has started a fresh conversation");
+            self.reset(key, audience, Reset::Reset).await?;
+        }
+        Ok(())
     }
 
     /// Makes the session's next turn start afresh.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use yabby_core::{Clock, mask_secrets};
-use yabby_store::GatewayStore;
+use yabby_store::{GatewayStore, Notice};
 
 pub struct Alerts {
     /// `None` where no gateway runs: problems are then only logged.
@@ -33,7 +33,7 @@ impl Alerts {
         tracing::warn!("{text}");
         let (text, now) = (mask_secrets(text).into_owned(), self.clock.now());
         if let Some(store) = &self.store
-            && store.add_notice(Some(key.clone()), text, now).await.is_err()
+            && store.add_notice(Some(key.clone()), Notice::Problem { text }, now).await.is_err()
         {
             self.raised.lock().remove(&key);
         }

@@ -2,26 +2,30 @@
 //! turn that is resumed after a crash takes the same path as one that never stopped.
 
 use yabby_core::{
-    Message, Preview, PreviewSink, Provider, Source, ToolCall, ToolContext, ToolResult,
+    Message, ModelError, ModelErrorKind, Preview, Provider, Source, ToolCall, ToolContext,
+    ToolResult,
 };
 use yabby_store::StoreError;
 
 use crate::hooks::TurnHooks;
 use crate::toolbox::Toolbox;
 use crate::transcript::{Next, Transcript};
-use crate::{Ending, Failure};
+use crate::{Controls, Ending, Failure, Stage};
 
 const CUT_OFF: &str = "Not run: your answer was cut off before this call was complete. If it was \
                        too long, do the work in smaller calls.";
 const OUTCOME_UNKNOWN: &str = "Yabby was interrupted during this call, so its outcome is unknown. \
                                Check whether it took effect before you repeat it.";
 
+const SUPERSEDED: &str = "Not run: a new message has come. Read it, and call again if need be.";
+const UNSEEN: &str = "Answer from the text alone.";
+
 pub(crate) struct Driver<'a> {
     pub(crate) provider: &'a dyn Provider,
     pub(crate) toolbox: &'a Toolbox,
     pub(crate) reach: &'a ToolContext,
     pub(crate) hooks: &'a TurnHooks<'a>,
-    pub(crate) preview: &'a PreviewSink<'a>,
+    pub(crate) controls: &'a Controls<'a>,
     pub(crate) max_steps: usize,
 }
 
@@ -45,20 +49,30 @@ impl Driver<'_> {
             transcript.append(Message::Context { source: Source::ApprovedCall, text }).await?;
         }
         loop {
+            let stage = transcript.answers().next().map_or(Stage::Fresh, |_| Stage::Midway);
+            let gives_way = (self.controls.gives_way)(stage);
             let step = match transcript.next() {
                 Next::Done { text, finish } => return Ok(Ending::Answered { text, finish }),
                 Next::Asks(asks) => return Ok(Ending::Asks(asks)),
+                Next::Ask if gives_way => return Ok(Ending::GaveWay),
                 Next::Ask if transcript.answers().count() >= self.max_steps => {
                     return Ok(Ending::Failed(Failure::TooManySteps(self.max_steps)));
                 }
                 Next::Ask => {
-                    match self.provider.complete(&transcript.request(), self.preview).await {
+                    match self.provider.complete(&transcript.request(), self.controls.preview).await
+                    {
                         Ok(answer) => Message::Assistant(answer),
+                        Err(error) if may_be_about_images(&error) && transcript.hide_images() => {
+                            Message::Context { source: Source::Unseen, text: UNSEEN.to_owned() }
+                        }
                         Err(error) => return Ok(Ending::Failed(Failure::Model(error))),
                     }
                 }
                 Next::Call { call, whole: false } => {
                     Message::Tool(ToolResult::of(&call, Err(CUT_OFF.to_owned())))
+                }
+                Next::Call { call, .. } if gives_way && !may_have_run => {
+                    Message::Tool(ToolResult::of(&call, Err(SUPERSEDED.to_owned())))
                 }
                 Next::Call { call, whole: true } => {
                     Message::Tool(self.call(&call, may_have_run, false).await)
@@ -73,7 +87,12 @@ impl Driver<'_> {
         if may_have_run && self.toolbox.is_unsafe_to_repeat(call) {
             return ToolResult::of(call, Err(OUTCOME_UNKNOWN.to_owned()));
         }
-        (self.preview)(Preview::Tool(&call.name));
+        (self.controls.preview)(Preview::Tool(&call.name));
         self.toolbox.call(self.reach, self.hooks, call, approved).await
     }
+}
+
+/// Some servers without vision answer an image with a 500.
+fn may_be_about_images(error: &ModelError) -> bool {
+    error.kind == ModelErrorKind::Rejected || error.detail.to_lowercase().contains("image")
 }

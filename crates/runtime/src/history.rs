@@ -2,8 +2,12 @@
 
 use std::collections::VecDeque;
 
-use yabby_core::{InboxId, Message, ToolCall, ToolResult};
+use yabby_core::{Image, InboxId, Message, Source, ToolCall, ToolResult};
 use yabby_store::Entry;
+
+/// A whole album, within what providers take in one request.
+const MAX_IMAGES: usize = 10;
+const MAX_IMAGE_BYTES: usize = 20 * 1024 * 1024;
 
 const UNFINISHED: &str =
     "The turn ended before this call had a result. It may or may not have run.";
@@ -43,5 +47,41 @@ impl History {
             }
         }
         history
+    }
+
+    /// The latest images that the model has not refused. The others are hidden.
+    pub(crate) fn images_to_show(&mut self) -> Vec<&mut Image> {
+        let (mut shown, mut bytes, mut is_full) = (Vec::new(), 0, false);
+        // Signatures cover what was shown, and so hold only from where that last changed.
+        let mut last_change = 0;
+        for (index, message) in self.messages.iter_mut().enumerate().rev() {
+            match message {
+                Message::Context { source: Source::Unseen, .. } => {
+                    (is_full, last_change) = (true, last_change.max(index));
+                }
+                Message::User { images, .. } => {
+                    for image in images.iter_mut().rev() {
+                        (bytes, last_change) = (bytes + image.size, last_change.max(index));
+                        is_full |= shown.len() == MAX_IMAGES || bytes > MAX_IMAGE_BYTES;
+                        if is_full { image.bytes = None } else { shown.push(image) }
+                    }
+                }
+                _ => {}
+            }
+        }
+        if is_full {
+            self.signed_from = self.signed_from.max(last_change);
+        }
+        shown
+    }
+
+    /// Returns whether any was being shown.
+    pub(crate) fn hide_images(&mut self) -> bool {
+        let hidden =
+            self.images_to_show().into_iter().filter_map(|image| image.bytes.take()).count();
+        if hidden > 0 {
+            self.signed_from = self.messages.len();
+        }
+        hidden > 0
     }
 }

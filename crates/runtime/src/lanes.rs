@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use yabby_core::SessionKey;
 
-const MAX_WAITING_PER_SESSION: usize = 100;
 const MAX_JOBS: usize = 20_000;
 
 pub struct Lanes<J> {
@@ -22,12 +21,12 @@ impl<J> Default for Lanes<J> {
 }
 
 impl<J> Lanes<J> {
-    pub fn is_full(&self, session: &SessionKey) -> bool {
-        self.jobs >= MAX_JOBS || self.jobs_of(session).count() > MAX_WAITING_PER_SESSION
+    pub fn is_full(&self, session: &SessionKey, max_waiting: usize) -> bool {
+        self.jobs >= MAX_JOBS || self.jobs_of(session).count() > max_waiting
     }
 
     /// The session's running job, and then those that wait.
-    pub fn jobs_of(&self, session: &SessionKey) -> impl Iterator<Item = &Arc<J>> {
+    pub fn jobs_of(&self, session: &SessionKey) -> impl DoubleEndedIterator<Item = &Arc<J>> {
         self.busy.get(session).into_iter().flatten()
     }
 

@@ -24,4 +24,4 @@ pub use hooks::Hooks;
 pub use inspect::{Outlook, SessionFacts};
 pub use lanes::Lanes;
 pub use prompt::{Item, Presence};
-pub use turn::{Controls, Ending, Failure, Origin, Report, Turn};
+pub use turn::{Attached, Chat, Controls, Ending, Failure, Origin, Report, Stage, Turn};

@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use tokio::task::{JoinHandle, spawn_blocking};
-use yabby_config::{ContextInjection, Reset};
-use yabby_core::{InboxId, Message, Source, ToolContext};
+use yabby_config::{Config, ContextInjection, Reset};
+use yabby_core::{Audience, InboxId, Message, Source, ToolContext};
 use yabby_store::{Context, Entry, Layer};
-use yabby_tools::View;
+use yabby_tools::{FileError, View};
 
 use crate::generation::{self, Choice};
 use crate::history::History;
@@ -48,23 +48,33 @@ impl Agent {
         let (catalogue, audience, kind) =
             (self.skills.clone(), turn.audience.clone(), turn.session.kind());
         let invoked = match &turn.origin {
-            Origin::Chat { skill, .. } => skill.clone(),
+            Origin::Chat(chat) => chat.skill.clone(),
             _ => None,
         };
         spawn_blocking(move || {
             let skills = catalogue.scan(&config, &settings);
-            let reach = ToolContext {
-                workspace: settings.workspace.clone(),
-                audience,
-                home: config.home.root().to_owned(),
-                mounts: skills.iter().filter_map(Found::mount).collect(),
-            };
+            let reach = reach_of(&config, &settings, audience, &skills);
             let invoked = invoked.map(|name| instructions(&name, &skills, &reach)).transpose()?;
             let read = reads_files.then(|| Sources::read(&config, &settings, &reach, kind, skills));
             let unopened =
                 |error| Failure::Workspace(format!("{}: {error}", reach.workspace.display()));
             Ok(Gathered { sources: read.transpose().map_err(unopened)?, reach, invoked })
         })
+    }
+
+    /// Runs file work on what an audience's tools reach.
+    pub async fn with_files<T: Send + 'static>(
+        &self,
+        audience: Audience,
+        work: impl FnOnce(&View<'_>) -> Result<T, FileError> + Send + 'static,
+    ) -> Result<T, FileError> {
+        let (config, settings, catalogue) =
+            (self.config.clone(), self.settings.clone(), self.skills.clone());
+        let done = spawn_blocking(move || {
+            let skills = catalogue.scan(&config, &settings);
+            work(&View::open(&reach_of(&config, &settings, audience, &skills))?)
+        });
+        done.await.map_err(|panic| FileError::Other(panic.into()))?
     }
 
     /// Whether the turn takes its prefix from the work that it continues.
@@ -122,11 +132,26 @@ impl Agent {
         if let Some(text) = gathered.invoked {
             add(Layer::Inbound, "invoked skill", Message::Context { source: Source::Skill, text });
         }
-        let inbound = prompt::inbound(turn, &self.config.time_zone);
-        add(Layer::Inbound, "", Message::User { inbound, text: turn.text.clone() });
+        if let Some(earlier) = prompt::overheard(turn, &context.entries, &self.config.time_zone) {
+            add(Layer::Inbound, "earlier messages", earlier);
+        }
+        add(Layer::Inbound, "", prompt::user_message(turn, &self.config.time_zone));
 
-        let history = with_opening(context.entries, &opening, turn.id, &choice, now);
+        let mut history = with_opening(context.entries, &opening, turn.id, &choice, now);
+        self.load_images(&mut history).await;
         Ok(Plan { choice, opening, history, items, reach: gathered.reach })
+    }
+
+    /// An image that cannot be loaded is left out, and the line that names its file stays.
+    pub(crate) async fn load_images(&self, history: &mut History) {
+        if !self.settings.model.as_ref().is_some_and(|model| model.takes_images) {
+            return;
+        }
+        for image in history.images_to_show().into_iter().filter(|image| image.bytes.is_none()) {
+            if let Ok(Some(store)) = self.reader().await {
+                image.bytes = store.image(image.hash.clone()).await.ok().flatten();
+            }
+        }
     }
 
     async fn daily_notes(&self, started_by: Option<String>, reach: &ToolContext) -> Option<String> {
@@ -143,6 +168,20 @@ impl Agent {
             prompt::daily_notes(&View::open(&reach).ok()?, &settings.startup_context, today)
         };
         spawn_blocking(read).await.ok()?
+    }
+}
+
+fn reach_of(
+    config: &Config,
+    agent: &yabby_config::Agent,
+    audience: Audience,
+    skills: &[Found],
+) -> ToolContext {
+    ToolContext {
+        workspace: agent.workspace.clone(),
+        audience,
+        home: config.home.root().to_owned(),
+        mounts: skills.iter().filter_map(Found::mount).collect(),
     }
 }
 

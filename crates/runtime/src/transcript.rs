@@ -119,6 +119,11 @@ impl Transcript {
         self.own().any(|m| matches!(m, Message::Context { source, .. } if *source == wanted))
     }
 
+    /// Returns whether any was being shown.
+    pub(crate) fn hide_images(&mut self) -> bool {
+        self.request.history.hide_images()
+    }
+
     pub(crate) fn request(&self) -> ModelRequest<'_> {
         self.request.as_sent()
     }

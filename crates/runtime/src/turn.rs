@@ -5,7 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 use yabby_core::{
-    Ask, Audience, Finish, InboxId, ModelError, PreviewSink, Requester, SessionKey, ToolCall, Usage,
+    Ask, Audience, Blob, Finish, InboxId, ModelError, PreviewSink, Remark, Requester, SessionKey,
+    ToolCall, Usage,
 };
 
 #[derive(Clone, Debug)]
@@ -22,14 +23,7 @@ pub struct Turn {
 
 #[derive(Clone, Debug)]
 pub enum Origin {
-    Chat {
-        sender_name: Option<String>,
-        quoted: Option<String>,
-        /// What came with the message that the model cannot be shown.
-        attachment: Option<String>,
-        /// The name given to `/skill`.
-        skill: Option<String>,
-    },
+    Chat(Box<Chat>),
     Heartbeat,
     /// The owner has settled a call that waited. The turn continues that call's work.
     Decision {
@@ -38,16 +32,53 @@ pub enum Origin {
     },
 }
 
-impl Origin {
-    /// A message that is only text, from someone with no name on a platform.
-    pub fn typed() -> Self {
-        Self::Chat { sender_name: None, quoted: None, attachment: None, skill: None }
-    }
+/// What comes with a message. The default is bare text, from someone with no name on a platform.
+#[derive(Clone, Debug, Default)]
+pub struct Chat {
+    pub message_id: Option<String>,
+    pub sender_name: Option<String>,
+    pub is_from_bot: bool,
+    /// `None` in a direct chat.
+    pub is_addressed: Option<bool>,
+    /// Given if it has reached Yabby late.
+    pub written_at: Option<Timestamp>,
+    pub quoted: Option<String>,
+    pub attachments: Vec<Attached>,
+    pub images: Vec<Blob>,
+    /// What was said before it. The conversation takes each remark once.
+    pub earlier: Vec<Remark>,
+    pub is_thread_unread: bool,
+    /// The name given to `/skill`.
+    pub skill: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Attached {
+    Saved {
+        path: String,
+    },
+    /// Its words are in the turn's text.
+    Transcribed,
+    Missed {
+        name: String,
+    },
+}
+
+/// How far a turn has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// No model has answered it yet.
+    Fresh,
+    Midway,
 }
 
 pub struct Controls<'a> {
     /// Ends the turn for good.
     pub stop: &'a CancellationToken,
+    /// The same, but only once the turn's message is in the transcript.
+    pub interrupt: &'a CancellationToken,
+    /// Asked before each step: whether to leave the rest to the session's next turn.
+    pub gives_way: &'a (dyn Fn(Stage) -> bool + Sync),
     /// Sets the turn aside, for the next start to resume.
     pub suspend: &'a CancellationToken,
     pub preview: &'a PreviewSink<'a>,
@@ -60,6 +91,8 @@ pub struct Report {
     pub usage: Usage,
     /// `provider/model`, if a model answered.
     pub model: Option<String>,
+    /// The model refused the images, and went on without them.
+    pub missed_images: bool,
 }
 
 #[derive(Debug)]
@@ -70,6 +103,8 @@ pub enum Ending {
     },
     /// These calls wait for the owner.
     Asks(Vec<Ask>),
+    /// The next turn finds this one's message and steps in its history, and answers for both.
+    GaveWay,
     Stopped,
     Suspended,
     Failed(Failure),
@@ -96,6 +131,6 @@ pub enum Failure {
 
 impl From<Ending> for Report {
     fn from(ending: Ending) -> Self {
-        Self { ending, usage: Usage::default(), model: None }
+        Self { ending, usage: Usage::default(), model: None, missed_images: false }
     }
 }

@@ -14,5 +14,6 @@ pub use agent::{
 };
 pub use error::StoreError;
 pub use gateway::{
-    Approval, Backlog, Closing, Delivery, GatewayStore, InboxRow, OutboxRow, Outcome, Setback, Wake,
+    Approval, Backlog, Closing, Content, Delivery, GatewayStore, InboxRow, Notice, OutboxRow,
+    Outcome, Outgoing, Pairing, PairingRequest, Setback, Wake,
 };

@@ -29,6 +29,8 @@ pub enum FileError {
     TooLarge,
     #[error("it is more than {MAX_PATH_DEPTH} folders deep")]
     TooDeep,
+    #[error("this chat's attachments fill their limit of 1 GiB")]
+    FolderFull,
     #[error("{0}")]
     Other(io::Error),
 }
@@ -91,11 +93,15 @@ fn read_text<R: Read>(
     Ok(text::decode(&bytes)?)
 }
 
-/// Replaces a file in one step, so that a crash leaves the old text or the new.
 pub(crate) fn replace(own: &Dir, path: PathBuf, content: &str) -> Result<(), FileError> {
     if content.len() as u64 > MAX_FILE_BYTES {
         return Err(FileError::TooLarge);
     }
+    replace_bytes(own, path, content.as_bytes())
+}
+
+/// Replaces a file in one step, so that a crash leaves the old content or the new.
+pub(crate) fn replace_bytes(own: &Dir, path: PathBuf, content: &[u8]) -> Result<(), FileError> {
     // Writing goes through a symlink, as reading does, and does not replace it.
     let path = match own.canonicalize(&path).map_err(FileError::from) {
         Err(FileError::Missing) => path,
@@ -114,7 +120,7 @@ pub(crate) fn replace(own: &Dir, path: PathBuf, content: &str) -> Result<(), Fil
     if let Some(existing) = existing {
         file.set_permissions(existing.permissions())?;
     }
-    file.write_all(content.as_bytes())?;
+    file.write_all(content)?;
     file.sync_all()?;
     folder.rename(draft, &folder, name)?;
     Ok(folder.open(".")?.sync_all()?)

@@ -1,5 +1,6 @@
 //! The tools that agents call, and the view of a workspace that confines them to an audience.
 
+mod attachments;
 mod disk;
 mod files;
 mod view;

@@ -146,6 +146,20 @@ impl<'a> View<'a> {
         }
     }
 
+    pub(crate) fn audience(&self) -> &Audience {
+        &self.context.audience
+    }
+
+    /// The folder that confines a readable path, and the path within that.
+    pub(crate) fn locate(&self, path: &str) -> Result<(Dir, PathBuf), FileError> {
+        match self.place(path)? {
+            Place::Own(path) => Ok((self.own(false)?, path)),
+            Place::SharedFile(name) => Ok((self.workspace.try_clone()?, name.into())),
+            Place::SharedFolder(name, path) => Ok((self.shared(name)?, path)),
+            Place::Mounted(folder, path) => Ok((self.mounted(&folder)?, path)),
+        }
+    }
+
     fn changeable(&self, path: &str, create: bool) -> Result<(Dir, PathBuf), FileError> {
         let Place::Own(path) = self.place(path)? else { return Err(FileError::ReadOnly) };
         let own = self.own(create)?;
@@ -201,7 +215,7 @@ impl<'a> View<'a> {
     }
 
     /// The audience's folder. It may not itself be a symlink, which could name anyone's.
-    fn own(&self, create: bool) -> Result<Dir, FileError> {
+    pub(crate) fn own(&self, create: bool) -> Result<Dir, FileError> {
         let mut folder = self.workspace.try_clone()?;
         for step in self.own_folder.iter().flat_map(|(parent, own)| [*parent, own.as_str()]) {
             if create {

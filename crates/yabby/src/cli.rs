@@ -1,6 +1,6 @@
 //! The command line. Doc comments here are the help text.
 
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use yabby_core::SessionKey;
 
 /// Keeps Markdown-defined agents reachable in chat.
@@ -63,9 +63,62 @@ pub(crate) enum Command {
     /// Read, change and check the config
     #[command(subcommand)]
     Config(Settings),
-    /// Undo what the owner code did
+    /// Let people in by their codes, and out again
     #[command(subcommand)]
     Pairing(Pairing),
+    /// Look at the chat platforms
+    #[command(subcommand)]
+    Channels(Channels),
+    /// Show which agent and session a message would reach, and why
+    Route(Route),
+}
+
+#[derive(Args)]
+pub(crate) struct Route {
+    /// telegram, slack or discord
+    #[arg(long)]
+    pub(crate) channel: String,
+    /// The id of a user, for a direct chat, or of a room
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    pub(crate) peer: String,
+    /// What the peer is, if its id or --guild does not tell
+    #[arg(long)]
+    pub(crate) kind: Option<Kind>,
+    /// Which of the platform's accounts, if not "default"
+    #[arg(long, value_name = "ID")]
+    pub(crate) account: Option<String>,
+    /// A thread or topic in the room
+    #[arg(long, value_name = "ID")]
+    pub(crate) thread: Option<String>,
+    /// The Discord server
+    #[arg(long, value_name = "ID", conflicts_with = "team")]
+    pub(crate) guild: Option<String>,
+    /// The Slack workspace
+    #[arg(long, value_name = "ID")]
+    pub(crate) team: Option<String>,
+    /// A Discord role of the sender's; may be repeated
+    #[arg(long, value_name = "ID")]
+    pub(crate) role: Vec<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Kind {
+    Direct,
+    Group,
+    Channel,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Channels {
+    /// Show when each account last received, and why one does not (exits 3 if no gateway runs)
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 #[derive(Subcommand)]
@@ -92,13 +145,30 @@ pub(crate) enum Sessions {
     },
 }
 
-#[derive(Subcommand)]
+#[derive(Clone, Subcommand)]
 pub(crate) enum Pairing {
-    /// Take ownership back from someone who sent the code
+    /// List who is asking to be let in, and who has been
+    List {
+        /// Only this platform's
+        channel: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let in the person who was given this code
+    Approve {
+        /// Such as telegram
+        channel: String,
+        code: String,
+        /// As the owner, and not as a guest
+        #[arg(long)]
+        owner: bool,
+    },
+    /// Take back what a code has given someone
     Revoke {
         /// Such as telegram
         channel: String,
-        /// Their id, as `yabby status` shows it
+        /// Their id, as `yabby pairing list` shows it
         id: String,
     },
 }

@@ -8,7 +8,9 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use yabby_config::Home;
 use yabby_core::{Person, text};
-use yabby_gateway::api::{self, Cancel, Done, Event, Look, Outlook, Say, Status};
+use yabby_gateway::api::{
+    self, Approve, Cancel, Done, Event, Look, Outlook, Paired, Pairings, Say, Status,
+};
 
 use crate::lock::{Presence, presence};
 
@@ -18,6 +20,11 @@ const LOOK_AGAIN: Duration = Duration::from_millis(20);
 
 const CUT_OFF: &str = "the gateway stopped before it had answered. Your message is stored: it is \
                        answered at the next start, and `yabby chat` will show the answer";
+
+/// The gateway did not take the request, as it has stopped or is stopping.
+#[derive(Debug, thiserror::Error)]
+#[error("the gateway is not running; try again once it is back")]
+pub(crate) struct Gone;
 
 pub(crate) struct Client {
     http: reqwest::Client,
@@ -66,6 +73,14 @@ impl Client {
         Ok(send(self.request(Method::POST, api::MISSED)?).await?.json().await?)
     }
 
+    pub(crate) async fn pairings(&self) -> anyhow::Result<Pairings> {
+        Ok(send(self.request(Method::GET, api::PAIRINGS)?).await?.json().await?)
+    }
+
+    pub(crate) async fn pair(&self, approve: &Approve) -> anyhow::Result<Paired> {
+        Ok(send(self.request(Method::POST, api::PAIRINGS)?.json(approve)).await?.json().await?)
+    }
+
     pub(crate) async fn unpair(&self, person: &Person) -> anyhow::Result<()> {
         let is_plain = |part: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         ensure!(is_plain(&person.channel) && is_plain(&person.id), "{person} is not paired");
@@ -103,7 +118,7 @@ impl Client {
     /// Looks the gateway up each time, so that a chat outlives a restart.
     fn request(&self, method: Method, route: &str) -> anyhow::Result<RequestBuilder> {
         let Presence::Running(holder) = presence(&self.home)? else {
-            bail!("the gateway is not running; try again once it is back");
+            bail!(Gone);
         };
         let url = format!("http://127.0.0.1:{}{route}", holder.port);
         Ok(self.http.request(method, url).bearer_auth(holder.key))
@@ -113,7 +128,9 @@ impl Client {
 async fn send(request: RequestBuilder) -> anyhow::Result<Response> {
     let response = match request.send().await {
         Ok(response) if response.status().is_success() => return Ok(response),
+        Ok(refusal) if refusal.headers().contains_key("retry-after") => bail!(Gone),
         Ok(refusal) => refusal,
+        Err(error) if error.is_connect() => bail!(Gone),
         Err(error) => bail!("cannot reach the gateway: {}", text::root_cause(&error)),
     };
     let status = response.status();

@@ -41,8 +41,7 @@ impl Running {
 pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Option<Running>> {
     let is_daemon = lifetime == Lifetime::Daemon;
     let mut watcher = Watcher::new(home);
-    let (config, problem) = reload::config_to_start_on(home)?;
-    let config = Arc::new(config);
+    let (mut config, problem) = reload::config_to_start_on(home)?;
     setup::create_home(home)?;
     let Some(lock) = Lock::take(home).await? else { return Ok(None) };
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -50,12 +49,17 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
     if furnished.wrote_settings {
         watcher = Watcher::new(home);
     }
+    if furnished.wrote_workspace {
+        config = reload::config_to_start_on(home)?.0;
+    }
+    watcher.add(&config.sources);
+    let config = Arc::new(config);
     let listener = listen(home, if is_daemon { config.gateway.port } else { 0 }).await?;
     let port = listener.local_addr()?.port();
 
     let store = GatewayStore::open(&home.gateway_database())?;
     let (wiring, key) = (Wiring::new(home, Some(store.clone()))?, setup::random_token()?);
-    let setup = wiring.setup(&config, vec![furnished.token, key.clone()]);
+    let setup = wiring.setup(&config, vec![furnished.token, key.clone()])?;
     let gateway = Gateway::open(setup, store, wiring.services.clock.clone(), lifetime).await?;
     let (reloader, owner_code) = (gateway.reloader(), gateway.owner_code());
     match &problem {

@@ -8,7 +8,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use yabby_config::Home;
 use yabby_gateway::{HOW_TO_ADD_A_MODEL, Lifetime};
 
-use crate::client::Client;
+use crate::client::{Client, Gone};
 use crate::launch::{self, Running};
 use crate::{lock, screen};
 
@@ -16,6 +16,8 @@ use crate::{lock, screen};
 const TERMINATED: u8 = 143;
 /// A stop that takes longer says what it is waiting for.
 const QUICK_STOP: Duration = Duration::from_millis(500);
+
+const FIND_AGAIN: Duration = Duration::from_millis(50);
 
 /// The signals that end the process. Made before a gateway starts, so that none is missed.
 pub(crate) struct Termination {
@@ -47,30 +49,38 @@ impl Termination {
 pub(crate) async fn with_gateway(
     home: &Home,
     lifetime: Lifetime,
-    command: impl AsyncFnOnce(&Client, Option<&Running>) -> anyhow::Result<ExitCode>,
+    command: impl AsyncFn(&Client, Option<&Running>) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
     if lifetime == Lifetime::Daemon {
         lock::outwait_commands(home).await?;
     }
     let mut termination = Termination::listen()?;
-    let (client, own) = loop {
-        if let Some(client) = Client::find(home).await? {
-            break (client, None);
-        } else if let Some(own) = launch::start(home, lifetime).await? {
-            break (Client::new(home)?, Some(own));
+    loop {
+        let (client, own) = match Client::find(home).await? {
+            Some(client) => (client, None),
+            None => match launch::start(home, lifetime).await? {
+                Some(own) => (Client::new(home)?, Some(own)),
+                None => continue,
+            },
+        };
+        let outcome = tokio::select! {
+            outcome = command(&client, own.as_ref()) => outcome,
+            () = termination.requested(false) => match lifetime {
+                Lifetime::Daemon => Ok(ExitCode::SUCCESS),
+                Lifetime::OneCommand => Ok(TERMINATED.into()),
+            },
+        };
+        match own {
+            Some(own) => return stop(own).await.and(outcome),
+            // The gateway that was found was another command's, and has just ended with that.
+            None if lifetime == Lifetime::OneCommand
+                && outcome.as_ref().is_err_and(|e| e.is::<Gone>()) =>
+            {
+                tokio::time::sleep(FIND_AGAIN).await;
+            }
+            None => return outcome,
         }
-    };
-    let outcome = tokio::select! {
-        outcome = command(&client, own.as_ref()) => outcome,
-        () = termination.requested(false) => match lifetime {
-            Lifetime::Daemon => Ok(ExitCode::SUCCESS),
-            Lifetime::OneCommand => Ok(TERMINATED.into()),
-        },
-    };
-    if let Some(own) = own {
-        stop(own).await?;
     }
-    outcome
 }
 
 /// Drains the gateway. A further signal cuts that short.
@@ -110,16 +120,15 @@ pub(crate) fn greet(running: &Running) -> std::io::Result<()> {
     }
     match &running.owner_code {
         Some(code) => offer_code(code),
-        None if running.is_first_run && config.telegram.is_none() => screen::line(
+        None if running.is_first_run && config.bots.is_empty() => screen::line(
             "To chat on Telegram too, get a token from @BotFather and set TELEGRAM_BOT_TOKEN \
-             beside your other keys.\n",
+             beside your other keys. The manual has the steps for Slack and Discord.\n",
         ),
         None => Ok(()),
     }
 }
 
 pub(crate) fn offer_code(code: &str) -> std::io::Result<()> {
-    let offer =
-        "Your Telegram bot has no owner yet. Send it this one-time code to become its owner:";
+    let offer = "Your bot has no owner yet. Send it this one-time code to become its owner:";
     screen::line(&format!("{offer}\n\n    {code}\n"))
 }

@@ -43,7 +43,12 @@ pub(crate) fn init(is_daemon: bool) {
     let lines = fmt::layer().with_target(false).with_writer(move || Masked { clears_line });
     let lines = lines.log_internal_errors(false);
     let lines = if is_daemon { lines.boxed() } else { lines.without_time().boxed() };
-    tracing_subscriber::registry().with(lines).with(asked.unwrap_or(usual)).init();
+    // At their finest levels these log whole frames and requests, with what people wrote in them.
+    let wires = ["tungstenite", "tokio_tungstenite", "serenity", "slack_morphism"];
+    let cap = Targets::new()
+        .with_default(Level::TRACE)
+        .with_targets(wires.map(|name| (name, Level::WARN)));
+    tracing_subscriber::registry().with(lines).with(asked.unwrap_or(usual)).with(cap).init();
 
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!("{panic}\n{}", std::backtrace::Backtrace::capture());

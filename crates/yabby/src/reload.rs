@@ -7,7 +7,9 @@ use std::time::Duration;
 use anyhow::ensure;
 use yabby_config::{Config, ConfigError, Environment, Home, Watcher};
 use yabby_core::Secret;
-use yabby_gateway::Reloader;
+use yabby_gateway::{Reloader, Setup};
+
+use crate::setup::Furnished;
 
 use crate::wiring::Wiring;
 use crate::{link, setup};
@@ -71,22 +73,28 @@ impl Reloading {
                 () = self.watcher.changed() => {}
                 () = tokio::time::sleep(RETRY_BAD_CONFIG), if is_bad => {}
             }
-            let furnished = |config: Config| Ok((setup::furnish(&config)?.token, config));
-            let loaded = load_edited(&self.config.home).and_then(furnished);
+            let loaded = self.load();
             is_bad = loaded.is_err();
             match loaded {
-                Ok((token, config)) => self.apply(Arc::new(config), token).await?,
+                Ok((config, setup)) => self.apply(config, setup).await?,
                 Err(error) => self.reloader.reject(&format!("{error:#}")).await?,
             }
         }
         std::future::pending().await
     }
 
-    async fn apply(&mut self, config: Arc<Config>, token: Secret) -> anyhow::Result<()> {
+    fn load(&self) -> anyhow::Result<(Arc<Config>, Setup)> {
+        let config = load_edited(&self.config.home)?;
+        let Furnished { token, wrote_workspace, .. } = setup::furnish(&config)?;
+        let config = Arc::new(if wrote_workspace { load_edited(&config.home)? } else { config });
+        let setup = self.wiring.setup(&config, vec![token, self.key.clone()])?;
+        Ok((config, setup))
+    }
+
+    async fn apply(&mut self, config: Arc<Config>, setup: Setup) -> anyhow::Result<()> {
         let is_new = |warning: &&_| !self.config.warnings.contains(warning);
         config.warnings.iter().filter(is_new).for_each(|warning| tracing::warn!("{warning}"));
         keep_as_last_good(&config);
-        let setup = self.wiring.setup(&config, vec![token, self.key.clone()]);
         if let Some(code) = self.reloader.apply(setup).await? {
             link::offer_code(&code).ok();
         }

@@ -48,6 +48,8 @@ pub(crate) struct Furnished {
     pub(crate) is_first_run: bool,
     /// The config or `.env` was made or added to.
     pub(crate) wrote_settings: bool,
+    /// An agent has got its IDENTITY.md since the config was loaded, which reads it.
+    pub(crate) wrote_workspace: bool,
 }
 
 fn cannot_write(path: &Path) -> String {
@@ -69,11 +71,17 @@ pub(crate) fn furnish(config: &Config) -> anyhow::Result<Furnished> {
         Some(token) => token.clone(),
         None => add_token(&env_file).with_context(|| cannot_write(&env_file))?,
     };
+    let mut wrote_workspace = false;
     for agent in &config.agents {
-        fill_workspace(agent).with_context(|| cannot_write(&agent.workspace))?;
+        wrote_workspace |= fill_workspace(agent).with_context(|| cannot_write(&agent.workspace))?;
     }
     let wrote_settings = made_config || made_env || config.gateway.token.is_none();
-    Ok(Furnished { token, is_first_run: !config.home.gateway_database().exists(), wrote_settings })
+    Ok(Furnished {
+        token,
+        is_first_run: !config.home.gateway_database().exists(),
+        wrote_settings,
+        wrote_workspace,
+    })
 }
 
 pub(crate) fn random_token() -> io::Result<Secret> {
@@ -97,20 +105,20 @@ fn add_token(env_file: &Path) -> io::Result<Secret> {
 }
 
 /// Only a workspace that has never been used gets the templates, so a file that was deleted,
-/// BOOTSTRAP.md above all, does not come back.
-fn fill_workspace(agent: &Agent) -> io::Result<()> {
+/// BOOTSTRAP.md above all, does not come back. Returns whether it was one.
+fn fill_workspace(agent: &Agent) -> io::Result<bool> {
     let workspace = &agent.workspace;
     fs::create_dir_all(workspace)?;
     let prompt_files = || TEMPLATES.iter().map(|(name, _)| *name).filter(|n| n.ends_with(".md"));
     for entry in fs::read_dir(workspace)? {
         let found = entry?.file_name();
         if prompt_files().chain(["memory", "users"]).any(|name| found.eq_ignore_ascii_case(name)) {
-            return Ok(());
+            return Ok(false);
         }
     }
     let mut wanted =
         TEMPLATES.iter().filter(|(name, _)| !(agent.skip_bootstrap && *name == "BOOTSTRAP.md"));
-    wanted.try_for_each(|(name, text)| create(&workspace.join(name), text).map(drop))
+    wanted.try_for_each(|(name, text)| create(&workspace.join(name), text).map(drop)).map(|()| true)
 }
 
 /// Returns false if the file was already there.

@@ -32,7 +32,7 @@ impl Wiring {
             alerts: Arc::new(Alerts::new(store, clock.clone())),
             clock,
         };
-        Ok(Self { http: http_client()?, services })
+        Ok(Self { http: http_client(None)?, services })
     }
 
     pub(crate) fn runtime(&self, config: &Arc<Config>) -> Runtime {
@@ -41,18 +41,26 @@ impl Wiring {
         })
     }
 
-    pub(crate) fn setup(&self, config: &Arc<Config>, tokens: Vec<Secret>) -> Setup {
-        let channels = yabby_channels::configured(config, &self.http);
-        Setup::new(config.clone(), self.runtime(config), channels, tokens)
+    pub(crate) fn setup(&self, config: &Arc<Config>, tokens: Vec<Secret>) -> anyhow::Result<Setup> {
+        let mut channels = Vec::new();
+        for bot in &config.bots {
+            let proxied = bot.proxy.as_ref().map(|proxy| http_client(Some(proxy.as_str())));
+            channels
+                .push(yabby_channels::open(bot, proxied.unwrap_or_else(|| Ok(self.http.clone()))?));
+        }
+        Ok(Setup::new(config.clone(), self.runtime(config), channels, tokens))
     }
 }
 
-/// One client for every platform and model. It obeys `HTTPS_PROXY` and `NO_PROXY`.
-fn http_client() -> anyhow::Result<reqwest::Client> {
+/// Without a `proxy` of its own, it obeys `HTTPS_PROXY` and `NO_PROXY`.
+fn http_client(proxy: Option<&str>) -> anyhow::Result<reqwest::Client> {
+    let proxy = proxy.map(reqwest::Proxy::all).transpose().context("cannot use the proxy")?;
     // Reading certificates from disk costs start-up time, so it is done only when asked for.
     let has_own_roots =
         ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|v| std::env::var_os(v).is_some());
-    reqwest::Client::builder()
+    proxy
+        .into_iter()
+        .fold(reqwest::Client::builder(), reqwest::ClientBuilder::proxy)
         .user_agent(concat!("yabby/", env!("CARGO_PKG_VERSION")))
         .tls_built_in_native_certs(has_own_roots)
         // A redirect would carry keys to a host that the config does not name.

@@ -3,11 +3,28 @@
 //! They are strict: each refuses what the real service refuses, and keeps a list of such
 //! violations. They can also inject faults. Tests wait on their recorded state, never on sleeps.
 
+mod discord;
+mod fault;
+mod message;
 mod model;
+mod platform;
+mod proxy;
+mod record;
+mod request;
 mod server;
+mod slack;
+mod socket;
 mod telegram;
 mod watched;
 
-pub use model::{FakeModel, ModelRequest, Reply, Wire};
-pub use telegram::{FakeTelegram, Fault, Sent, TelegramLog, telegram_text};
+pub use discord::{Discord, FakeDiscord, discord_text};
+pub use fault::Fault;
+pub use message::{File, Message, Written};
+pub use model::{FakeModel, Image, ModelRequest, Reply, Transcription, Wire};
+pub use platform::{Fake, Platform};
+pub use proxy::FakeProxy;
+pub use record::{Record, Shown};
+pub use slack::{FakeSlack, Signer, Slack, slack_text};
+pub use socket::{Close, Sockets};
+pub use telegram::{FakeTelegram, Sent, Telegram, Webhook, telegram_text};
 pub use watched::{Gate, PATIENCE};

@@ -5,11 +5,16 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use axum::Router;
 use axum::body::Body;
-use axum::http::{HeaderValue, header};
+use axum::extract::DefaultBodyLimit;
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
 use parking_lot::Mutex;
 use tokio::net::TcpSocket;
 use tokio::task::JoinSet;
+
+use crate::watched::PATIENCE;
+
+const MAX_BODY_BYTES: usize = 64 * 1024 * 1024;
 
 pub(crate) struct Server {
     router: Router,
@@ -32,11 +37,13 @@ impl Server {
         // With no connection kept alive, going down takes effect at the very next request.
         let router =
             router.layer(axum::middleware::map_response(async |mut response: Response| {
-                response
-                    .headers_mut()
-                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
+                if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+                    let close = HeaderValue::from_static("close");
+                    response.headers_mut().insert(header::CONNECTION, close);
+                }
                 response
             }));
+        let router = router.layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
         let reservation = bound_to((Ipv4Addr::LOCALHOST, 0).into())?;
         let address = reservation.local_addr()?;
         let server = Self { router, address, _reservation: reservation, task: Mutex::default() };
@@ -45,6 +52,10 @@ impl Server {
 
     pub(crate) fn url(&self) -> String {
         format!("http://{}", self.address)
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.address
     }
 
     pub(crate) fn come_up(&self) -> io::Result<()> {
@@ -64,4 +75,9 @@ pub(crate) fn dropped_connection() -> Response {
     let failure =
         futures_util::stream::once(async { Err::<String, _>(io::Error::other("dropped")) });
     Response::new(Body::from_stream(failure))
+}
+
+/// For the calls that a platform makes to a webhook.
+pub(crate) fn client() -> reqwest::Result<reqwest::Client> {
+    reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).timeout(PATIENCE).build()
 }

@@ -28,10 +28,10 @@ impl<T: Debug> Watched<T> {
         look(&self.0.borrow())
     }
 
-    pub(crate) fn change<R: Default>(&self, change: impl FnOnce(&mut T) -> R) -> R {
-        let mut result = R::default();
-        self.0.send_modify(|state| result = change(state));
-        result
+    pub(crate) fn change<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let mut result = None;
+        self.0.send_modify(|state| result = Some(change(state)));
+        result.unwrap_or_else(|| unreachable!("send_modify always calls its closure"))
     }
 
     /// False if `limit` passes first.

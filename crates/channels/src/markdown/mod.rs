@@ -8,10 +8,9 @@ mod table;
 
 use std::rc::Rc;
 
-use yabby_core::Piece;
+use yabby_core::Dialect;
 
-pub(crate) use parse::parse;
-pub(crate) use split::{Limits, split};
+pub(crate) use split::{Limits, split, trimmed};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Run {
@@ -53,17 +52,43 @@ pub(crate) fn plain(runs: &[Run]) -> String {
     text
 }
 
-/// Cuts text that is not Markdown into messages.
-pub(crate) fn split_plain(text: &str, length: usize) -> Vec<Piece> {
-    let run = Run { text: text.to_owned(), style: Style::default() };
-    split(&[run], Limits { length, marks: 1 })
-        .iter()
-        .map(|runs| Piece::plain(&plain(runs)))
-        .collect()
+pub(crate) fn runs(text: &str, dialect: Dialect) -> Vec<Run> {
+    let parsed = (dialect == Dialect::Markdown).then(|| parse::parse(text));
+    // Text such as `#` or a bare fence parses to nothing, yet someone is waiting for it.
+    let parsed = parsed.filter(|runs| runs.iter().any(|run| !run.text.trim().is_empty()));
+    parsed.unwrap_or_else(|| vec![Run { text: text.to_owned(), style: Style::default() }])
+}
+
+/// Cuts text into its bare web addresses and what lies between them, and says which each part is.
+pub(crate) fn addresses(mut text: &str) -> impl Iterator<Item = (&str, bool)> {
+    let length_at = |at: usize, text: &str| {
+        let tail = text.get(at..)?;
+        let host = tail.strip_prefix("https://").or_else(|| tail.strip_prefix("http://"))?;
+        let is_end = |c: char| !c.is_ascii_graphic() || "<>\"`".contains(c);
+        let whole = tail.split(is_end).next()?;
+        let is_balanced = whole.matches('(').count() >= whole.matches(')').count();
+        let trailing = if is_balanced { ".,:;!?'*]" } else { ".,:;!?'*])" };
+        let address = whole.trim_end_matches(|c| trailing.contains(c));
+        host.starts_with(|c: char| c.is_ascii_alphanumeric()).then_some(address.len())
+    };
+    std::iter::from_fn(move || {
+        let next = text.match_indices("http").find_map(|(at, _)| Some((at, length_at(at, text)?)));
+        let (end, is_address) = match next {
+            Some((0, length)) => (length, true),
+            other => (other.map_or(text.len(), |(at, _)| at), false),
+        };
+        let part;
+        (part, text) = text.split_at(end);
+        (!part.is_empty()).then_some((part, is_address))
+    })
+}
+
+pub(crate) fn escape_html(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 /// Adds text to a list of runs, joining it to the last one if their styles agree.
-fn push(runs: &mut Vec<Run>, text: &str, style: &Style) {
+pub(crate) fn push(runs: &mut Vec<Run>, text: &str, style: &Style) {
     match runs.last_mut() {
         _ if text.is_empty() => {}
         Some(last) if last.style == *style => last.text.push_str(text),

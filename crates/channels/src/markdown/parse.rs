@@ -15,7 +15,7 @@ const MAX_INDENT: usize = 6;
 const MAX_LINK_BYTES: usize = 1_000;
 const MAX_LANGUAGE_BYTES: usize = 30;
 
-pub(crate) fn parse(markdown: &str) -> Vec<Run> {
+pub(super) fn parse(markdown: &str) -> Vec<Run> {
     let source = pad(markdown);
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;

@@ -108,7 +108,7 @@ fn break_after(previous: &str, unit: &str) -> Break {
 }
 
 /// Drops the blank lines at a message's ends, and a message that is all blank.
-fn trimmed(mut message: Vec<Run>) -> Option<Vec<Run>> {
+pub(crate) fn trimmed(mut message: Vec<Run>) -> Option<Vec<Run>> {
     let has_text = |run: &Run| !run.text.trim().is_empty();
     message.truncate(message.iter().rposition(has_text)? + 1);
     message.drain(..message.iter().position(has_text)?);

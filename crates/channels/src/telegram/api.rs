@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value;
-use teloxide::requests::{JsonRequest, Payload};
+use teloxide::requests::{JsonRequest, MultipartPayload, MultipartRequest, Payload};
+use teloxide::types::InputFile;
 use teloxide::{ApiError, Bot, RequestError};
-use yabby_core::{SendError, mask_secrets, text};
+use yabby_core::{SendError, mask_secrets};
+
+use crate::net::{self, TRANSFER_DEADLINE};
 
 /// Leaves a call's result as JSON. teloxide's types lose the text of messages that use features
 /// newer than they are, and a result that they cannot parse would pass for a failed call.
@@ -20,6 +23,16 @@ impl<P: Payload> Payload for Untyped<P> {
     const NAME: &'static str = P::NAME;
 }
 
+impl<P: MultipartPayload> MultipartPayload for Untyped<P> {
+    fn copy_files(&self, into: &mut dyn FnMut(InputFile)) {
+        self.0.copy_files(into);
+    }
+
+    fn move_files(&mut self, into: &mut dyn FnMut(InputFile)) {
+        self.0.move_files(into);
+    }
+}
+
 pub(super) struct Api {
     /// Never derive `Debug` around this: `Bot` prints its token.
     bot: Bot,
@@ -28,48 +41,59 @@ pub(super) struct Api {
 }
 
 impl Api {
-    pub(super) fn new(config: &yabby_config::Telegram, http: reqwest::Client) -> Self {
+    pub(super) fn new(config: &yabby_config::Bot, http: reqwest::Client) -> Self {
+        let bot = Bot::with_client(config.token.secret.expose(), http);
         Self {
-            bot: Bot::with_client(config.token.expose(), http).set_api_url(config.api_root.clone()),
-            server: config.api_root.origin().ascii_serialization(),
-            token_source: config.token_source.clone(),
+            bot: bot.set_api_url(config.api_root.clone()),
+            server: net::origin(&config.api_root),
+            token_source: config.token.source.clone(),
         }
     }
 
-    /// A call that passes its deadline is dropped, and its connection with it.
     pub(super) async fn call<P>(&self, payload: P, deadline: Duration) -> Result<Value, SendError>
     where
         P: Payload + Serialize + Send + 'static,
     {
         let request = JsonRequest::new(self.bot.clone(), Untyped(payload));
-        match tokio::time::timeout(deadline, request).await {
-            Ok(result) => result.map_err(|error| self.classify(error)),
-            Err(_) => {
-                let waited = text::span(deadline);
-                Err(SendError::Unknown(format!("{} did not respond within {waited}", self.server)))
-            }
+        net::within(deadline, &self.server, async { request.await.map_err(|e| self.classify(e)) })
+            .await
+    }
+
+    pub(super) async fn upload<P>(&self, payload: P) -> Result<Value, SendError>
+    where
+        P: MultipartPayload + Serialize + Send + 'static,
+    {
+        let request = MultipartRequest::new(self.bot.clone(), Untyped(payload));
+        let sending = async { request.await.map_err(|error| self.classify(error)) };
+        net::within(TRANSFER_DEADLINE, &self.server, sending).await
+    }
+
+    /// `path` is from `getFile`. `None` if the file has more than `limit` bytes.
+    pub(super) async fn download(
+        &self,
+        path: &str,
+        limit: usize,
+    ) -> Result<Option<Vec<u8>>, SendError> {
+        let mut url = self.bot.api_url();
+        if let Ok(mut steps) = url.path_segments_mut() {
+            steps
+                .pop_if_empty()
+                .push("file")
+                .push(&format!("bot{}", self.bot.token()))
+                .extend(path.split('/'));
         }
+        net::download(self.bot.client().get(url), &self.server, limit).await
     }
 
     fn classify(&self, error: RequestError) -> SendError {
         let server = &self.server;
         match error {
             RequestError::RetryAfter(wait) => SendError::RateLimited(wait.duration()),
-            RequestError::Network(error) => {
-                let cause = mask_secrets(&text::root_cause(&*error)).into_owned();
-                match error.is_connect() {
-                    true => SendError::Unavailable(format!("cannot reach {server}: {cause}")),
-                    false => {
-                        SendError::Unknown(format!("lost the connection to {server}: {cause}"))
-                    }
-                }
-            }
+            RequestError::Network(error) => net::failure(server, &error),
             RequestError::InvalidJson { .. } | RequestError::Io(_) => SendError::ServerFailed(
                 format!("{server} sent something other than a Bot API response"),
             ),
-            RequestError::MigrateToChatId(id) => {
-                SendError::Refused(format!("the chat has moved to {id}"))
-            }
+            RequestError::MigrateToChatId(id) => SendError::Moved(id.to_string()),
             RequestError::Api(error) => self.classify_refusal(error),
         }
     }
@@ -89,11 +113,14 @@ impl Api {
         };
         let says = |signs: &[&str]| signs.iter().any(|s| description.to_lowercase().contains(s));
         if says(&["webhook is active"]) {
-            let fix = "call the Bot API's deleteWebhook, or give Yabby a bot of its own";
+            let fix =
+                "set webhookUrl, call the Bot API's deleteWebhook, or give Yabby a bot of its own";
             SendError::Unavailable(format!("this bot's messages go to a webhook; {fix}"))
         } else if says(&["terminated by other"]) {
             let fix = "stop it, or give Yabby a bot of its own";
             SendError::Unavailable(format!("another program is polling this bot; {fix}"))
+        } else if says(&["too large"]) {
+            SendError::Refused(description)
         } else if says(&["entit", "url", "too long", "too_long"]) {
             SendError::BadMarkup(description)
         } else if says(&["bad request", "forbidden", "unauthorized: bot"]) {

@@ -1,21 +1,49 @@
 //! Replies in Telegram's HTML, the one of its dialects with a single rule for escaping.
 
-use yabby_core::Piece;
+use yabby_core::{Dialect, Piece};
 
-use crate::markdown::{self, Limits, Run, Style};
+use crate::markdown::{self, Limits, Run, Style, escape_html as escape};
 
 /// Telegram drops a message's formatting past this many entities.
 const MAX_ENTITIES: usize = 100;
+const MIN_USERNAME_CHARS: usize = 4;
 
-pub(super) fn render(text: &str, length: usize) -> Vec<Piece> {
-    let mut runs = markdown::parse(text);
-    // Text such as `#` or a bare fence parses to nothing, yet someone is waiting for it.
-    if runs.iter().all(|run| run.text.trim().is_empty()) {
-        runs = vec![Run { text: text.to_owned(), style: Style::default() }];
+pub(crate) fn render(text: &str, dialect: Dialect, length: usize) -> Vec<Piece> {
+    let runs = without_pings(markdown::runs(text, dialect));
+    let piece = |runs: &Vec<Run>| {
+        let is_plain = dialect == Dialect::Plain && runs.iter().all(|run| !run.style.code);
+        Piece { plain: markdown::plain(runs), markup: (!is_plain).then(|| html(runs)) }
+    };
+    markdown::split(&runs, Limits { length, marks: MAX_ENTITIES }).iter().map(piece).collect()
+}
+
+/// Telegram pings each `@username` that it finds outside code, so they become code.
+fn without_pings(runs: Vec<Run>) -> Vec<Run> {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let mut quiet = Vec::with_capacity(runs.len());
+    for Run { text, style } in runs {
+        let code = Style { code: true, ..style.clone() };
+        for (stretch, is_address) in markdown::addresses(&text) {
+            let mut rest = stretch;
+            while let Some((before, tail)) =
+                rest.split_once('@').filter(|_| !is_address && style.block.is_none())
+            {
+                let name = tail.split(|c| !is_word(c)).next().unwrap_or_default();
+                let is_ping = name.len() >= MIN_USERNAME_CHARS
+                    && !before.ends_with(is_word)
+                    && style.link.is_none();
+                markdown::push(&mut quiet, before, &style);
+                markdown::push(
+                    &mut quiet,
+                    &format!("@{name}"),
+                    if is_ping { &code } else { &style },
+                );
+                rest = tail.split_at(name.len()).1;
+            }
+            markdown::push(&mut quiet, rest, &style);
+        }
     }
-    let messages = markdown::split(&runs, Limits { length, marks: MAX_ENTITIES });
-    let piece = |runs: &Vec<Run>| Piece { plain: markdown::plain(runs), markup: Some(html(runs)) };
-    messages.iter().map(piece).collect()
+    quiet
 }
 
 fn html(runs: &[Run]) -> String {
@@ -58,11 +86,3 @@ fn tags(style: &Style) -> Vec<Tag> {
     }
     tags
 }
-
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
-#[cfg(test)]
-#[path = "html_tests.rs"]
-mod tests;

@@ -1,88 +1,94 @@
-//! Telegram, by long polling.
+//! Telegram, by long polling or by webhook.
 
 mod api;
-mod html;
+pub(crate) mod html;
 mod poll;
+mod speak;
 mod update;
-
-use std::time::Duration;
+mod webhook;
 
 use async_trait::async_trait;
-use teloxide::payloads::{SendChatAction, SendMessage};
-use teloxide::types::{ChatAction, ChatId, MessageId, ParseMode, ThreadId};
+use serde_json::{Value, json};
+use teloxide::payloads::{GetFile, GetMe};
+use tokio::sync::OnceCell;
+use yabby_config::{Bot, Connection};
 use yabby_core::{
-    Account, Address, Channel, ChannelInfo, Dialect, Intake, Parsed, Piece, SendError,
+    Account, Channel, Intake, Listener, Parsed, RawEvent, Reception, SendError, WebRequest,
+    WebResponse,
 };
 
 use self::api::Api;
-use crate::markdown;
+use crate::net::CALL_DEADLINE;
+use crate::string;
 
-const NAME: &str = "telegram";
-
-/// Above the HTTP client's connect timeout, so that "never connected" is told from "no response".
-const CALL_DEADLINE: Duration = Duration::from_secs(30);
-/// Telegram shows the sign for five seconds.
-const TYPING_EVERY: Duration = Duration::from_secs(4);
+/// Telegram remembers the last list that any program sent, so it is always given.
+const WANTED_UPDATES: [&str; 1] = ["message"];
 
 pub(crate) struct Telegram {
-    info: ChannelInfo,
+    bot: Bot,
     api: Api,
-    chunk_limit: usize,
-    poll_timeout: Duration,
+    /// The bot's own id and username.
+    me: OnceCell<Value>,
 }
 
 impl Telegram {
-    pub(crate) fn new(config: &yabby_config::Telegram, http: reqwest::Client) -> Self {
-        let account = Account::default_on(NAME);
-        Self {
-            info: ChannelInfo { account, pace: config.pace, typing_every: TYPING_EVERY },
-            api: Api::new(config, http),
-            chunk_limit: config.chunk_limit,
-            poll_timeout: config.poll_timeout,
-        }
+    pub(crate) fn new(bot: Bot, http: reqwest::Client) -> Self {
+        Self { api: Api::new(&bot, http), me: OnceCell::new(), bot }
+    }
+
+    async fn identify(&self, intake: &dyn Intake) -> Result<&Value, SendError> {
+        let ask = async || {
+            let me = self.api.call(GetMe::new(), CALL_DEADLINE).await?;
+            let name = format!("@{}", string(&me["username"]));
+            intake.report(Reception::Identified { id: me["id"].to_string(), name });
+            if me["can_read_all_group_messages"] == false && self.bot.access.serves_rooms() {
+                tracing::warn!(
+                    "{} is in privacy mode, so in groups it gets only commands and replies to it. \
+                     Send /setprivacy to @BotFather, and then add the bot to the group again",
+                    self.bot.account
+                );
+            }
+            Ok(json!({ "id": me["id"], "username": me["username"] }))
+        };
+        self.me.get_or_try_init(ask).await
+    }
+}
+
+/// Update ids are per bot and may start over, so the bot's id and the message's go with them.
+fn event(me: &Value, update: &Value) -> RawEvent {
+    let id = format!("{}:{}:{}", me["id"], update["update_id"], update["message"]["message_id"]);
+    RawEvent { id, body: json!({ "bot": me, "update": update }).to_string() }
+}
+
+impl Channel for Telegram {
+    fn account(&self) -> &Account {
+        &self.bot.account
     }
 }
 
 #[async_trait]
-impl Channel for Telegram {
-    fn info(&self) -> &ChannelInfo {
-        &self.info
-    }
-
+impl Listener for Telegram {
     async fn receive(&self, intake: &dyn Intake) {
-        poll::run(&self.api, self.poll_timeout, intake).await;
-    }
-
-    fn parse(&self, raw: &str) -> Result<Parsed, String> {
-        update::parse(&self.info.account, raw)
-    }
-
-    fn render(&self, text: &str, dialect: Dialect) -> Vec<Piece> {
-        match dialect {
-            Dialect::Markdown => html::render(text, self.chunk_limit),
-            Dialect::Plain => markdown::split_plain(text, self.chunk_limit),
+        match &self.bot.connection {
+            Connection::TelegramPolling { timeout } => poll::run(self, *timeout, intake).await,
+            Connection::TelegramWebhook { url } => self.keep_webhook(url, intake).await,
+            _ => {}
         }
     }
 
-    async fn send(&self, to: &Address, piece: &Piece) -> Result<String, SendError> {
-        let (chat, thread) = target(to)?;
-        let mut message = SendMessage::new(chat, piece.markup.as_ref().unwrap_or(&piece.plain));
-        message.parse_mode = piece.markup.as_ref().map(|_| ParseMode::Html);
-        message.message_thread_id = thread;
-        let sent = self.api.call(message, CALL_DEADLINE).await?;
-        Ok(sent["message_id"].to_string())
+    async fn webhook(&self, request: &WebRequest, intake: &dyn Intake) -> WebResponse {
+        WebResponse::status(self.take_update(request, intake).await)
     }
 
-    async fn typing(&self, to: &Address) -> Result<(), SendError> {
-        let (chat, thread) = target(to)?;
-        let mut action = SendChatAction::new(chat, ChatAction::Typing);
-        action.message_thread_id = thread;
-        self.api.call(action, CALL_DEADLINE).await.map(drop)
+    fn parse(&self, raw: &str) -> Result<Parsed, String> {
+        update::parse(&self.bot.account, raw)
     }
-}
 
-fn target(to: &Address) -> Result<(ChatId, Option<ThreadId>), SendError> {
-    let invalid = |_| SendError::Refused(format!("{:?} is not a Telegram chat", to.chat));
-    let thread = to.thread.as_deref().map(str::parse).transpose().map_err(invalid)?;
-    Ok((ChatId(to.chat.parse().map_err(invalid)?), thread.map(|id| ThreadId(MessageId(id)))))
+    async fn download(&self, handle: &str, limit: usize) -> Result<Option<Vec<u8>>, SendError> {
+        match self.api.call(GetFile::new(handle.to_owned().into()), CALL_DEADLINE).await {
+            Ok(file) => self.api.download(string(&file["file_path"]), limit).await,
+            Err(SendError::Refused(why)) if why.contains("too big") => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
 }

@@ -1,26 +1,35 @@
 //! Reads a stored update from its JSON.
 
+use jiff::Timestamp;
 use serde_json::Value;
-use yabby_core::{Account, Address, ChatKind, Inbound, Parsed, Person};
+use yabby_core::{
+    Account, Address, Attachment, AttachmentKind, ChatKind, Inbound, OWN_MENTION, Parsed, Person,
+    Place, Sender, Series,
+};
 
-use super::NAME;
+use crate::{items, string, texts_within};
 
-/// Fields that hold content other than text, with what people call each.
-const ATTACHMENTS: [(&str, &str); 14] = [
-    ("photo", "photo"),
-    ("animation", "animation"),
-    ("document", "file"),
-    ("voice", "voice message"),
-    ("audio", "audio file"),
-    ("video", "video"),
-    ("video_note", "video message"),
-    ("sticker", "sticker"),
-    ("location", "location"),
-    ("contact", "contact"),
-    ("poll", "poll"),
-    ("dice", "dice roll"),
-    ("story", "story"),
-    ("rich_message", "rich message"),
+/// Telegram's apps cut a longer text at a line break before 4,096 characters.
+const CHARS_OF_A_CUT_PASTE: usize = 3_500;
+
+/// Fields that hold a file, with the ending for one that has no name. An animation is a document too.
+const FILES: [(&str, &str); 6] = [
+    ("voice", "ogg"),
+    ("animation", "mp4"),
+    ("document", "bin"),
+    ("audio", "mp3"),
+    ("video", "mp4"),
+    ("video_note", "mp4"),
+];
+
+/// Fields whose content can be put into words, with the keys that hold those.
+const DESCRIBED: [(&str, &[&str]); 6] = [
+    ("sticker", &["emoji"]),
+    ("venue", &["title", "address"]),
+    ("contact", &["first_name", "last_name", "phone_number"]),
+    ("poll", &["question", "text"]),
+    ("dice", &["emoji"]),
+    ("rich_message", &["text"]),
 ];
 
 /// Fields of the service messages that a private chat can have.
@@ -36,43 +45,147 @@ const HOUSEKEEPING: [&str; 8] = [
 ];
 
 pub(super) fn parse(account: &Account, raw: &str) -> Result<Parsed, String> {
-    let update: Value = raw.parse().map_err(|error| format!("not JSON: {error}"))?;
-    let message = &update["message"];
+    let stored: Value = raw.parse().map_err(|error| format!("not JSON: {error}"))?;
+    let (bot, message) = (&stored["bot"], &stored["update"]["message"]);
     let has = |field: &str| !message[field].is_null();
     if message.is_null() || HOUSEKEEPING.into_iter().any(has) {
         return Ok(Parsed::Housekeeping);
     }
-    let chat = message["chat"]["id"].as_i64().ok_or("the message has no chat")?;
-    let sender = message["from"]["id"].as_i64().ok_or("the message has no sender")?;
-    let names = ["first_name", "last_name"].map(|field| message["from"][field].as_str());
-    // In other chats the same field numbers reply chains, to which nothing can be sent.
-    let topic =
-        message["message_thread_id"].as_i64().filter(|_| message["is_topic_message"] == true);
-    let text = text_of(message);
-    let attachment = ATTACHMENTS.into_iter().find(|(field, _)| has(field)).map(|(_, name)| name);
-    let quoted = text_of(&message["quote"]).or_else(|| text_of(&message["reply_to_message"]));
+    let chat = id(&message["chat"]["id"]).ok_or("the message has no chat")?;
+    match (id(&message["migrate_from_chat_id"]), id(&message["migrate_to_chat_id"])) {
+        (Some(from), _) => return Ok(Parsed::Moved { from, to: chat }),
+        (_, Some(to)) => return Ok(Parsed::Moved { from: chat, to }),
+        _ => {}
+    }
     let is_private = message["chat"]["type"] == "private";
+    let (text, mut attachments) = (text_of(message), Vec::from_iter(attachment(message)));
+    if text.is_none() && attachments.is_empty() {
+        // A group has dozens of kinds of service message.
+        if !is_private {
+            return Ok(Parsed::Housekeeping);
+        }
+        let (kind, name) = (AttachmentKind::File, "?".to_owned());
+        attachments.push(Attachment { kind, name, size: None, handle: None, reduced: None });
+    }
+    // In other chats the same field numbers reply chains, to which nothing can be sent.
+    let thread = id(&message["message_thread_id"]).filter(|_| message["is_topic_message"] == true);
+    let address = Address { account: account.clone(), chat, thread };
+    let place = Place::new(address, if is_private { ChatKind::Direct } else { ChatKind::Group });
+
+    // Every message in a topic replies to the one that began it.
+    let answered =
+        Some(&message["reply_to_message"]).filter(|m| m["forum_topic_created"].is_null());
+    let (text, is_mentioned) =
+        with_own_mention(&text.unwrap_or_default(), string(&bot["username"]));
+    let mut named = entities(message).map(|e| &e["user"]).chain(answered.map(|m| &m["from"]));
+    let is_cut = text.encode_utf16().count() >= CHARS_OF_A_CUT_PASTE;
+    let album = message["media_group_id"].as_str().map(|id| Series::Album(id.to_owned()));
     Ok(Parsed::Message(Box::new(Inbound {
-        sender: Person::new(NAME, &sender.to_string()),
-        sender_name: names.into_iter().flatten().collect::<Vec<_>>().join(" "),
-        chat_kind: if is_private { ChatKind::Direct } else { ChatKind::Group },
-        reply_to: Address {
-            account: account.clone(),
-            chat: chat.to_string(),
-            thread: topic.map(|id| id.to_string()),
-        },
-        attachment: attachment.or(text.is_none().then_some("kind of message")).map(str::to_owned),
-        text: text.unwrap_or_default(),
-        quoted,
+        id: id(&message["message_id"]),
+        sent_at: message["date"].as_i64().and_then(|second| Timestamp::from_second(second).ok()),
+        names_bot: is_mentioned || named.any(|user| user["id"] == bot["id"]),
+        quoted: text_of(&message["quote"]).or_else(|| text_of(answered?)),
+        part_of: album.or(is_cut.then_some(Series::Paste)),
+        attachments,
+        ..Inbound::new(sender(account, message)?, place, text)
     })))
+}
+
+fn id(number: &Value) -> Option<String> {
+    number.as_i64().map(|id| id.to_string())
+}
+
+fn entities(message: &Value) -> impl Iterator<Item = &Value> {
+    items(&message["entities"]).iter().chain(items(&message["caption_entities"]))
+}
+
+/// Whoever writes as a chat, such as an anonymous admin, has a stand-in that all of them share.
+fn sender(account: &Account, message: &Value) -> Result<Sender, &'static str> {
+    let from = Some(&message["sender_chat"]).filter(|c| c.is_object()).unwrap_or(&message["from"]);
+    let person =
+        Person::new(&account.channel, &id(&from["id"]).ok_or("the message has no sender")?);
+    let names = ["first_name", "last_name", "title"].map(|field| from[field].as_str());
+    Ok(Sender {
+        is_bot: from["is_bot"] == true || message["is_automatic_forward"] == true,
+        locale: from["language_code"].as_str().map(str::to_owned),
+        ..Sender::new(person, &Vec::from_iter(names.into_iter().flatten()).join(" "))
+    })
+}
+
+/// Also says whether there was one. After a command, the name just goes.
+fn with_own_mention(text: &str, username: &str) -> (String, bool) {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let mut parts = text.split('@');
+    let (mut rewritten, mut is_mentioned) = (parts.next().unwrap_or_default().to_owned(), false);
+    for part in parts {
+        let (name, rest) = part.split_at(part.find(|c| !is_word(c)).unwrap_or(part.len()));
+        let ends_command = rewritten.strip_prefix('/').is_some_and(|c| c.chars().all(is_word));
+        if name.eq_ignore_ascii_case(username) && (ends_command || !rewritten.ends_with(is_word)) {
+            rewritten.extend([if ends_command { "" } else { OWN_MENTION }, rest]);
+            is_mentioned = true;
+        } else {
+            rewritten.extend(["@", part]);
+        }
+    }
+    (rewritten, is_mentioned)
 }
 
 /// A message's text or caption. Addresses that hide behind its words are listed after it.
 fn text_of(message: &Value) -> Option<String> {
-    let mut text = message["text"].as_str().or(message["caption"].as_str())?.to_owned();
-    let entities = ["entities", "caption_entities"].map(|field| message[field].as_array());
-    for address in entities.into_iter().flatten().flatten().filter_map(|e| e["url"].as_str()) {
-        text.extend(["\n[link: ", address, "]"]);
+    let Some(text) = message["text"].as_str().or(message["caption"].as_str()) else {
+        return description(message);
+    };
+    let links = entities(message).filter_map(|e| Some(format!("\n[link: {}]", e["url"].as_str()?)));
+    Some(format!("{text}{}", String::from_iter(links)))
+}
+
+fn description(message: &Value) -> Option<String> {
+    let described = DESCRIBED.iter().find(|(field, _)| message[field].is_object());
+    let words =
+        described.map(|(field, keys)| format!("({field}) {}", texts_within(&message[field], keys)));
+    let place = Some(&message["location"]).filter(|place| place.is_object());
+    let place =
+        place.map(|place| format!("(location) {}, {}", place["latitude"], place["longitude"]));
+    words.into_iter().chain(place).reduce(|words, place| format!("{words}\n{place}"))
+}
+
+fn attachment(message: &Value) -> Option<Attachment> {
+    let sizes = items(&message["photo"]);
+    let photo = sizes.iter().max_by_key(|size| size["width"].as_u64());
+    let in_field = |(field, ending): (&'static str, &'static str)| {
+        message[field].is_object().then(|| (field, ending, &message[field]))
+    };
+    let (field, ending, file) = photo
+        .map(|file| ("photo", "jpg", file))
+        .or_else(|| FILES.into_iter().find_map(in_field))?;
+    let nameless = || format!("{field}-{}.{ending}", message["message_id"]);
+    Some(Attachment {
+        kind: match field {
+            "photo" => AttachmentKind::Image,
+            "voice" => AttachmentKind::Voice,
+            _ => AttachmentKind::of_mime(string(&file["mime_type"])),
+        },
+        name: file["file_name"].as_str().map_or_else(nameless, str::to_owned),
+        size: file["file_size"].as_u64(),
+        handle: file["file_id"].as_str().map(str::to_owned),
+        reduced: None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_bots_own_name_is_a_mention() {
+        for (text, read, is_mentioned) in [
+            ("@My_Bot 你好", "@you 你好", true),
+            ("请问@my_bot在吗", "请问@you在吗", true),
+            ("/queue@my_bot collect", "/queue collect", true),
+            ("/new@other_bot", "/new@other_bot", false),
+            ("@my_bot2 a@my_bot", "@my_bot2 a@my_bot", false),
+        ] {
+            assert_eq!(with_own_mention(text, "my_bot"), (read.to_owned(), is_mentioned));
+        }
     }
-    Some(text)
 }

@@ -8,9 +8,10 @@ use yabby_core::AgentId;
 use super::Resolver;
 use crate::choices::HeartbeatTarget;
 use crate::document::KeyPath;
-use crate::file::{AgentEntry, Tools};
+use crate::file::AgentEntry;
 use crate::{Agent, ContextInjection, Heartbeat, Reset, StartupContext, ToolRule};
 
+const DEFAULT_HISTORY: u8 = 50;
 const DEFAULT_STEPS: usize = 40;
 const DEFAULT_TURN_SECONDS: u32 = 900;
 const DEFAULT_HEARTBEAT: Duration = Duration::from_secs(30 * 60);
@@ -101,13 +102,20 @@ impl<'a> Resolver<'a> {
             (None, None) if is_primary => self.home.resolve("workspace"),
             (None, None) => self.home.resolve(&format!("workspace-{id}")),
         };
+        let identity = self.identity(entry, &workspace);
+        let preferred = identity.model.as_deref().filter(|_| entry.model.is_none());
+        let preferred = preferred.and_then(|name| self.preferred_model(id, name));
         let model = match (&entry.model, &defaults.model) {
             (Some(own), _) => self.chosen_model(own.name(), &key.join("model")),
+            _ if preferred.is_some() => preferred,
             (None, Some(shared)) => {
                 self.chosen_model(shared.name(), &KeyPath::of("agents.defaults.model"))
             }
             (None, None) => self.default_model(),
         };
+        let history_limit =
+            entry.group_chat.history_limit.or(self.file.messages.group_chat.history_limit);
+        let (all, own) = (&self.file.tools, &entry.tools);
         let turn_seconds = defaults.timeout_seconds.map_or(DEFAULT_TURN_SECONDS, u32::from);
         let file_chars = entry.bootstrap_max_chars.or(defaults.bootstrap_max_chars);
         let total_chars = entry.bootstrap_total_max_chars.or(defaults.bootstrap_total_max_chars);
@@ -116,9 +124,12 @@ impl<'a> Resolver<'a> {
             id: id.clone(),
             workspace,
             model,
+            identity,
+            mention_patterns: self.mention_patterns(entry, key),
+            history_limit: history_limit.unwrap_or(DEFAULT_HISTORY),
             tool_rules: vec![
-                self.tool_rule(&self.file.tools, &KeyPath::default()),
-                self.tool_rule(&entry.tools, key),
+                self.tool_rule(all.allow.as_deref(), &all.deny, &KeyPath::default()),
+                self.tool_rule(own.allow.as_deref(), &own.deny, key),
             ],
             heartbeat: self.heartbeat(entry, all_beat),
             max_steps: defaults.max_steps.map_or(DEFAULT_STEPS, usize::from),
@@ -132,12 +143,17 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn tool_rule(&mut self, tools: &Tools, parent: &KeyPath) -> ToolRule {
-        if tools.allow.as_ref().is_some_and(Vec::is_empty) {
+    fn tool_rule(
+        &mut self,
+        allow: Option<&[String]>,
+        deny: &[String],
+        parent: &KeyPath,
+    ) -> ToolRule {
+        if allow.is_some_and(<[_]>::is_empty) {
             let why = "an empty list allows every tool, as in OpenClaw; for none, deny \"*\"";
             self.report.warn(&parent.join("tools").join("allow"), why);
         }
-        ToolRule { allow: tools.allow.clone().unwrap_or_default(), deny: tools.deny.clone() }
+        ToolRule { allow: allow.unwrap_or_default().to_vec(), deny: deny.to_vec() }
     }
 
     fn startup_context(&self) -> StartupContext {

@@ -1,12 +1,14 @@
 //! Applies defaults to a well-typed file, and checks what types cannot.
 
+mod access;
 mod agents;
+mod channels;
 mod credentials;
 mod hooks;
+mod messages;
 mod models;
 mod routing;
 mod skills;
-mod telegram;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -34,6 +36,8 @@ struct Resolver<'a> {
     report: Report,
     /// The config, what it includes, and the files that credentials were read from.
     sources: Vec<PathBuf>,
+    /// These are sources too, but lie in the workspaces.
+    identity_files: Vec<PathBuf>,
 }
 
 pub(crate) fn config(
@@ -44,7 +48,8 @@ pub(crate) fn config(
     mut sources: Vec<PathBuf>,
 ) -> Result<Config, ConfigError> {
     sources.push(home.env_file());
-    let mut resolver = Resolver { file, home, environment, report, sources };
+    let mut resolver =
+        Resolver { file, home, environment, report, sources, identity_files: Vec::new() };
     let (agents, default_agent) = resolver.agents();
     let concurrent_turns = file.agents.defaults.max_concurrent.map(|turns| turns.get() as usize);
     let config = Config {
@@ -52,7 +57,10 @@ pub(crate) fn config(
         gateway: resolver.gateway(),
         routing: resolver.routing(&agents, default_agent),
         owners: resolver.owners(),
-        telegram: resolver.telegram(),
+        bots: resolver.bots(&agents),
+        messages: resolver.messages(),
+        resets: resolver.resets(),
+        transcription: resolver.transcription(),
         aliases: resolver.aliases(),
         time_zone: resolver.time_zone(),
         max_concurrent_turns: concurrent_turns.unwrap_or(DEFAULT_CONCURRENT_TURNS),
@@ -61,7 +69,7 @@ pub(crate) fn config(
         extra_files: resolver.extra_files(),
         agents,
         warnings: std::mem::take(&mut resolver.report.warnings),
-        sources: std::mem::take(&mut resolver.sources),
+        sources: [resolver.sources, resolver.identity_files].concat(),
         as_written: Written(resolver.report.as_written.clone().into_value()),
     };
     resolver.report.stop_on_errors()?;

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use url::Url;
-use yabby_core::Secret;
+use yabby_core::{AgentId, Secret};
 
 use super::{Resolver, server_url};
+use crate::choices::Input;
 use crate::document::KeyPath;
 use crate::file::Provider;
-use crate::{Api, Model, ModelId, Problem, variables};
+use crate::{Api, Model, ModelId, Problem, Transcription, variables};
 
 const MODEL_VARIABLE: &str = "YABBY_MODEL";
 const OLLAMA_VARIABLE: &str = "OLLAMA_HOST";
@@ -65,6 +66,45 @@ impl Resolver<'_> {
         let (provider, id) =
             self.split_name(name).map_err(|why| self.report.error(key, why)).ok()?;
         self.model(&provider, ModelId::Named(id))
+    }
+
+    /// The model that an IDENTITY.md names, if the config lists it. An agent can write that file,
+    /// so nothing in it is ever an error.
+    pub(super) fn preferred_model(&mut self, agent: &AgentId, name: &str) -> Option<Model> {
+        let (providers, defaults) = (&self.file.models.providers, &self.file.agents.defaults);
+        let is_listed = |(provider, id): &(String, String)| {
+            let full = format!("{provider}/{id}");
+            providers.get(provider).is_some_and(|entry| entry.models.iter().any(|r| r.id == *id))
+                || defaults.models.contains_key(&full)
+                || defaults.model.as_ref().is_some_and(|usual| usual.name() == full)
+        };
+        let (listed, errors) =
+            (self.split_name(name).ok().filter(is_listed), self.report.errors.len());
+        let model = listed.and_then(|(provider, id)| self.model(&provider, ModelId::Named(id)));
+        if self.report.errors.split_off(errors).is_empty() && model.is_some() {
+            return model;
+        }
+        self.report.warnings.push(Problem::general(format!(
+            "IDENTITY.md of agent {agent} names the model {name:?}, which the config does not list \
+             or cannot use; that line has no effect"
+        )));
+        None
+    }
+
+    pub(super) fn transcription(&mut self) -> Transcription {
+        let block = &self.file.tools.media.audio;
+        let rows = block.models.iter().enumerate().filter(|_| block.enabled != Some(false));
+        let models = rows.filter_map(|(index, row)| {
+            let key = KeyPath::of("tools.media.audio.models").join(index);
+            let name = format!("{}/{}", row.provider.as_deref().unwrap_or("openai"), row.model);
+            let model = self.chosen_model(&name, &key)?;
+            if model.api != Api::OpenaiCompletions {
+                self.report
+                    .error(&key, "this provider's api has no transcriptions; choose another");
+            }
+            Some(model)
+        });
+        Transcription { models: models.collect(), language: block.language.clone() }
     }
 
     /// The model of an agent for which the config chooses none.
@@ -154,6 +194,9 @@ impl Resolver<'_> {
             params: settings.map(|settings| settings.params.clone()).unwrap_or_default(),
             max_tokens: row.and_then(|row| row.max_tokens).map(u32::from),
             context_window: row.and_then(|row| row.context_window).map(u32::from),
+            takes_images: row
+                .and_then(|row| row.input.as_ref())
+                .is_none_or(|i| i.contains(&Input::Image)),
             idle_timeout: Duration::from_secs(idle_seconds.into()),
             id,
         })

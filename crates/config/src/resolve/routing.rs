@@ -1,21 +1,28 @@
 //! `bindings` and `session`.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use yabby_core::{Account, AgentId, ChatKind};
 
 use super::Resolver;
-use crate::choices::PeerKind;
+use crate::choices::{PeerKind, ResetMode};
 use crate::document::KeyPath;
 use crate::file;
-use crate::{Agent, Binding, DmScope, Routing};
+use crate::{Agent, Binding, DmScope, Expiry, Platform, Resets, Routing};
 
 impl Resolver<'_> {
     pub(super) fn routing(&mut self, agents: &[Agent], default_agent: Option<AgentId>) -> Routing {
         let mut bindings = Vec::new();
         for (index, written) in self.file.bindings.iter().enumerate() {
             match binding(written, agents) {
-                Ok(binding) => bindings.push(binding),
+                Ok(binding) => {
+                    if Platform::named(&binding.channel).is_none() {
+                        let key = KeyPath::of(&format!("bindings.{index}.match.channel"));
+                        self.report.warn(&key, "Yabby has no such channel; no effect");
+                    }
+                    bindings.push(binding);
+                }
                 Err((field, why)) => {
                     self.report.error(&KeyPath::of(&format!("bindings.{index}.{field}")), why);
                 }
@@ -26,6 +33,52 @@ impl Resolver<'_> {
             bindings,
             dm_scope: self.file.session.dm_scope.unwrap_or(DmScope::Main),
             linked_names: self.linked_names(),
+        }
+    }
+
+    pub(super) fn resets(&mut self) -> Resets {
+        let (session, key) = (&self.file.session, KeyPath::of("session"));
+        let idle_minutes = session.reset.idle_minutes.or(session.idle_minutes);
+        let rule = file::ResetRule { idle_minutes, ..session.reset.clone() };
+        let usual = self.expiry(&rule, &key.join("reset"));
+        let mut by_type = |name: &str, rule: Option<&file::ResetRule>| {
+            rule.map(|rule| self.expiry(rule, &key.join("resetByType").join(name)))
+        };
+        let types = &session.reset_by_type;
+        let direct = by_type("direct", types.direct.as_ref().or(types.dm.as_ref()));
+        let (group, thread) =
+            (by_type("group", types.group.as_ref()), by_type("thread", types.thread.as_ref()));
+        let channels = self.by_channel(&session.reset_by_channel, "session.resetByChannel");
+        let of_channel = |(name, rule): (String, file::ResetRule)| {
+            let expiry = self.expiry(&rule, &key.join("resetByChannel").join(&name));
+            (name, expiry)
+        };
+        Resets {
+            by_channel: channels.into_iter().map(of_channel).collect(),
+            direct: direct.unwrap_or(usual),
+            group: group.unwrap_or(usual),
+            thread,
+            triggers: session
+                .reset_triggers
+                .iter()
+                .map(|text| text.trim().to_lowercase())
+                .collect(),
+        }
+    }
+
+    /// Without a mode, the keys that are given say what is meant.
+    fn expiry(&mut self, rule: &file::ResetRule, key: &KeyPath) -> Expiry {
+        let hour = rule.at_hour.unwrap_or(4);
+        if hour > 23 {
+            self.report.error(&key.join("atHour"), "expected an hour from 0 to 23");
+        } else if rule.mode == Some(ResetMode::Idle) && rule.idle_minutes.is_none() {
+            self.report.error(&key.join("mode"), "\"idle\" needs idleMinutes beside it");
+        }
+        let is_daily = rule.mode.map_or(rule.at_hour.is_some(), |mode| mode == ResetMode::Daily);
+        let minutes = rule.idle_minutes.filter(|_| rule.mode != Some(ResetMode::None));
+        Expiry {
+            at_hour: is_daily.then_some(hour.cast_signed()),
+            after_idle: minutes.map(|minutes| Duration::from_mins(minutes.get().into())),
         }
     }
 
@@ -63,11 +116,19 @@ fn binding(written: &file::Binding, agents: &[Agent]) -> Result<Binding, (&'stat
         Some((Some(_), Some(id))) => Some((ChatKind::Group, id.0.to_lowercase())),
         Some(_) => return Err(("match.peer", "a peer needs both kind and id".to_owned())),
     };
+    if rule.guild_id.is_some() && rule.team_id.is_some() {
+        return Err((
+            "match.teamId",
+            "no message has both a guild and a team; remove one".to_owned(),
+        ));
+    }
     Ok(Binding {
         agent,
         channel: channel.trim().to_lowercase(),
         account: rule.account_id.as_deref().unwrap_or(Account::DEFAULT_ID).trim().to_lowercase(),
         peer,
+        space: rule.guild_id.as_ref().or(rule.team_id.as_ref()).map(|id| id.0.clone()),
+        roles: rule.roles.iter().map(|id| id.0.clone()).collect(),
         dm_scope: written.session.dm_scope,
     })
 }

@@ -9,14 +9,18 @@ use serde_json::json;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use yabby_config::HookEvent;
-use yabby_core::{Account, Backoff, Channel, Clock, Piece, SendError};
-use yabby_store::{Delivery, GatewayStore, OutboxRow, Setback, StoreError};
+use yabby_core::{
+    Account, Act, Backoff, Channel, Clock, Dialect, Piece, Postmark, Repeat, SendError,
+};
+use yabby_store::{Content, Delivery, GatewayStore, OutboxRow, Outgoing, Setback, StoreError};
 
 use super::pace::Pacer;
-use crate::notice::POSSIBLE_REPEAT;
+use crate::notice::{NOT_SENT, POSSIBLE_REPEAT};
 use crate::notifier::Notifier;
 use crate::persist::persist;
+use crate::preferences::Preferences;
 use crate::setup::Live;
+use crate::status::Inspector;
 
 const MAX_BACKOFF: Duration = Duration::from_secs(15);
 /// Before the one further attempt at a send that got no response, for a hiccup to pass.
@@ -28,6 +32,7 @@ pub(crate) struct Sender {
     pub(super) live: Live,
     pub(super) store: GatewayStore,
     clock: Arc<dyn Clock>,
+    preferences: Arc<Preferences>,
     notifier: Notifier,
     /// Cancelled once no more replies will come.
     pub(super) closing: CancellationToken,
@@ -48,13 +53,19 @@ enum Step {
 
 impl Sender {
     pub(crate) fn new(
-        live: Live,
-        store: GatewayStore,
-        clock: Arc<dyn Clock>,
+        inspector: &Inspector,
         notifier: Notifier,
         closing: CancellationToken,
     ) -> Self {
-        Self { live, store, clock, notifier, closing, pacers: Mutex::default() }
+        Self {
+            live: inspector.live.clone(),
+            store: inspector.store.clone(),
+            clock: inspector.clock.clone(),
+            preferences: inspector.preferences.clone(),
+            pacers: Mutex::default(),
+            notifier,
+            closing,
+        }
     }
 
     pub(super) fn channel(&self, account: &Account) -> Option<Arc<dyn Channel>> {
@@ -71,8 +82,8 @@ impl Sender {
             let Some(delivery) = self.deliver(&mut row).await? else { break };
             if let Delivery::Unknown { why } | Delivery::Failed { why } = &delivery {
                 tracing::warn!("gave up on a reply to {account} chat {chat}: {why}");
-            } else {
-                let input = || json!({ "chat": row.to, "message": row.piece.plain });
+            } else if let Some(text) = row.outgoing.content.text() {
+                let input = || json!({ "chat": row.to, "message": text });
                 self.notifier.tell(HookEvent::MessageSent, input);
             }
             persist(|| self.store.finish(row.seq, &delivery, self.clock.now())).await?;
@@ -97,9 +108,21 @@ impl Sender {
                 continue;
             }
             let sent = self.send_in_turn(&*channel, row).await?;
+            if let Err(SendError::Moved(to)) = &sent {
+                self.preferences
+                    .note_move(&row.to.account, (&row.to.chat, to), self.clock.now())
+                    .await?;
+            }
+            let knows_repeats = channel.manner(&row.to).knows_repeats;
             let setback;
-            (setback, wait) = match self.judge(row, sent, &mut attempts) {
-                Step::Finish(delivery) => return Ok(Some(delivery)),
+            (setback, wait) = match self.judge(row, sent, knows_repeats, &mut attempts) {
+                Step::Finish(delivery) => match fall_back(&*channel, row, delivery).await {
+                    Some(delivery) => return Ok(Some(delivery)),
+                    None => {
+                        attempts.server_failures = 0;
+                        (Setback::default(), Duration::ZERO)
+                    }
+                },
                 Step::Retry(setback, wait) => (setback, wait),
             };
             tracing::debug!(chat = row.to.chat, why = setback.why, "a send will be tried again");
@@ -116,7 +139,7 @@ impl Sender {
         channel: &dyn Channel,
         row: &mut OutboxRow,
     ) -> Result<Result<String, SendError>, StoreError> {
-        let (pacer, pace) = (self.pacer(&row.to.account), channel.info().pace);
+        let (pacer, pace) = (self.pacer(&row.to.account), channel.manner(&row.to).pace);
         let _slot = match pacer.slot_now(&row.to.chat, pace) {
             Some(slot) => slot,
             None => {
@@ -130,19 +153,47 @@ impl Sender {
         if !row.claimed {
             persist(|| self.store.claim(row.seq)).await?;
         }
-        let sent = channel.send(&row.to, &outgoing(row)).await;
-        pacer.served(&row.to.chat, pace);
+        let sent = self.send(channel, row).await;
+        let told = if let Err(SendError::RateLimited(wait)) = sent { Some(wait) } else { None };
+        pacer.hold(&row.to.chat, told.unwrap_or(pace.gap_per_chat));
         Ok(sent)
+    }
+
+    async fn send(&self, channel: &dyn Channel, row: &OutboxRow) -> Result<String, SendError> {
+        let Outgoing { content, language, reply_to, face } = &row.outgoing;
+        let repeat = row.maybe_sent.then(|| Repeat {
+            since: row.created_at,
+            age: self.clock.now().duration_since(row.created_at).unsigned_abs(),
+            mark: POSSIBLE_REPEAT.say(*language),
+        });
+        let with =
+            &Postmark { key: &row.key, reply_to: reply_to.as_deref(), face: face.as_ref(), repeat };
+        let act = match content {
+            Content::Text { piece, replaces: None } => Act::Post { piece, with },
+            Content::Text { piece, replaces: Some(message) } => Act::Edit { message, piece },
+            Content::File(file) => Act::Upload { file, with },
+            Content::Reaction { message, emoji, .. } => Act::React { message, emoji },
+            Content::Removal { message } => Act::Delete { message },
+        };
+        channel.perform(&row.to, act).await
     }
 
     fn judge(
         &self,
         row: &mut OutboxRow,
         sent: Result<String, SendError>,
+        knows_repeats: bool,
         Attempts { backoff, server_failures }: &mut Attempts,
     ) -> Step {
+        let content = &mut row.outgoing.content;
+        let is_new_message =
+            matches!(content, Content::Text { replaces: None, .. } | Content::File(_));
         let error = match sent {
             Ok(message_id) => return Step::Finish(Delivery::Sent { message_id }),
+            // Where a repeat does no harm, no response is just another failure.
+            Err(SendError::Unknown(why)) if knows_repeats || !is_new_message => {
+                SendError::ServerFailed(why)
+            }
             Err(error) => error,
         };
         let plain = Setback { why: Some(error.to_string()), ..Setback::default() };
@@ -166,10 +217,12 @@ impl Sender {
                 let not_before = self.clock.now().checked_add(wait).ok();
                 Step::Retry(Setback { not_before, ..plain }, wait)
             }
-            SendError::BadMarkup(_) if row.piece.markup.take().is_some() => {
+            SendError::BadMarkup(_) if drop_markup(content) => Step::Retry(plain, Duration::ZERO),
+            SendError::Moved(to) if to != row.to.chat => {
+                row.to.chat = to;
                 Step::Retry(plain, Duration::ZERO)
             }
-            SendError::BadMarkup(why) | SendError::Refused(why) => {
+            SendError::BadMarkup(why) | SendError::Refused(why) | SendError::Moved(why) => {
                 Step::Finish(Delivery::Failed { why })
             }
         }
@@ -178,11 +231,43 @@ impl Sender {
 
 /// Attempts that are counted must not be spent on an outage.
 async fn answers(channel: &dyn Channel, row: &OutboxRow) -> bool {
-    matches!(channel.typing(&row.to).await, Ok(()) | Err(SendError::Refused(_)))
+    let outcome = channel.perform(&row.to, Act::Busy { message: None }).await;
+    matches!(outcome, Ok(_) | Err(SendError::Refused(_) | SendError::Moved(_)))
 }
 
-fn outgoing(row: &OutboxRow) -> Piece {
-    let mark = if row.maybe_sent { POSSIBLE_REPEAT } else { "" };
-    let marked = |text: &String| format!("{mark}{text}");
-    Piece { plain: marked(&row.piece.plain), markup: row.piece.markup.as_ref().map(marked) }
+/// Returns whether there was any.
+fn drop_markup(content: &mut Content) -> bool {
+    if let Content::Text { piece, .. } = content { piece.markup.take().is_some() } else { false }
+}
+
+/// Turns a row that has failed into the next best thing. Returns how it ends if there is none.
+async fn fall_back(
+    channel: &dyn Channel,
+    row: &mut OutboxRow,
+    delivery: Delivery,
+) -> Option<Delivery> {
+    let (Delivery::Failed { why } | Delivery::Unknown { why }) = &delivery else {
+        return Some(delivery);
+    };
+    let plain =
+        |text: &str| channel.render(text, Dialect::Plain).pop().unwrap_or(Piece::plain(text));
+    let piece = match &row.outgoing.content {
+        Content::Text { replaces: None, .. } => return Some(delivery),
+        Content::Text { piece, replaces: Some(message) } => {
+            channel.perform(&row.to, Act::Delete { message }).await.ok();
+            piece.clone()
+        }
+        Content::File(file) => {
+            // Under its old key, the notice could pass for a repeat of the file.
+            row.key = row.key.chars().rev().collect();
+            plain(&NOT_SENT.with(row.outgoing.language, &[&file.name, why]))
+        }
+        Content::Reaction { emoji, is_whole_reply: true, .. } => plain(emoji),
+        // Nobody misses these.
+        Content::Reaction { .. } | Content::Removal { .. } => {
+            return Some(Delivery::Sent { message_id: String::new() });
+        }
+    };
+    row.outgoing.content = Content::Text { piece, replaces: None };
+    None
 }

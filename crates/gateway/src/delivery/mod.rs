@@ -3,22 +3,23 @@
 
 mod chat;
 mod pace;
+mod progress;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use yabby_core::{Account, Address};
 use yabby_store::StoreError;
 
 pub(crate) use self::chat::Sender;
+use self::progress::Show;
+pub(crate) use self::progress::{Glimpse, Progress, Standing};
 use crate::GatewayError;
 use crate::persist::persist;
 
-/// A quicker answer shows no typing sign, which would only delay it.
-const TYPING_AFTER: Duration = Duration::from_millis(400);
 const MAX_UNREAD_WAKES: usize = 1_024;
 
 type Chat = (Account, String);
@@ -52,23 +53,20 @@ impl Courier {
         self.wakes.send((to.account.clone(), to.chat.clone())).await.ok();
     }
 
-    /// Shows the typing sign for as long as `work` takes. Best effort.
-    pub(crate) async fn typing_during<T>(&self, to: &Address, work: impl Future<Output = T>) -> T {
-        let Some(channel) = self.sender.channel(&to.account) else { return work.await };
-        let typing = async {
-            tokio::time::sleep(TYPING_AFTER).await;
-            loop {
-                if self.sender.pacer(&to.account).may_type(channel.info().pace) {
-                    channel.typing(to).await.ok();
-                }
-                tokio::time::sleep(channel.info().typing_every).await;
-            }
+    /// Shows a turn's progress for as long as `work` takes.
+    pub(crate) async fn show_during<T>(
+        &self,
+        progress: Progress<'_>,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let Some(channel) = self.sender.channel(&progress.to.account) else { return work.await };
+        let (manner, done) = (channel.manner(progress.to), CancellationToken::new());
+        let show = Show { sender: &self.sender, channel: &*channel, manner, progress, done };
+        let work = async {
+            let _ends_the_show = show.done.drop_guard_ref();
+            work.await
         };
-        tokio::select! {
-            biased;
-            done = work => done,
-            never = typing => never,
-        }
+        tokio::join!(work, show.look_busy(), show.stream()).0
     }
 }
 

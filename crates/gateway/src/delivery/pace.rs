@@ -14,7 +14,7 @@ const SECOND: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(super) struct Pacer {
     sends: Mutex<Window>,
-    typing: Mutex<Window>,
+    signals: Mutex<Window>,
     /// Held by whoever is next for a slot, so that chats are served in the order they came.
     queue: tokio::sync::Mutex<()>,
     send_ended: Notify,
@@ -58,7 +58,7 @@ impl Pacer {
     }
 
     pub(super) async fn slot(&self, chat: &str, pace: Pace) -> Slot<'_> {
-        if let Some(ready) = self.chat_ready_at(chat) {
+        while let Some(ready) = self.chat_ready_at(chat) {
             sleep_until(ready).await;
         }
         let _first = self.queue.lock().await;
@@ -74,19 +74,23 @@ impl Pacer {
         }
     }
 
-    pub(super) fn served(&self, chat: &str, pace: Pace) {
+    /// Sends nothing to the chat for at least this long.
+    pub(super) fn hold(&self, chat: &str, wait: Duration) {
         let (mut chats, now) = (self.chats.lock(), Instant::now());
         if chats.len() == chats.capacity() {
             chats.retain(|_, ready| *ready > now);
         }
-        chats.insert(chat.to_owned(), now + pace.gap_per_chat);
+        let ready = chats.entry(chat.to_owned()).or_insert(now);
+        *ready = now.checked_add(wait).unwrap_or(now).max(*ready);
     }
 
-    /// Typing signs have an allowance of their own, and past it are skipped and not queued.
-    pub(super) fn may_type(&self, pace: Pace) -> bool {
-        let mut typing = self.typing.lock();
-        let has_room = typing.has_room(pace);
-        typing.expiries.extend(has_room.then(|| Instant::now() + SECOND));
+    /// Signs of work and drafts have an allowance of their own, and past it are skipped.
+    pub(super) fn may_signal(&self, chat: &str, pace: Pace) -> bool {
+        let is_held =
+            self.chat_ready_at(chat).is_some_and(|at| at > Instant::now() + pace.gap_per_chat);
+        let mut signals = self.signals.lock();
+        let has_room = !is_held && signals.has_room(pace);
+        signals.expiries.extend(has_room.then(|| Instant::now() + SECOND));
         has_room
     }
 

@@ -1,28 +1,55 @@
 //! An inbox row, once it is known what it asks for.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
-use yabby_config::Reset;
-use yabby_core::{Address, InboxId, Message, Requester, Role, SessionKey};
-use yabby_runtime::{Origin, Turn};
+use yabby_config::{QueueMode, Reset};
+use yabby_core::{Address, Audience, Inbound, InboxId, Language, Message, Requester, SessionKey};
+use yabby_runtime::{Origin, Stage, Turn};
 use yabby_store::{InboxRow, Outcome};
 
+use crate::delivery::Standing;
+use crate::notice::{Reader, Words};
 use crate::routing::Route;
 
 #[derive(Debug)]
 pub(super) struct Job {
     pub(super) id: InboxId,
+    pub(super) seq: i64,
     pub(super) received_at: Timestamp,
     pub(super) requester: Option<Requester>,
     pub(super) reply_to: Option<Address>,
     pub(super) route: Option<Route>,
+    pub(super) language: Language,
+    /// The admitted message from a platform that it is.
+    pub(super) message: Option<Inbound>,
+    pub(super) queue_mode: QueueMode,
+    /// How long after its arrival more of the same may still come.
+    pub(super) patience: Duration,
     pub(super) work: Work,
+    pub(super) course: Course,
+}
+
+/// What happens to a job while it waits and runs.
+#[derive(Debug, Default)]
+pub(super) struct Course {
     pub(super) stop: CancellationToken,
     /// Its own chat has not seen the `/stop`, and must be told.
     pub(super) stopped_from_elsewhere: AtomicBool,
+    pub(super) interrupt: CancellationToken,
+    /// Set once the job behind it can answer for both, to the last stage at which it gives way.
+    pub(super) gives_way_until: SetOnce<Stage>,
+    /// The jobs that have given way to it. Their rows stay open until its own closes.
+    pub(super) joined: Mutex<Vec<Arc<Job>>>,
+    pub(super) standing: Mutex<Standing>,
+    /// What its sender must be told of their attachments.
+    pub(super) remarks: Mutex<Vec<String>>,
 }
 
 #[derive(Debug)]
@@ -80,15 +107,24 @@ impl Work {
 impl Job {
     /// The job for a row of which nothing could be made.
     pub(super) fn unreadable(row: &InboxRow, why: &str) -> Self {
+        let standing = match row.preview.as_deref() {
+            None => Standing::Nothing,
+            Some("") => Standing::Unknown,
+            Some(message) => Standing::Message(message.to_owned()),
+        };
         Self {
             id: row.id,
+            seq: row.seq,
             received_at: row.received_at,
             requester: None,
             reply_to: None,
             route: None,
+            language: Language::default(),
+            message: None,
+            queue_mode: QueueMode::Followup,
+            patience: Duration::ZERO,
             work: Work::pass_over(Outcome::Unreadable, why),
-            stop: CancellationToken::new(),
-            stopped_from_elsewhere: AtomicBool::new(false),
+            course: Course { standing: Mutex::new(standing), ..Course::default() },
         }
     }
 
@@ -104,8 +140,19 @@ impl Job {
         self.session().filter(|_| waits)
     }
 
-    pub(super) fn reader(&self) -> Role {
-        self.requester.as_ref().map_or(Role::Guest, |requester| requester.role)
+    /// The platform's id for its message.
+    pub(super) fn message_id(&self) -> Option<&str> {
+        self.message.as_ref()?.id.as_deref()
+    }
+
+    pub(super) fn reader(&self) -> Reader {
+        let sees_details =
+            self.route.as_ref().is_some_and(|route| route.audience == Audience::Owner);
+        Reader { language: self.language, sees_details }
+    }
+
+    pub(super) fn say(&self, words: Words) -> &'static str {
+        words.say(self.language)
     }
 
     pub(super) fn turn(&self, origin: &Origin, text: &str) -> Option<Turn> {

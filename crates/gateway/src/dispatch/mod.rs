@@ -1,15 +1,20 @@
 //! Takes open inbox rows in order, and sees each through to its closing. Recovery is this same
 //! code: a start finds the rows that the last run left open.
 
+mod compose;
+mod incoming;
 mod job;
+mod prepare;
 mod product;
+mod queue;
 mod sort;
+mod turn;
 mod worker;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
+use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use yabby_core::SessionKey;
 use yabby_runtime::Lanes;
@@ -17,18 +22,25 @@ use yabby_store::{InboxRow, Outcome, StoreError};
 
 use self::job::{Job, Work};
 use self::sort::Sorter;
+use self::worker::Fate;
 pub(crate) use self::worker::Worker;
 use crate::persist::persist;
 use crate::{GatewayError, Lifetime, notice, terminal};
 
 const PAGE: u32 = 256;
 
+/// The job that has ended, if it held a lane.
+type FreedLane = Option<(Arc<Job>, Fate)>;
+
 pub(crate) struct Dispatcher {
     worker: Arc<Worker>,
     lifetime: Lifetime,
     lanes: Lanes<Job>,
-    /// Each task ends with the lane that it held.
-    tasks: JoinSet<Result<Option<SessionKey>, StoreError>>,
+    sorter: Sorter,
+    /// Jobs that may run, each with whether it holds its lane. They start once the rows that came
+    /// with them are sorted, since those may join them.
+    ready: Vec<(Arc<Job>, bool)>,
+    tasks: JoinSet<Result<FreedLane, StoreError>>,
     last_seq: i64,
     /// Rows from a channel that is off.
     set_aside: Vec<InboxRow>,
@@ -37,7 +49,17 @@ pub(crate) struct Dispatcher {
 impl Dispatcher {
     pub(crate) fn new(worker: Worker, lifetime: Lifetime) -> Self {
         let (worker, lanes, tasks) = (Arc::new(worker), Lanes::default(), JoinSet::new());
-        Self { worker, lifetime, lanes, tasks, last_seq: 0, set_aside: Vec::new() }
+        let sorter = Sorter::new(worker.inspector.clone());
+        Self {
+            worker,
+            lifetime,
+            lanes,
+            sorter,
+            ready: Vec::new(),
+            tasks,
+            last_seq: 0,
+            set_aside: Vec::new(),
+        }
     }
 
     /// Once the gateway drains it starts nothing more, and returns when the running jobs have ended.
@@ -46,16 +68,17 @@ impl Dispatcher {
         let (worker, mut live) = (self.worker.clone(), self.worker.inspector.live.clone());
         self.take_new_rows().await?;
         loop {
+            self.start_ready();
             tokio::select! {
                 biased;
                 () = worker.draining.cancelled() => break,
                 Some(ended) = self.tasks.join_next() => {
-                    if let Some(next) = ended??.and_then(|lane| self.lanes.advance(&lane)) {
-                        self.start(next, true);
-                    }
+                    ended??.into_iter().for_each(|(job, fate)| self.advance(job, fate));
                 }
                 () = live.reloaded() => {
-                    std::mem::take(&mut self.set_aside).into_iter().for_each(|row| self.take(row));
+                    for row in std::mem::take(&mut self.set_aside) {
+                        self.take(row).await?;
+                    }
                 }
                 () = worker.store.arrival() => self.take_new_rows().await?,
             }
@@ -71,74 +94,87 @@ impl Dispatcher {
             let rows = persist(|| self.worker.store.open_rows(self.last_seq, PAGE)).await?;
             let is_last_page = rows.len() < PAGE as usize;
             self.last_seq = rows.last().map_or(self.last_seq, |row| row.seq);
-            rows.into_iter().for_each(|row| self.take(row));
+            for row in rows {
+                self.take(row).await?;
+            }
             if is_last_page {
                 return Ok(());
             }
         }
     }
 
-    fn take(&mut self, row: InboxRow) {
-        let inspector = &self.worker.inspector;
-        let sorter = Sorter { setup: &inspector.live.now(), admission: &inspector.admission };
+    async fn take(&mut self, row: InboxRow) -> Result<(), StoreError> {
         // A row that makes a parser panic must not do so again at every start.
-        let sorted = catch_unwind(AssertUnwindSafe(|| sorter.sort(&row)));
-        let Some(mut job) = sorted.unwrap_or_else(|_| Some(Job::unreadable(&row, "a bug"))) else {
-            return self.set_aside.push(row);
+        let sorted = AssertUnwindSafe(self.sorter.sort(&row)).catch_unwind().await;
+        let Some(mut job) = sorted.unwrap_or_else(|_| Ok(Some(Job::unreadable(&row, "a bug"))))?
+        else {
+            self.set_aside.push(row);
+            return Ok(());
         };
         if self.lifetime == Lifetime::OneCommand && !concerns_the_terminal(&job) {
-            return;
+            return Ok(());
         }
         self.weigh(&mut job);
         let job = Arc::new(job);
         match job.lane().cloned() {
-            None => self.start(job, false),
-            Some(lane) if self.lanes.push(lane.clone(), job.clone()) => self.start(job, true),
+            None => self.ready.push((job, false)),
+            Some(lane) if self.lanes.push(lane.clone(), job.clone()) => {
+                self.ready.push((job, true))
+            }
             Some(_) => {}
         }
+        Ok(())
     }
 
     /// Settles what depends on the other jobs of the job's session.
     fn weigh(&mut self, job: &mut Job) {
         let Some(session) = job.session().cloned() else { return };
-        match &mut job.work {
-            Work::Status { load } => *load = self.lanes.jobs_of(&session).count(),
-            Work::Stop { turns } => {
-                let is_live =
-                    |o: &&Arc<Job>| matches!(o.work, Work::Turn { .. }) && !o.stop.is_cancelled();
-                for other in self.lanes.jobs_of(&session).filter(is_live) {
-                    other
-                        .stopped_from_elsewhere
-                        .store(other.reply_to != job.reply_to, Ordering::Relaxed);
-                    other.stop.cancel();
-                    *turns += 1;
-                }
-                if *turns == 0 {
-                    job.work = Work::tell(Outcome::Answered, notice::NOTHING_TO_STOP);
-                }
+        let ahead = || self.lanes.jobs_of(&session);
+        match job.work {
+            Work::Status { .. } => job.work = Work::Status { load: ahead().count() },
+            Work::Stop { .. } => {
+                job.work = match queue::stop(job, ahead()) {
+                    0 => Work::tell(Outcome::Answered, job.say(notice::NOTHING_TO_STOP)),
+                    turns => Work::Stop { turns },
+                };
             }
             Work::Cancel(message) => {
-                let found =
-                    self.lanes.jobs_of(&session).find(|other| other.id == *message).cloned();
+                let found = ahead().find(|other| other.id == message).cloned();
                 if let Some(other) = found.filter(|other| matches!(other.work, Work::Turn { .. })) {
-                    other.stop.cancel();
+                    other.course.stop.cancel();
                     // A stopped turn that never began touches no transcript, and so need not wait.
-                    if self.lanes.withdraw(&session, &other) {
-                        self.start(other, false);
+                    if other.message.is_none() && self.lanes.withdraw(&session, &other) {
+                        self.ready.push((other, false));
                     }
                 }
             }
-            Work::Turn { .. } | Work::Reset(_) if self.lanes.is_full(&session) => {
+            Work::Turn { .. } | Work::Reset(_)
+                if self.lanes.is_full(&session, self.sorter.setup.config.messages.max_waiting) =>
+            {
                 tracing::warn!(%session, "refused a message: too many are waiting");
-                job.work = Work::tell(Outcome::Overloaded, notice::OVERLOADED);
+                job.work = Work::tell(Outcome::Overloaded, job.say(notice::OVERLOADED));
             }
-            _ => {}
+            _ => queue::arrive(job, ahead()),
         }
     }
 
-    fn start(&mut self, job: Arc<Job>, holds_lane: bool) {
-        let (worker, lane) = (self.worker.clone(), job.lane().filter(|_| holds_lane).cloned());
-        self.tasks.spawn(async move { worker.run(&job).await.map(|()| lane) });
+    fn advance(&mut self, ended: Arc<Job>, fate: Fate) {
+        let Some(next) = ended.lane().and_then(|lane| self.lanes.advance(lane)) else { return };
+        if fate == Fate::GaveWay {
+            let earlier = std::mem::take(&mut *ended.course.joined.lock());
+            next.course.joined.lock().extend(earlier.into_iter().chain([ended]));
+        }
+        self.ready.push((next, true));
+    }
+
+    fn start_ready(&mut self) {
+        for (job, holds_lane) in self.ready.drain(..) {
+            let worker = self.worker.clone();
+            self.tasks.spawn(async move {
+                let fate = worker.run(&job).await?;
+                Ok(holds_lane.then_some((job, fate)))
+            });
+        }
     }
 }
 

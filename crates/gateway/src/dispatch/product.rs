@@ -3,21 +3,28 @@
 use std::sync::atomic::Ordering;
 
 use jiff::{SignedDuration, Timestamp};
-use yabby_core::{Ask, Dialect, Finish, Role, Usage};
-use yabby_runtime::{Ending, Failure, Report};
-use yabby_store::{Approval, Outcome, StoreError, Wake};
+use yabby_core::{Ask, Finish, Role, Usage};
+use yabby_runtime::{Ending, Failure, Origin, Report};
+use yabby_store::{Approval, Notice, Outcome, StoreError, Wake};
 
 use super::job::{Job, Work};
 use crate::api::Cancel;
-use crate::{code, notice, reply};
+use crate::notice::Reader;
+use crate::reply::Reply;
+use crate::{code, notice};
 
+/// Shows that a mention was read, when the agent has nothing to say to it.
+const NOD: &str = "👌";
 const APPROVAL_CODE_LENGTH: usize = 6;
 const APPROVAL_LIFETIME: SignedDuration = SignedDuration::from_mins(30);
 
 pub(super) struct Product {
     pub(super) outcome: Outcome,
     pub(super) detail: Option<String>,
-    pub(super) reply: Vec<(String, Dialect)>,
+    /// The agent's, which comes first.
+    pub(super) answer: Reply,
+    /// Yabby's own.
+    pub(super) notices: Vec<String>,
     pub(super) follow_ups: Vec<Wake>,
     pub(super) approvals: Vec<Approval>,
     pub(super) model: Option<String>,
@@ -31,7 +38,8 @@ impl Product {
         Self {
             outcome,
             detail,
-            reply: Vec::from_iter(notice.map(|text| (text.to_owned(), Dialect::Plain))),
+            answer: Reply::default(),
+            notices: Vec::from_iter(notice.map(str::to_owned)),
             follow_ups: Vec::new(),
             approvals: Vec::new(),
             model: None,
@@ -58,11 +66,16 @@ impl Product {
         report: Report,
         now: Timestamp,
     ) -> Result<Option<Self>, StoreError> {
-        let product = match report.ending {
+        let mut product = match report.ending {
             Ending::Suspended => return Ok(None),
+            Ending::GaveWay => Self::new(Outcome::Joined, None, None),
             Ending::Stopped => {
-                let is_unaware = job.stopped_from_elsewhere.load(Ordering::Relaxed);
-                Self::new(Outcome::Stopped, None, is_unaware.then_some(notice::STOPPED_ELSEWHERE))
+                let is_unaware = job.course.stopped_from_elsewhere.load(Ordering::Relaxed);
+                Self::new(
+                    Outcome::Stopped,
+                    None,
+                    is_unaware.then(|| job.say(notice::STOPPED_ELSEWHERE)),
+                )
             }
             Ending::Answered { text, finish } => Self::answer(job, &text, finish),
             Ending::Asks(asks) => Self::pending(job, asks, now)?,
@@ -70,7 +83,7 @@ impl Product {
                 Self::new(Outcome::Refused, None, Some(&notice::failure(&failure, job.reader())))
             }
             Ending::Failed(failure) => {
-                let detail = notice::failure(&failure, Role::Owner);
+                let detail = notice::failure(&failure, Reader::LOG);
                 tracing::warn!(row = %job.id, "a turn failed: {}", detail.replace('\n', " "));
                 Self::new(
                     Outcome::Failed,
@@ -79,36 +92,62 @@ impl Product {
                 )
             }
         };
+        if report.missed_images && product.outcome == Outcome::Answered {
+            product.notices.push(job.say(notice::CANNOT_SEE).to_owned());
+        }
         Ok(Some(Self { model: report.model, usage: report.usage, ..product }))
     }
 
     fn answer(job: &Job, text: &str, finish: Finish) -> Self {
         let remark = match finish {
             Finish::Complete => None,
-            Finish::Length => Some(notice::CUT_SHORT),
-            Finish::Refused => Some(notice::DECLINED),
+            Finish::Length => Some(job.say(notice::CUT_SHORT)),
+            Finish::Refused => Some(job.say(notice::DECLINED)),
         };
-        let text = match (reply::filter(text), remark) {
-            (None, _) => return Self::silent(None),
-            (Some(""), None) if matches!(job.work, Work::Beat { .. }) => return Self::silent(None),
-            (Some(""), remark) => return Self::failed(remark.unwrap_or(notice::EMPTY_ANSWER)),
-            (Some(text), _) => text.to_owned(),
-        };
+        let answer = Reply::of(text);
+        match (answer.is_empty(), remark) {
+            (true, _) if answer.may_be_silent => return Self::silence(job),
+            (true, None) if matches!(job.work, Work::Beat { .. }) => return Self::silent(None),
+            (true, remark) => return Self::failed(remark.unwrap_or(job.say(notice::EMPTY_ANSWER))),
+            (false, _) => {}
+        }
         let mut product = Self::new(Outcome::Answered, None, remark);
         if let Work::Beat { owner_session: Some(session), .. } = &job.work {
             product
                 .follow_ups
-                .push(Wake::Delivered { session: session.clone(), text: text.clone() });
+                .push(Wake::Delivered { session: session.clone(), text: answer.text.clone() });
         }
-        product.reply.insert(0, (text, Dialect::Markdown));
+        Self { answer, ..product }
+    }
+
+    /// Whoever has asked the bot something, or called on it in a room, always sees some response.
+    fn silence(job: &Job) -> Self {
+        let joined = job.course.joined.lock().clone();
+        let said = joined.iter().map(|job| &**job).chain([job]).filter_map(|job| match &job.work {
+            Work::Turn { origin: Origin::Chat(chat), text }
+                if job.message.is_some() && !chat.is_from_bot =>
+            {
+                Some((chat.is_addressed, text))
+            }
+            _ => None,
+        });
+        let mut product = Self::silent(None);
+        for (is_addressed, text) in said {
+            if is_addressed != Some(false) && is_question(text) {
+                return Self::new(Outcome::Silent, None, Some(job.say(notice::KEPT_SILENT)));
+            } else if is_addressed == Some(true) {
+                product.answer.reaction = Some(NOD.to_owned());
+            }
+        }
         product
     }
 
     /// The owner is asked where they are talking, and about a guest's call in their own chat.
     fn pending(job: &Job, asks: Vec<Ask>, now: Timestamp) -> Result<Self, StoreError> {
-        let is_guests = job.reader() == Role::Guest;
+        let is_guests =
+            job.requester.as_ref().is_none_or(|requester| requester.role == Role::Guest);
         let mut product =
-            Self::new(Outcome::Pending, None, is_guests.then_some(notice::OWNER_ASKED));
+            Self::new(Outcome::Pending, None, is_guests.then(|| job.say(notice::OWNER_ASKED)));
         let (Some(route), Some(requester), Some(reply_to)) =
             (&job.route, &job.requester, &job.reply_to)
         else {
@@ -124,12 +163,20 @@ impl Product {
                 expires_at: now + APPROVAL_LIFETIME,
                 ask,
             };
-            match notice::question(&approval) {
-                text if is_guests => product.follow_ups.push(Wake::Notice { text }),
-                text => product.reply.push((text, Dialect::Plain)),
+            if is_guests {
+                let notice = Notice::Approval { approval: Box::new(approval.clone()) };
+                product.follow_ups.push(Wake::Notice { notice });
+            } else {
+                product.notices.push(notice::question(&approval, job.language));
             }
             product.approvals.push(approval);
         }
         Ok(product)
     }
+}
+
+/// Chinese questions often end in a particle and no mark. A `?` inside an address is none.
+fn is_question(text: &str) -> bool {
+    let asks = |word: &str| word.contains('？') || word.ends_with(['?', '嗎', '吗', '呢']);
+    text.split_whitespace().any(asks)
 }

@@ -1,45 +1,61 @@
-//! Reads an inbox row and decides what it asks for: parse, admit, route.
+//! Reads an inbox row and decides what it asks for.
 
-use yabby_config::Config;
+use std::sync::Arc;
+
+use yabby_config::Reset;
 use yabby_core::{
-    AgentId, Audience, ChatKind, Inbound, Message, Parsed, Requester, Role, SessionKey, Source,
+    Account, AgentId, Audience, ChatKind, Language, Message, Parsed, Person, Place, Requester,
+    Role, Sender, SessionKey, Source,
 };
-use yabby_runtime::Origin;
-use yabby_store::{Approval, InboxRow, Outcome, Wake};
+use yabby_runtime::{Chat, Origin};
+use yabby_store::{Approval, InboxRow, Outcome, StoreError, Wake};
 
+use super::incoming::Recent;
 use super::job::{Job, Work};
-use crate::admission::{Admission, Verdict, owners_chat};
-use crate::command::Command;
-use crate::routing::{Route, route};
+use crate::admission::{Limits, owners_chat};
+use crate::command::{self, Command, Setting};
+use crate::routing::{Arrival, Route};
 use crate::setup::Setup;
+use crate::status::Inspector;
 use crate::{heartbeat, notice, terminal};
 
-pub(super) struct Sorter<'a> {
-    pub(super) setup: &'a Setup,
-    pub(super) admission: &'a Admission,
+/// Rows are sorted one at a time and in order, so each sees what those before it have set.
+pub(super) struct Sorter {
+    pub(super) inspector: Arc<Inspector>,
+    pub(super) setup: Arc<Setup>,
+    pub(super) limits: Limits,
+    pub(super) recent: Recent,
 }
 
-impl Sorter<'_> {
+impl Sorter {
+    pub(super) fn new(inspector: Arc<Inspector>) -> Self {
+        Self {
+            setup: inspector.live.now(),
+            inspector,
+            limits: Limits::default(),
+            recent: Recent::default(),
+        }
+    }
+
     /// `None` if the row's channel is off. It stays open until that is on again.
-    pub(super) fn sort(&self, row: &InboxRow) -> Option<Job> {
+    pub(super) async fn sort(&mut self, row: &InboxRow) -> Result<Option<Job>, StoreError> {
+        self.setup = self.inspector.live.now();
         let mut job = Job::unreadable(row, "the row is damaged");
         job.work = match &row.wake {
-            None => return Some(job),
+            None => return Ok(Some(job)),
             Some(Wake::Platform { account, raw }) => {
-                match self.setup.channel(account)?.parse(raw) {
-                    Ok(Parsed::Message(message)) => self.chat_message(&mut job, *message),
-                    Ok(Parsed::Housekeeping) => Work::pass_over(Outcome::Silent, "not a message"),
-                    Err(why) => {
-                        tracing::warn!(row = %job.id, "kept an unreadable {account} event: {why}");
-                        Work::pass_over(Outcome::Unreadable, why)
-                    }
+                match self.event(&mut job, account, raw).await? {
+                    Some(work) => work,
+                    None => return Ok(None),
                 }
             }
             Some(Wake::Terminal { agent, text }) => {
+                let sender = Sender::new(terminal::requester().person, "");
+                self.hear_language(&mut job, &sender, text).await?;
                 job.requester = Some(terminal::requester());
                 job.reply_to = Some(terminal::address());
                 job.route = Some(for_owner(SessionKey::main(agent)));
-                said(text.clone(), Origin::typed(), Role::Owner)
+                self.said(&job, self.command(text), text, Chat::default()).await?
             }
             Some(Wake::Cancel { session, message }) => {
                 job.route = Some(for_owner(session.clone()));
@@ -50,73 +66,180 @@ impl Sorter<'_> {
                 job.route = Some(for_owner(session.clone()));
                 Work::Record(Message::Context { source: Source::Heartbeat, text: text.clone() })
             }
-            Some(Wake::Notice { text }) => {
-                let chat = owners_chat(self.config(), &self.admission.owners());
-                job.reply_to = Some(chat.map_or_else(|_| terminal::address(), |(_, chat)| chat));
-                Work::Notice(text.clone())
+            Some(Wake::Notice { notice }) => {
+                let found = owners_chat(&self.setup.config, &self.inspector.admission.owners());
+                let (owner, chat) =
+                    found.unwrap_or((terminal::requester().person, terminal::address()));
+                (job.reply_to, job.language) = (Some(chat), self.language_of(&owner));
+                Work::Notice(notice::for_owner(notice, job.language))
+            }
+            Some(Wake::Paired { to }) => {
+                let person = Person::new(&to.account.channel, to.user().unwrap_or(&to.chat));
+                (job.reply_to, job.language) = (Some(to.clone()), self.language_of(&person));
+                Work::tell(Outcome::Answered, job.say(notice::PAIRED))
             }
             Some(Wake::Decision { approval, granted }) => {
                 self.decision(&mut job, approval, *granted)
             }
         };
-        Some(job)
+        Ok(Some(job))
     }
 
-    fn config(&self) -> &Config {
-        &self.setup.config
-    }
-
-    fn chat_message(&self, job: &mut Job, message: Inbound) -> Work {
-        let verdict = self.admission.judge(&message);
-        let Inbound { sender, sender_name, chat_kind, reply_to, text, quoted, attachment } =
-            message;
-        job.reply_to = Some(reply_to.clone());
-        let role = match verdict {
-            Verdict::Admitted(role) => role,
-            Verdict::NewOwner => {
-                job.requester = Some(Requester { role: Role::Owner, person: sender });
-                return Work::NewOwner;
-            }
-            Verdict::Unknown => return Work::tell(Outcome::Refused, notice::stranger(&sender)),
-            Verdict::WrongCode => return Work::tell(Outcome::Refused, notice::WRONG_CODE),
-            Verdict::Ignored(why) => return Work::pass_over(Outcome::Refused, why),
+    async fn event(
+        &mut self,
+        job: &mut Job,
+        account: &Account,
+        raw: &str,
+    ) -> Result<Option<Work>, StoreError> {
+        let setup = self.setup.clone();
+        let (Some(channel), Some(bot)) = (setup.channel(account), setup.config.bot(account)) else {
+            return Ok(None);
         };
-        job.route = route(&self.config().routing, chat_kind, &reply_to, &sender, role);
-        job.requester = Some(Requester { role, person: sender });
-        match &attachment {
-            _ if job.route.is_none() => Work::tell(Outcome::Failed, notice::NO_AGENT),
-            Some(kind) if text.is_empty() => Work::tell(Outcome::Refused, notice::unreadable(kind)),
-            _ => {
-                let sender_name = Some(sender_name);
-                said(text, Origin::Chat { sender_name, quoted, attachment, skill: None }, role)
+        Ok(Some(match channel.parse(raw) {
+            Ok(Parsed::Message(message)) => self.chat_message(job, bot, *message).await?,
+            Ok(Parsed::Moved { from, to }) => {
+                // Anyone can make a group with the bot in it, and move that.
+                let old = yabby_core::Address {
+                    account: account.clone(),
+                    chat: from.clone(),
+                    thread: None,
+                };
+                if bot.room(&Place::new(old, ChatKind::Group), None).closed.is_some() {
+                    return Ok(Some(Work::pass_over(
+                        Outcome::TurnedAway,
+                        "the room is not served",
+                    )));
+                }
+                self.inspector
+                    .preferences
+                    .note_move(account, (&from, &to), job.received_at)
+                    .await?;
+                Work::pass_over(Outcome::Silent, "the chat has moved")
             }
+            Ok(Parsed::Housekeeping) => Work::pass_over(Outcome::TurnedAway, "not a message"),
+            Err(why) => {
+                tracing::warn!(row = %job.id, "kept an unreadable {account} event: {why}");
+                Work::pass_over(Outcome::Unreadable, why)
+            }
+        }))
+    }
+
+    fn language_of(&self, person: &Person) -> Language {
+        let known = || self.inspector.preferences.language(person);
+        self.setup.config.messages.language.or_else(known).unwrap_or_default()
+    }
+
+    /// The language to answer in, and whether that is news about the sender.
+    pub(super) fn language_after(&self, sender: &Sender, text: &str) -> (Language, bool) {
+        if let Some(fixed) = self.setup.config.messages.language {
+            return (fixed, false);
+        }
+        let known = self.inspector.preferences.language(&sender.person);
+        let before = known.or(sender.locale.as_deref().map(Language::of_tag)).unwrap_or_default();
+        let language = before.after(text);
+        (language, language != known.unwrap_or_default() || language != before)
+    }
+
+    pub(super) async fn hear_language(
+        &self,
+        job: &mut Job,
+        sender: &Sender,
+        text: &str,
+    ) -> Result<(), StoreError> {
+        let is_news;
+        (job.language, is_news) = self.language_after(sender, text);
+        match is_news {
+            true => self.inspector.preferences.set_language(&sender.person, job.language).await,
+            false => Ok(()),
         }
     }
 
+    pub(super) fn command(&self, text: &str) -> Option<Command> {
+        let is_trigger = |trigger: &String| command::bare(text).to_lowercase() == *trigger;
+        let triggers = &self.setup.config.resets.triggers;
+        Command::parse(text)
+            .or_else(|| triggers.iter().any(is_trigger).then_some(Command::Reset(Reset::New)))
+    }
+
+    /// The work for what an admitted person has said.
+    pub(super) async fn said(
+        &self,
+        job: &Job,
+        command: Option<Command>,
+        text: &str,
+        chat: Chat,
+    ) -> Result<Work, StoreError> {
+        let is_owners =
+            job.requester.as_ref().is_some_and(|requester| requester.role == Role::Owner);
+        let refuse = |words| Work::tell(Outcome::Refused, job.say(words));
+        let answer = |text: &str| Work::tell(Outcome::Answered, text);
+        let turn =
+            |chat| Work::Turn { origin: Origin::Chat(Box::new(chat)), text: text.to_owned() };
+        let is_in_room = chat.is_addressed.is_some();
+        Ok(match command {
+            None => turn(chat),
+            Some(Command::Skill(name)) => turn(Chat { skill: Some(name), ..chat }),
+            Some(Command::Reset(by)) => Work::Reset(by),
+            Some(Command::Stop) => Work::Stop { turns: 0 },
+            Some(Command::Status) => Work::Status { load: 0 },
+            Some(Command::Context { detail }) => {
+                Work::Context { origin: Origin::Chat(Box::new(chat)), detail }
+            }
+            Some(Command::Help) => answer(&command::help(job.language)),
+            Some(Command::WhoAmI) => answer(&who_am_i(job).unwrap_or_default()),
+            Some(Command::Activation(_)) if !is_in_room => refuse(notice::ONLY_IN_GROUPS),
+            Some(Command::Approve { .. } | Command::Activation(Setting::Set(_))) if !is_owners => {
+                refuse(notice::ONLY_THE_OWNER)
+            }
+            Some(Command::Queue(Setting::Set(_))) if is_in_room && !is_owners => {
+                refuse(notice::ONLY_THE_OWNER)
+            }
+            Some(Command::Approve { code, granted }) => Work::Approve { code, granted },
+            Some(Command::Activation(setting)) => {
+                answer(job.say(self.activation(job, setting).await?))
+            }
+            Some(Command::Queue(setting)) => {
+                if let (Setting::Set(mode), Some(session)) = (setting, job.session()) {
+                    self.inspector.preferences.set_queue_mode(session, mode).await?;
+                }
+                answer(job.say(notice::queue_mode(self.queue_mode(job))))
+            }
+            Some(Command::NewWithText) => refuse(notice::NEW_BY_ITSELF),
+            Some(Command::Misused(forms)) => {
+                Work::tell(Outcome::Refused, notice::USAGE.with(job.language, &[&forms]))
+            }
+        })
+    }
+
     fn beat(&self, job: &mut Job, agent: &AgentId) -> Work {
-        let Some(settings) = self.config().agent(agent) else {
+        let config = &self.setup.config;
+        let Some(settings) = config.agent(agent) else {
             return Work::pass_over(Outcome::Silent, "the agent is gone");
         };
         let (owner, chat) =
-            match heartbeat::target(self.config(), settings, &self.admission.owners()) {
+            match heartbeat::target(config, settings, &self.inspector.admission.owners()) {
                 Ok(target) => target,
                 Err(why) => return Work::pass_over(Outcome::Silent, why),
             };
+        let (place, sender) =
+            (&Place::new(chat.clone(), ChatKind::Direct), &Sender::new(owner.clone(), ""));
         let owners_route =
-            route(&self.config().routing, ChatKind::Direct, &chat, &owner, Role::Owner);
+            Arrival { place, former_id: None, sender, role: Role::Owner }.route(config);
+        job.language = self.language_of(&owner);
         job.requester = Some(Requester { role: Role::Owner, person: owner });
         job.reply_to = Some(chat);
         job.route = Some(for_owner(SessionKey::heartbeat(agent)));
         let prompt = heartbeat::prompt(settings).to_owned();
-        Work::Beat { prompt, owner_session: owners_route.map(|route| route.session) }
+        Work::Beat { prompt, owner_session: owners_route.map(|(route, _)| route.session) }
     }
 
     /// An approval never gives its requester more than they have now.
     fn decision(&self, job: &mut Job, approval: &Approval, granted: bool) -> Work {
-        let Approval { ask, session, audience, requester, reply_to, .. } = approval.clone();
-        if self.admission.role_of(&requester.person) != Some(requester.role) {
+        if !self.inspector.admission.still_stands(approval) {
             return Work::pass_over(Outcome::Refused, "its requester's access has changed");
         }
+        let Approval { ask, session, audience, requester, reply_to, .. } = approval.clone();
+        job.language = self.language_of(&requester.person);
         job.requester = Some(requester);
         job.reply_to = Some(reply_to);
         job.route = Some(Route { session, audience });
@@ -131,24 +254,10 @@ fn for_owner(session: SessionKey) -> Route {
     Route { session, audience: Audience::Owner }
 }
 
-fn said(text: String, mut origin: Origin, role: Role) -> Work {
-    match Command::parse(&text) {
-        None => Work::Turn { origin, text },
-        Some(Command::Skill(name)) => {
-            if let Origin::Chat { skill, .. } = &mut origin {
-                *skill = Some(name);
-            }
-            Work::Turn { origin, text }
-        }
-        Some(Command::Reset(by)) => Work::Reset(by),
-        Some(Command::Stop) => Work::Stop { turns: 0 },
-        Some(Command::Status) => Work::Status { load: 0 },
-        Some(Command::Context { detail }) => Work::Context { origin, detail },
-        Some(Command::Help) => Work::tell(Outcome::Answered, notice::HELP),
-        Some(Command::Approve { code, granted }) if role == Role::Owner => {
-            Work::Approve { code, granted }
-        }
-        Some(Command::Approve { .. }) => Work::tell(Outcome::Refused, notice::ONLY_THE_OWNER),
-        Some(Command::Misused(usage)) => Work::tell(Outcome::Refused, usage),
-    }
+fn who_am_i(job: &Job) -> Option<String> {
+    let (Requester { role, person }, to) = (job.requester.as_ref()?, job.reply_to.as_ref()?);
+    let role = job.say(if *role == Role::Owner { notice::OWNER } else { notice::GUEST });
+    let chat =
+        to.thread.as_ref().map_or(to.chat.clone(), |thread| format!("{} / {thread}", to.chat));
+    Some(notice::WHO_YOU_ARE.with(job.language, &[person, &role, &chat, job.session()?]))
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use serde_json::json;
-use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use yabby_config::{HookEvent, Reset};
-use yabby_core::{Clock, Dialect, Piece, Preview};
-use yabby_runtime::{Agent, Controls, Ending, Origin, Report, Turn};
-use yabby_store::{Closing, GatewayStore, Outcome, StoreError};
+use yabby_core::{Clock, Piece, Role};
+use yabby_runtime::{Agent, Origin};
+use yabby_store::{Closing, Content, GatewayStore, Outcome, Outgoing, Pairing, StoreError};
 
+use super::compose::Composer;
 use super::job::{Job, Work};
 use super::product::Product;
+use super::turn::expire;
 use crate::api::{Cancel, Done};
 use crate::delivery::Courier;
 use crate::notifier::Notifier;
@@ -23,6 +24,16 @@ use crate::setup::Setup;
 use crate::status::Inspector;
 use crate::terminal::{self, Terminals};
 use crate::{heartbeat, notice, outlook};
+
+/// What has become of a job's row.
+#[derive(PartialEq, Eq)]
+pub(super) enum Fate {
+    Closed,
+    /// The next job in its lane closes it.
+    GaveWay,
+    /// The next start takes it up.
+    LeftOpen,
+}
 
 pub(crate) struct Worker {
     pub(crate) store: GatewayStore,
@@ -38,30 +49,37 @@ pub(crate) struct Worker {
 
 impl Worker {
     /// Fails only if the gateway's own database is unusable. Anything else fails this job alone.
-    pub(super) async fn run(&self, job: &Job) -> Result<(), StoreError> {
+    pub(super) async fn run(&self, job: &Job) -> Result<Fate, StoreError> {
         let setup = self.inspector.live.now();
         let attempt = async {
             let product = match persist(|| self.perform(&setup, job)).await {
-                Ok(product) => product?,
+                Ok(product) => product.ok_or(Fate::LeftOpen)?,
                 Err(error) => {
                     tracing::error!("{error}");
-                    Product::failed(&notice::storage_failed(&error.to_string(), job.reader()))
+                    Product::failed(
+                        &job.reader().explain(job.say(notice::NO_DATABASE), &error.to_string()),
+                    )
                 }
             };
-            let product = self.hush_repeated_failure(job, product).await;
-            let account = job.reply_to.as_ref().map(|to| &to.account);
-            let render =
-                |(text, dialect): &(String, Dialect)| Some(setup.render(account?, text, *dialect));
-            Some((product.reply.iter().filter_map(render).flatten().collect(), product))
-        };
-        match AssertUnwindSafe(attempt).catch_unwind().await {
-            Ok(Some((pieces, product))) => self.close(job, product, pieces).await,
-            Ok(None) => Ok(()),
-            Err(_panic) => {
-                let pieces = vec![Piece::plain(notice::CRASHED)];
-                self.close(job, Product::failed(notice::CRASHED), pieces).await
+            if product.outcome == Outcome::Joined {
+                return Err(Fate::GaveWay);
             }
-        }
+            let product = self.hush_repeated_failure(job, product).await;
+            Ok((Composer::new(&setup, job).compose(&product).await, product))
+        };
+        let (reply, product) = match AssertUnwindSafe(attempt).catch_unwind().await {
+            Ok(Ok(both)) => both,
+            Ok(Err(fate)) => return Ok(fate),
+            Err(_panic) => {
+                let text = job.say(notice::CRASHED);
+                let content = Content::Text { piece: Piece::plain(text), replaces: None };
+                (
+                    vec![Outgoing { content, language: job.language, reply_to: None, face: None }],
+                    Product::failed(text),
+                )
+            }
+        };
+        self.close(job, product, reply).await.map(|()| Fate::Closed)
     }
 
     /// `None` leaves the row open for the next start.
@@ -73,23 +91,27 @@ impl Worker {
                 Product::new(*outcome, detail.clone(), notice.as_deref())
             }
             (Work::Notice(text), _) => Product::answered(text),
-            (Work::NewOwner, _) => Product::answered(notice::NEW_OWNER),
+            (Work::NewOwner, _) => Product::answered(job.say(notice::NEW_OWNER)),
             (Work::Cancel(_), _) => Product::silent(None),
             (Work::Stop { turns }, _) => {
                 self.notifier.tell(HookEvent::CommandStop, || job.for_hooks());
-                Product::answered(&notice::stopped(*turns))
+                Product::answered(&notice::stopped(*turns, job.language))
             }
             (Work::Approve { code, granted }, _) => {
                 let approval =
                     self.store.decide(code.clone(), *granted, job.id, self.clock.now()).await?;
-                let product = Product::answered(notice::decided(approval.is_some(), *granted));
+                let product = Product::answered(job.say(match (&approval, granted) {
+                    (None, _) => notice::NO_SUCH_APPROVAL,
+                    (Some(_), true) => notice::APPROVED,
+                    (Some(_), false) => notice::DENIED,
+                }));
                 let at_terminal =
                     approval.filter(|approval| approval.reply_to == terminal::address());
                 let continues_in =
                     at_terminal.map(|a| Cancel { id: job.id.sequel(), session_key: a.session });
                 Product { continues_in, ..product }
             }
-            (_, None) => Product::failed(notice::NO_AGENT),
+            (_, None) => Product::failed(job.say(notice::NO_AGENT)),
             (_, Some((agent, route))) => {
                 return self.perform_in_session(setup, job, agent, route).await;
             }
@@ -107,17 +129,21 @@ impl Worker {
         let turn = match &job.work {
             Work::Status { load } => {
                 return Ok(Some(Product::answered(
-                    &self.inspector.chat_status(agent, route, *load).await?,
+                    &self.inspector.chat_status(agent, route, *load, job.language).await?,
                 )));
             }
             Work::Reset(by) => {
                 agent.reset(route.session.clone(), route.audience.clone(), *by).await?;
+                if let Some(message) = &job.message {
+                    self.store.forget_overheard(message.place.address.clone(), job.seq).await?;
+                }
                 let event =
                     if *by == Reset::New { HookEvent::CommandNew } else { HookEvent::CommandReset };
                 self.notifier.tell(event, || job.for_hooks());
-                return Ok(Some(Product::answered(notice::NEW_SESSION)));
+                return Ok(Some(Product::answered(job.say(notice::NEW_SESSION))));
             }
             Work::Record(message) => {
+                expire(setup, agent, job).await?;
                 agent.record(job.id, route.session.clone(), message.clone()).await?;
                 return Ok(Some(Product::silent(None)));
             }
@@ -131,48 +157,20 @@ impl Worker {
             Work::Turn { origin, text } => job.turn(origin, text),
             _ => None,
         };
-        let Some(turn) = turn else { return Ok(Some(Product::failed(notice::NO_AGENT))) };
-        let running = self.run_turn(setup, agent, job, &turn);
-        let report = match (&job.work, &job.reply_to) {
-            (Work::Context { detail, .. }, _) => {
-                return Ok(Some(match outlook::of_turn(agent, &turn).await {
-                    Ok(next) => Product::answered(&outlook::describe(&next, *detail, job.reader())),
-                    Err(why) => Product::failed(&why),
-                }));
-            }
-            (Work::Turn { .. }, Some(to)) => self.courier.typing_during(to, running).await?,
-            _ => running.await?,
-        };
-        Product::of_turn(job, report, self.clock.now())
-    }
-
-    async fn run_turn(
-        &self,
-        setup: &Setup,
-        agent: &Agent,
-        job: &Job,
-        turn: &Turn,
-    ) -> Result<Report, StoreError> {
-        let _slot = tokio::select! {
-            biased;
-            () = job.stop.cancelled() => return Ok(Ending::Stopped.into()),
-            () = self.draining.cancelled() => return Ok(Ending::Suspended.into()),
-            slot = setup.slots.acquire() => slot,
-        };
-        if matches!(turn.origin, Origin::Chat { .. }) {
-            self.tell_of_message(HookEvent::MessageReceived, job, &turn.text);
+        let Some(turn) = turn else { return Ok(Some(Product::failed(job.say(notice::NO_AGENT)))) };
+        if let Work::Context { detail, .. } = &job.work {
+            return Ok(Some(match outlook::of_turn(agent, &turn, job.reader()).await {
+                Ok(next) => Product::answered(&outlook::describe(&next, *detail, job.reader())),
+                Err(why) => Product::failed(&why),
+            }));
         }
-        let began = Instant::now();
-        let preview = |preview: Preview<'_>| self.terminals.preview(turn.id, preview);
-        let controls = Controls { stop: &job.stop, suspend: &self.suspend, preview: &preview };
-        let report = agent.run(turn, &controls).await?;
-        let (session, usage, ms) = (&turn.session, report.usage, began.elapsed().as_millis());
-        let (tokens_in, cached, tokens_out) = (usage.prompt(), usage.cache_read, usage.output);
-        tracing::info!(%session, ms, tokens_in, cached, tokens_out, "a turn ended");
-        Ok(report)
+        match self.take_turn(setup, agent, job, turn).await? {
+            Some(report) => Product::of_turn(job, report, self.clock.now()),
+            None => Ok(Some(Product::new(Outcome::Refused, None, None))),
+        }
     }
 
-    fn tell_of_message(&self, event: HookEvent, job: &Job, text: &str) {
+    pub(super) fn tell_of_message(&self, event: HookEvent, job: &Job, text: &str) {
         self.notifier.tell(event, || {
             let mut input = job.for_hooks();
             input["message"] = json!(text);
@@ -187,8 +185,8 @@ impl Worker {
         {
             let last = self.store.last_beat(key.agent().clone()).await;
             let was_told = matches!(last, Ok(Some((_, Outcome::Failed))));
-            let text = notice::heartbeat_failed(product.detail.as_deref().unwrap_or_default());
-            product.reply = Vec::from_iter((!was_told).then_some((text, Dialect::Plain)));
+            let text = notice::HEARTBEAT_FAILED.with(job.language, &[&product.notices.join("\n")]);
+            product.notices = Vec::from_iter((!was_told).then_some(text));
         }
         product
     }
@@ -197,11 +195,21 @@ impl Worker {
         &self,
         job: &Job,
         product: Product,
-        pieces: Vec<Piece>,
+        reply: Vec<Outgoing>,
     ) -> Result<(), StoreError> {
         let Product { outcome, detail, follow_ups, approvals, model, usage, continues_in, .. } =
             product;
-        let is_new_owner = matches!(job.work, Work::NewOwner);
+        let new_owner = job
+            .requester
+            .as_ref()
+            .zip(job.reply_to.as_ref())
+            .filter(|_| matches!(job.work, Work::NewOwner));
+        let new_owner = new_owner.map(|(requester, to)| Pairing {
+            person: requester.person.clone(),
+            account: to.account.clone(),
+            role: Role::Owner,
+        });
+        let joined = job.course.joined.lock().iter().map(|job| job.id).collect();
         let closing = Closing {
             id: job.id,
             outcome,
@@ -209,16 +217,17 @@ impl Worker {
             session: job.session().cloned(),
             requester: job.requester.clone(),
             reply_to: job.reply_to.clone(),
-            reply: pieces,
+            reply,
+            joined,
             follow_ups,
             approvals,
-            new_owner: job.requester.as_ref().filter(|_| is_new_owner).map(|r| r.person.clone()),
+            new_owner,
         };
         persist(|| self.store.close(closing.clone(), self.clock.now())).await?;
         match &job.reply_to {
             Some(to) if *to == terminal::address() => {
-                let texts: Vec<String> =
-                    closing.reply.into_iter().map(|piece| piece.plain).collect();
+                let texts =
+                    Vec::from_iter(closing.reply.iter().filter_map(|row| row.content.text()));
                 texts
                     .iter()
                     .for_each(|text| self.tell_of_message(HookEvent::MessageSent, job, text));

@@ -7,7 +7,7 @@ use yabby_config::Model;
 use yabby_core::{Answer, Message, ModelRequest};
 
 use super::API;
-use crate::wire::replayable;
+use crate::wire::{base64, replayable};
 
 /// The API requires a limit. Thinking counts towards it.
 const DEFAULT_MAX_TOKENS: u32 = 16_384;
@@ -63,7 +63,13 @@ fn messages(model: &Model, request: &ModelRequest<'_>) -> Value {
                 }
                 ("user", vec![block])
             }
-            other => ("user", other.user_text().and_then(|t| text_block(&t)).into_iter().collect()),
+            other => {
+                let images = other.shown_images().map(|(media_type, bytes)| {
+                    let source = json!({ "type": "base64", "media_type": media_type, "data": base64(bytes) });
+                    json!({ "type": "image", "source": source })
+                });
+                ("user", images.chain(other.user_text().and_then(|t| text_block(&t))).collect())
+            }
         };
         match turns.last_mut() {
             Some((last_role, earlier)) if *last_role == role => earlier.extend(blocks),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use yabby_core::{Answer, Message, ModelRequest};
 
 use super::API;
-use crate::wire::{extend_text, replayable};
+use crate::wire::{base64, replayable};
 
 pub(super) fn messages(provider: &str, request: &ModelRequest<'_>) -> Value {
     let system = format!("{}\n\n{}", request.shared, request.private);
@@ -22,16 +22,36 @@ pub(super) fn messages(provider: &str, request: &ModelRequest<'_>) -> Value {
                 }));
             }
             other => {
-                let text = other.user_text().unwrap_or_default();
                 // Many local models' templates refuse two user messages in a row.
-                match messages.last_mut().filter(|last| last["role"] == "user") {
-                    Some(last) => extend_text(&mut last["content"], &format!("\n\n{text}")),
-                    None => messages.push(json!({ "role": "user", "content": text })),
+                if messages.last().is_some_and(|last| last["role"] != "user") {
+                    messages.push(json!({ "role": "user", "content": "" }));
                 }
+                messages.last_mut().into_iter().for_each(|last| add(&mut last["content"], other));
             }
         }
     }
     messages.into()
+}
+
+/// Content stays one string, which every server takes, until an image needs it to be a list.
+fn add(content: &mut Value, message: &Message) {
+    let text = message.user_text().unwrap_or_default();
+    let images = Vec::from_iter(message.shown_images().map(|(media_type, bytes)| {
+        let url = format!("data:{media_type};base64,{}", base64(bytes));
+        json!({ "type": "image_url", "image_url": { "url": url } })
+    }));
+    let part = |text: &str| json!({ "type": "text", "text": text });
+    let mut parts = match content.take() {
+        Value::String(earlier) if images.is_empty() => {
+            let gap = if earlier.is_empty() { "" } else { "\n\n" };
+            return *content = format!("{earlier}{gap}{text}").into();
+        }
+        Value::String(earlier) if !earlier.is_empty() => vec![part(&earlier)],
+        Value::Array(parts) => parts,
+        _ => Vec::new(),
+    };
+    parts.extend(images.into_iter().chain([part(&text)]));
+    *content = parts.into();
 }
 
 fn assistant(provider: &str, answer: &Answer) -> Option<Value> {

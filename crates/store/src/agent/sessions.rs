@@ -54,6 +54,16 @@ impl AgentStore {
         self.database.run(move |connection| current(connection, &key)).await
     }
 
+    /// When the key's current session was last added to.
+    pub async fn last_active(&self, key: SessionKey) -> Result<Option<Timestamp>, StoreError> {
+        let sql = "SELECT created_at FROM entries WHERE turn = (
+                       SELECT max(seq) FROM turns WHERE session =
+                           (SELECT seq FROM sessions WHERE key = ?1 AND ended_at IS NULL))
+                   ORDER BY seq DESC LIMIT 1";
+        let read = |row: &Row<'_>| Ok(row.get::<_, Time>(0)?.0);
+        self.database.run(move |connection| connection.first(sql, [Text(key)], read)).await
+    }
+
     /// Ends the key's current session, whose transcript stays, and begins another. One that is
     /// still empty is kept instead, which makes this safe to repeat.
     pub async fn restart_session(

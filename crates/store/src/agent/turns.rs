@@ -1,5 +1,7 @@
 //! Turns and their steps, recorded under the id of the inbox row that caused them.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use rusqlite::Connection;
 use yabby_core::{Audience, InboxId, Message, SessionKey};
@@ -74,6 +76,16 @@ impl AgentStore {
         self.database.run(work).await
     }
 
+    pub async fn has_begun(&self, turn: InboxId) -> Result<bool, StoreError> {
+        self.database.run(move |connection| has_begun(connection, turn)).await
+    }
+
+    pub async fn image(&self, hash: String) -> Result<Option<Arc<[u8]>>, StoreError> {
+        let sql = "SELECT bytes FROM images WHERE hash = ?1";
+        let read = |row: &rusqlite::Row<'_>| Ok(row.get_ref(0)?.as_blob()?.into());
+        self.database.run(move |connection| connection.first(sql, [hash], read)).await
+    }
+
     pub async fn transcript(&self, session: Session) -> Result<Vec<Entry>, StoreError> {
         self.database.run(move |connection| entries(connection, &session, 0, i64::MAX)).await
     }
@@ -82,8 +94,7 @@ impl AgentStore {
     /// so the caller may go on and await it later.
     pub fn begin(&self, turn: NewTurn) -> impl Future<Output = Result<(), StoreError>> + use<> {
         self.database.run(move |connection| {
-            let sql = "SELECT 1 FROM turns WHERE id = ?1";
-            if connection.first(sql, [Text(turn.id)], |_| Ok(()))?.is_some() {
+            if has_begun(connection, turn.id)? {
                 return Ok(());
             }
             let session = sessions::current_or_new(connection, &turn.key, &turn.audience, turn.at)?;
@@ -120,6 +131,10 @@ impl AgentStore {
     }
 }
 
+fn has_begun(connection: &Connection, turn: InboxId) -> rusqlite::Result<bool> {
+    Ok(connection.first("SELECT 1 FROM turns WHERE id = ?1", [Text(turn)], |_| Ok(()))?.is_some())
+}
+
 fn insert_entry(
     connection: &Connection,
     turn: InboxId,
@@ -128,7 +143,10 @@ fn insert_entry(
 ) -> rusqlite::Result<()> {
     let sql = "INSERT INTO entries (turn, created_at, message)
                VALUES ((SELECT seq FROM turns WHERE id = ?1), ?2, ?3)";
-    connection.change(sql, (Text(turn), Time(at), Json(message))).map(drop)
+    connection.change(sql, (Text(turn), Time(at), Json(message)))?;
+    let Message::User { images, .. } = message else { return Ok(()) };
+    let sql = "INSERT OR IGNORE INTO images (hash, bytes) VALUES (?1, ?2)";
+    images.iter().try_for_each(|i| connection.change(sql, (&i.hash, i.bytes.as_deref())).map(drop))
 }
 
 fn entries(

@@ -4,13 +4,15 @@ use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
-use yabby_core::{
-    Account, Address, AgentId, InboxId, Person, Piece, RawEvent, Requester, SessionKey,
-};
+use yabby_core::{Account, Address, AgentId, InboxId, Mark, RawEvent, Requester, SessionKey};
 
-use super::{Approval, GatewayStore, approvals, outbox, pairings};
+use super::{Approval, GatewayStore, Outgoing, Pairing, approvals, marks, outbox, pairings};
 use crate::StoreError;
 use crate::column::{Cached, Json, Text, Time};
+
+/// A stranger's row is removed once this many rows have come after it, which bounds their share of
+/// the disk.
+const ROWS_AFTER_A_STRANGERS: u32 = 10_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -34,7 +36,11 @@ pub enum Wake {
     },
     /// Something that Yabby itself must tell the owner.
     Notice {
-        text: String,
+        notice: Notice,
+    },
+    /// The owner has let in the person at this address, who must be told.
+    Paired {
+        to: Address,
     },
     /// The owner has settled a call that waited.
     Decision {
@@ -48,6 +54,29 @@ pub enum Wake {
     },
 }
 
+/// Put into words only once its reader, and so its language, is known.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "about", rename_all = "snake_case")]
+pub enum Notice {
+    Problem {
+        text: String,
+    },
+    BadConfig {
+        problem: String,
+    },
+    Approval {
+        approval: Box<Approval>,
+    },
+    /// The owner has addressed the bot in a room that the config does not list.
+    UnlistedRoom {
+        key: String,
+    },
+    ChatMoved {
+        from: String,
+        to: String,
+    },
+}
+
 impl Wake {
     pub(super) fn source(&self) -> String {
         match self {
@@ -55,7 +84,7 @@ impl Wake {
             Self::Terminal { .. } | Self::Cancel { .. } => Account::terminal().to_string(),
             Self::Heartbeat { agent } => format!("heartbeat:{agent}"),
             Self::Delivered { .. } => "delivered".to_owned(),
-            Self::Notice { .. } => "notice".to_owned(),
+            Self::Notice { .. } | Self::Paired { .. } => "notice".to_owned(),
             Self::Decision { .. } => "approval".to_owned(),
         }
     }
@@ -68,6 +97,8 @@ pub struct InboxRow {
     pub received_at: Timestamp,
     /// `None` if the row is damaged.
     pub wake: Option<Wake>,
+    /// The message that an earlier run left as its preview. Empty if that run never learnt its id.
+    pub preview: Option<String>,
 }
 
 /// How a row ended.
@@ -79,7 +110,13 @@ pub enum Outcome {
     Pending,
     /// Nothing needed saying.
     Silent,
-    /// Not admitted, or not something that Yabby takes.
+    /// It was not addressed to the bot, and is context for the next message that is.
+    Overheard,
+    /// It shared the answer to the message after it.
+    Joined,
+    /// Its sender was not admitted.
+    TurnedAway,
+    /// Not something that Yabby takes.
     Refused,
     /// Its conversation had too many messages waiting.
     Overloaded,
@@ -94,6 +131,9 @@ impl Outcome {
             Self::Answered => "answered",
             Self::Pending => "pending",
             Self::Silent => "silent",
+            Self::Overheard => "overheard",
+            Self::Joined => "joined",
+            Self::TurnedAway => "turned_away",
             Self::Refused => "refused",
             Self::Overloaded => "overloaded",
             Self::Stopped => "stopped",
@@ -125,12 +165,14 @@ pub struct Closing {
     pub session: Option<SessionKey>,
     pub requester: Option<Requester>,
     pub reply_to: Option<Address>,
-    pub reply: Vec<Piece>,
+    pub reply: Vec<Outgoing>,
+    /// The earlier rows that this reply answers too.
+    pub joined: Vec<InboxId>,
     /// New rows to add.
     pub follow_ups: Vec<Wake>,
     pub approvals: Vec<Approval>,
     /// This person sent the owner code, which is now spent.
-    pub new_owner: Option<Person>,
+    pub new_owner: Option<Pairing>,
 }
 
 impl GatewayStore {
@@ -158,21 +200,23 @@ impl GatewayStore {
     pub async fn add_notice(
         &self,
         key: Option<String>,
-        text: String,
+        notice: Notice,
         now: Timestamp,
     ) -> Result<(), StoreError> {
-        let (id, wake) = (InboxId::generate(), Wake::Notice { text });
+        let (id, wake) = (InboxId::generate(), Wake::Notice { notice });
         self.adding(move |connection| insert(connection, id, &wake, key.as_deref(), now)).await
     }
 
-    /// Adds a platform's events together, except those that it has delivered before.
+    /// Adds a platform's events, except those that it has delivered before, together with its marks.
     pub async fn add_events(
         &self,
         account: Account,
         events: Vec<RawEvent>,
+        marks: Vec<Mark>,
         now: Timestamp,
     ) -> Result<(), StoreError> {
         self.adding(move |connection| {
+            marks.iter().try_for_each(|mark| marks::set(connection, &account, mark))?;
             events.into_iter().try_for_each(|RawEvent { id, body }| {
                 let wake = Wake::Platform { account: account.clone(), raw: body };
                 insert(connection, InboxId::generate(), &wake, Some(&id), now)
@@ -181,9 +225,22 @@ impl GatewayStore {
         .await
     }
 
+    /// When the account's latest event was stored, if that is within the retention time.
+    pub async fn last_event_at(&self, account: Account) -> Result<Option<Timestamp>, StoreError> {
+        let sql = "SELECT received_at FROM inbox
+                   WHERE seq = (SELECT max(seq) FROM inbox WHERE source = ?1 AND event_id NOT NULL)";
+        let read = |row: &rusqlite::Row<'_>| Ok(row.get::<_, Time>(0)?.0);
+        self.database.run(move |connection| connection.first(sql, [Text(account)], read)).await
+    }
+
+    pub async fn note_preview(&self, id: InboxId, message: String) -> Result<(), StoreError> {
+        let sql = "UPDATE inbox SET preview = ?2 WHERE id = ?1";
+        self.database.run(move |c| c.change(sql, (Text(id), message)).map(drop)).await
+    }
+
     /// Up to `limit` open rows after `seq`, oldest first.
     pub async fn open_rows(&self, seq: i64, limit: u32) -> Result<Vec<InboxRow>, StoreError> {
-        let sql = "SELECT seq, id, received_at, wake FROM inbox
+        let sql = "SELECT seq, id, received_at, wake, preview FROM inbox
                    WHERE closed_at IS NULL AND seq > ?1 ORDER BY seq LIMIT ?2";
         let read = |row: &rusqlite::Row<'_>| {
             Ok(InboxRow {
@@ -191,6 +248,7 @@ impl GatewayStore {
                 id: row.get::<_, Text<_>>(1)?.0,
                 received_at: row.get::<_, Time>(2)?.0,
                 wake: row.get::<_, Json<_>>(3).ok().map(|wake| wake.0),
+                preview: row.get(4)?,
             })
         };
         self.database.run(move |connection| connection.all(sql, (seq, limit), read)).await
@@ -217,27 +275,35 @@ pub(super) fn insert(
 }
 
 fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite::Result<()> {
-    let closed = connection.change(
-        "UPDATE inbox SET closed_at = ?2, outcome = ?3, detail = ?4, session_key = ?5,
-             requester = ?6, reply_to = ?7, wake = iif(?8, wake, NULL)
-         WHERE id = ?1 AND closed_at IS NULL",
-        (
-            Text(closing.id),
-            Time(now),
-            closing.outcome.name(),
-            &closing.detail,
-            closing.session.as_ref().map(Text),
-            closing.requester.as_ref().map(Json),
-            closing.reply_to.as_ref().map(Json),
-            closing.outcome.keeps_wake(),
-        ),
-    )?;
-    if closed == 0 {
+    let close_row = |id: InboxId, outcome: Outcome| {
+        connection.change(
+            "UPDATE inbox SET closed_at = ?2, outcome = ?3, detail = ?4, session_key = ?5,
+                 requester = ?6, reply_to = ?7, wake = iif(?8, wake, NULL)
+             WHERE id = ?1 AND closed_at IS NULL",
+            (
+                Text(id),
+                Time(now),
+                outcome.name(),
+                &closing.detail,
+                closing.session.as_ref().map(Text),
+                closing.requester.as_ref().map(Json),
+                closing.reply_to.as_ref().map(Json),
+                outcome.keeps_wake(),
+            ),
+        )
+    };
+    if close_row(closing.id, closing.outcome)? == 0 {
         return Ok(());
     }
+    closing.joined.iter().try_for_each(|id| close_row(*id, Outcome::Joined).map(drop))?;
+    if closing.outcome == Outcome::TurnedAway {
+        let sql = "DELETE FROM inbox WHERE outcome = 'turned_away'
+                   AND seq <= (SELECT seq FROM inbox WHERE id = ?1) - ?2";
+        connection.change(sql, (Text(closing.id), ROWS_AFTER_A_STRANGERS))?;
+    }
     if let Some(address) = &closing.reply_to {
-        for piece in &closing.reply {
-            outbox::insert(connection, closing.id, address, piece, now)?;
+        for outgoing in &closing.reply {
+            outbox::insert(connection, closing.id, address, outgoing, now)?;
         }
     }
     for approval in &closing.approvals {
@@ -247,7 +313,7 @@ fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite
         insert(connection, InboxId::generate(), wake, None, now)?;
     }
     if let Some(owner) = &closing.new_owner {
-        pairings::spend_owner_code(connection, owner, now)?;
+        pairings::pair(connection, owner, now)?;
     }
     Ok(())
 }

@@ -3,8 +3,10 @@
 mod approvals;
 mod heartbeats;
 mod inbox;
+mod marks;
 mod outbox;
 mod pairings;
+mod rooms;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,8 +15,9 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 
 pub use self::approvals::Approval;
-pub use self::inbox::{Closing, InboxRow, Outcome, Wake};
-pub use self::outbox::{Delivery, OutboxRow, Setback};
+pub use self::inbox::{Closing, InboxRow, Notice, Outcome, Wake};
+pub use self::outbox::{Content, Delivery, OutboxRow, Outgoing, Setback};
+pub use self::pairings::{Pairing, PairingRequest};
 use crate::StoreError;
 use crate::column::{Cached, Time};
 use crate::database::Database;
@@ -81,6 +84,10 @@ impl GatewayStore {
         for sql in [
             "DELETE FROM approvals
              WHERE code IN (SELECT code FROM approvals WHERE expires_at < ?1 LIMIT ?2)",
+            "DELETE FROM haunts
+             WHERE address IN (SELECT address FROM haunts WHERE last_at < ?1 LIMIT ?2)",
+            "DELETE FROM overheard
+             WHERE rowid IN (SELECT rowid FROM overheard WHERE heard_at < ?1 LIMIT ?2)",
             "DELETE FROM inbox WHERE seq IN (SELECT seq FROM inbox WHERE closed_at < ?1 LIMIT ?2)",
             "DELETE FROM outbox
              WHERE seq IN (SELECT seq FROM outbox WHERE finished_at < ?1 LIMIT ?2)",

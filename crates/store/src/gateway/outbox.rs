@@ -3,19 +3,58 @@
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Row};
-use uuid::Uuid;
-use yabby_core::{Account, Address, InboxId, Piece};
+use serde::{Deserialize, Serialize};
+use yabby_core::{Account, Address, Blob, Face, InboxId, Language, Piece};
 
 use super::GatewayStore;
 use crate::StoreError;
 use crate::column::{Cached, Json, Text, Time};
 
+/// One thing that must happen in a chat.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outgoing {
+    pub content: Content,
+    /// For what Yabby may have to say about it.
+    pub language: Language,
+    /// The message that it natively replies to.
+    pub reply_to: Option<String>,
+    pub face: Option<Face>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Content {
+    /// It takes the place of the message that it `replaces`.
+    Text {
+        piece: Piece,
+        replaces: Option<String>,
+    },
+    File(Blob),
+    /// `is_whole_reply` makes it a message of its own if the platform refuses the reaction.
+    Reaction {
+        message: String,
+        emoji: String,
+        is_whole_reply: bool,
+    },
+    Removal {
+        message: String,
+    },
+}
+
+impl Content {
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text { piece, .. } = self { Some(&piece.plain) } else { None }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct OutboxRow {
     pub seq: i64,
+    pub key: String,
     pub inbox_id: InboxId,
     pub to: Address,
-    pub piece: Piece,
+    pub outgoing: Outgoing,
+    pub created_at: Timestamp,
     /// Already marked as `sending`.
     pub claimed: bool,
     /// An earlier attempt may have arrived.
@@ -65,8 +104,8 @@ impl GatewayStore {
         chat: String,
         limit: u32,
     ) -> Result<Vec<OutboxRow>, StoreError> {
-        let sql = "SELECT seq, inbox_id, channel, account, chat, thread, piece, state = 'sending',
-                       maybe_sent, unanswered, not_before
+        let sql = "SELECT seq, inbox_id, channel, account, chat, thread, outgoing,
+                       state = 'sending', maybe_sent, unanswered, not_before, key, created_at, bytes
                    FROM outbox
                    WHERE channel = ?1 AND account = ?2 AND chat = ?3 AND finished_at IS NULL
                    ORDER BY seq LIMIT ?4";
@@ -76,7 +115,7 @@ impl GatewayStore {
 
     /// Records that the terminal has fetched the reply to an inbox row.
     pub async fn hand_over(&self, reply_to: InboxId, now: Timestamp) -> Result<(), StoreError> {
-        let sql = "UPDATE outbox SET state = 'sent', finished_at = ?3, piece = NULL
+        let sql = "UPDATE outbox SET state = 'sent', finished_at = ?3, outgoing = NULL
                    WHERE channel = ?1 AND finished_at IS NULL AND inbox_id = ?2";
         let params = (Account::terminal().channel, Text(reply_to), Time(now));
         self.database.run(move |connection| connection.change(sql, params).map(drop)).await
@@ -108,7 +147,7 @@ impl GatewayStore {
             Delivery::Failed { why } => ("failed", None, Some(why.clone())),
         };
         let sql = "UPDATE outbox SET state = ?2, message_id = ?3, error = ?4, finished_at = ?5,
-                       piece = iif(?2 = 'sent', NULL, piece)
+                       outgoing = iif(?2 = 'sent', NULL, outgoing), bytes = NULL
                    WHERE seq = ?1";
         let params = (seq, state, message_id, error, Time(now));
         self.database.run(move |connection| connection.change(sql, params).map(drop)).await
@@ -120,23 +159,26 @@ pub(super) fn insert(
     connection: &Connection,
     inbox_id: InboxId,
     to: &Address,
-    piece: &Piece,
+    outgoing: &Outgoing,
     now: Timestamp,
 ) -> rusqlite::Result<()> {
     let sql = "INSERT INTO outbox
-                   (id, inbox_id, channel, account, chat, thread, piece, created_at, state)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, iif(
+                   (key, bytes, inbox_id, channel, account, chat, thread, outgoing, created_at, state)
+               VALUES (lower(hex(randomblob(12))), ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, iif(
                    EXISTS (SELECT 1 FROM outbox WHERE channel = ?3 AND account = ?4 AND chat = ?5
                            AND finished_at IS NULL),
                    'pending', 'sending'))";
-    let Address { account, chat, thread } = to;
-    let (id, piece) = (Text(Uuid::now_v7()), Json(piece));
-    let params =
-        (id, Text(inbox_id), &account.channel, &account.id, chat, thread, piece, Time(now));
+    let Address { account: Account { channel, id }, chat, thread } = to;
+    let bytes = if let Content::File(file) = &outgoing.content { Some(&*file.bytes) } else { None };
+    let params = (bytes, Text(inbox_id), channel, id, chat, thread, Json(outgoing), Time(now));
     connection.change(sql, params).map(drop)
 }
 
 fn read_row(row: &Row<'_>) -> rusqlite::Result<OutboxRow> {
+    let Json::<Outgoing>(mut outgoing) = row.get(6)?;
+    if let Content::File(file) = &mut outgoing.content {
+        file.bytes = row.get_ref(13)?.as_blob()?.into();
+    }
     Ok(OutboxRow {
         seq: row.get(0)?,
         inbox_id: row.get::<_, Text<_>>(1)?.0,
@@ -145,10 +187,12 @@ fn read_row(row: &Row<'_>) -> rusqlite::Result<OutboxRow> {
             chat: row.get(4)?,
             thread: row.get(5)?,
         },
-        piece: row.get::<_, Json<_>>(6)?.0,
+        outgoing,
         claimed: row.get(7)?,
         maybe_sent: row.get(8)?,
         unanswered: row.get(9)?,
         not_before: row.get::<_, Option<Time>>(10)?.map(|time| time.0),
+        key: row.get(11)?,
+        created_at: row.get::<_, Time>(12)?.0,
     })
 }

@@ -1,24 +1,109 @@
-//! The owner code, and those who became the owner by sending it.
+//! Those who were let in through a code, those who are asking to be, and the owner code.
 
 use jiff::Timestamp;
-use rusqlite::Connection;
-use yabby_core::Person;
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
+use yabby_core::{Account, Address, InboxId, Person, Role};
 
-use super::GatewayStore;
+use super::{GatewayStore, Wake, inbox};
 use crate::StoreError;
-use crate::column::{Cached, Text, Time};
+use crate::column::{Cached, Json, Text, Time};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pairing {
+    pub person: Person,
+    pub account: Account,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PairingRequest {
+    pub code: String,
+    pub person: Person,
+    pub name: String,
+    pub chat: Address,
+    pub expires_at: Timestamp,
+}
 
 impl GatewayStore {
-    pub async fn paired_owners(&self) -> Result<Vec<Person>, StoreError> {
-        let sql = "SELECT person FROM pairings WHERE role = 'owner' ORDER BY paired_at";
-        let read = |row: &rusqlite::Row<'_>| Ok(row.get::<_, Text<_>>(0)?.0);
+    /// Oldest first.
+    pub async fn pairings(&self) -> Result<Vec<Pairing>, StoreError> {
+        let sql = "SELECT person, account, role = 'owner' FROM pairings ORDER BY paired_at";
+        let read = |row: &Row<'_>| {
+            let Text::<Person>(person) = row.get(0)?;
+            let account = Account { channel: person.channel.clone(), id: row.get(1)? };
+            Ok(Pairing {
+                person,
+                account,
+                role: if row.get(2)? { Role::Owner } else { Role::Guest },
+            })
+        };
         self.database.run(move |connection| connection.all(sql, [], read)).await
     }
 
     /// Returns whether the person was paired.
     pub async fn unpair(&self, person: Person) -> Result<bool, StoreError> {
-        let sql = "DELETE FROM pairings WHERE person = ?1";
+        let sql = "DELETE FROM pairings WHERE person = ?1 COLLATE NOCASE";
         self.database.run(move |connection| Ok(connection.change(sql, [Text(person)])? > 0)).await
+    }
+
+    /// Returns the code that inbox row `by` is to give out. There is none if its person has been
+    /// given one, or if `limit` are pending for the account. Safe to repeat.
+    pub async fn request_pairing(
+        &self,
+        request: PairingRequest,
+        by: InboxId,
+        limit: u32,
+        now: Timestamp,
+    ) -> Result<Option<String>, StoreError> {
+        let work = move |connection: &Connection| {
+            connection
+                .change("DELETE FROM pairing_requests WHERE expires_at <= ?1", [Time(now)])?;
+            let sql = "INSERT INTO pairing_requests
+                           (code, account, person, request, asked_by, expires_at)
+                       SELECT ?1, ?2, ?3, ?4, ?5, ?6 FROM (
+                           SELECT count(*) AS pending, total(person = ?3) AS own
+                           FROM pairing_requests WHERE account = ?2)
+                       WHERE pending < ?7 AND own = 0";
+            let PairingRequest { code, person, chat, expires_at, .. } = &request;
+            let (account, expiry) = (Json(&chat.account), Time(*expires_at));
+            let params = (code, account, Text(person), Json(&request), Text(by), expiry, limit);
+            connection.change(sql, params)?;
+            let sql = "SELECT code FROM pairing_requests WHERE asked_by = ?1";
+            connection.first(sql, [Text(by)], |row| row.get(0))
+        };
+        self.database.run(work).await
+    }
+
+    /// Those that have not expired, oldest first.
+    pub async fn pairing_requests(
+        &self,
+        now: Timestamp,
+    ) -> Result<Vec<PairingRequest>, StoreError> {
+        let sql = "SELECT request FROM pairing_requests WHERE expires_at > ?1 ORDER BY expires_at";
+        let read = |row: &Row<'_>| Ok(row.get::<_, Json<_>>(0)?.0);
+        self.database.run(move |connection| connection.all(sql, [Time(now)], read)).await
+    }
+
+    /// Spends a request, and has its person told. `None` if the channel has no such request.
+    pub async fn approve_pairing(
+        &self,
+        (channel, code): (String, String),
+        role: Role,
+        now: Timestamp,
+    ) -> Result<Option<Pairing>, StoreError> {
+        self.adding(move |connection| {
+            let sql = "DELETE FROM pairing_requests
+                       WHERE account ->> 'channel' = ?1 AND code = ?2 AND expires_at > ?3
+                       RETURNING request";
+            let found = connection.first(sql, (channel, code, Time(now)), |row| row.get(0))?;
+            let Some(Json(PairingRequest { person, chat, .. })) = found else { return Ok(None) };
+            let pairing = Pairing { person, account: chat.account.clone(), role };
+            pair(connection, &pairing, now)?;
+            inbox::insert(connection, InboxId::generate(), &Wake::Paired { to: chat }, None, now)?;
+            Ok(Some(pairing))
+        })
+        .await
     }
 
     /// The unused owner code. If there is none, `fresh` becomes it.
@@ -31,12 +116,15 @@ impl GatewayStore {
     }
 }
 
-pub(super) fn spend_owner_code(
-    connection: &Connection,
-    owner: &Person,
-    now: Timestamp,
-) -> rusqlite::Result<()> {
-    connection.change("DELETE FROM owner_code", [])?;
-    let sql = "INSERT OR REPLACE INTO pairings (person, role, paired_at) VALUES (?1, 'owner', ?2)";
-    connection.change(sql, (Text(owner), Time(now))).map(drop)
+/// Making an owner spends the owner code, however it is done.
+pub(super) fn pair(connection: &Connection, new: &Pairing, now: Timestamp) -> rusqlite::Result<()> {
+    let Pairing { person, account, role } = new;
+    if *role == Role::Owner {
+        connection.change("DELETE FROM owner_code", [])?;
+    }
+    let sql = "DELETE FROM pairing_requests WHERE person = ?1 AND account = ?2";
+    connection.change(sql, (Text(person), Json(account)))?;
+    let sql = "INSERT OR REPLACE INTO pairings (person, account, role, paired_at)
+               VALUES (?1, ?2, ?3, ?4)";
+    connection.change(sql, (Text(person), &account.id, Text(role), Time(now))).map(drop)
 }

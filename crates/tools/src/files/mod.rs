@@ -15,7 +15,7 @@ use crate::{FileError, View};
 const MAX_LISTED: usize = 500;
 
 /// Held while a file changes, so that two sessions' edits of one file both take effect.
-static CHANGING: Mutex<()> = Mutex::new(());
+pub(crate) static CHANGING: Mutex<()> = Mutex::new(());
 
 /// Gets the call's `path`, and all its arguments.
 type Action = fn(&View, &str, &Value) -> Result<String, Failure>;

@@ -5,7 +5,9 @@ mod chat;
 mod config;
 mod editor;
 mod gateway;
+mod pairing;
 mod prompt;
+mod route;
 mod sessions;
 mod skills;
 mod status;
@@ -13,12 +15,9 @@ mod status;
 use std::process::ExitCode;
 
 use yabby_config::Home;
-use yabby_core::Person;
-use yabby_gateway::Lifetime;
 use yabby_gateway::api::Look;
 
-use crate::cli::{Command, Pairing, Sessions};
-use crate::{link, screen};
+use crate::cli::{Channels, Command, Sessions};
 
 pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
     match command {
@@ -39,20 +38,8 @@ pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCod
         }
         Command::Skills(command) => skills::run(home, command),
         Command::Config(command) => config::run(home, command),
-        Command::Pairing(Pairing::Revoke { channel, id }) => {
-            revoke(home, &Person::new(&channel.to_lowercase(), &id)).await
-        }
+        Command::Pairing(command) => pairing::run(home, command).await,
+        Command::Channels(Channels::Status { json }) => status::channels(home, json).await,
+        Command::Route(question) => route::run(home, question).await,
     }
-}
-
-async fn revoke(home: &Home, person: &Person) -> anyhow::Result<ExitCode> {
-    link::with_gateway(home, Lifetime::OneCommand, async |client, _| {
-        client.unpair(person).await?;
-        screen::line(&format!("{person} is no longer the owner."))?;
-        if let Some(code) = client.status().await?.owner_code {
-            screen::line(&format!("The new one-time code is {code}"))?;
-        }
-        Ok(ExitCode::SUCCESS)
-    })
-    .await
 }

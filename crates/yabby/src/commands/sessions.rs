@@ -115,7 +115,8 @@ fn describe(summary: &SessionSummary) -> Value {
 /// Bodies are indented, so that no message can pass for the start of another.
 fn render(entry: &Entry) -> String {
     let (who, body) = match &entry.message {
-        Message::User { inbound, text } => ("user".to_owned(), format!("{inbound}\n{text}")),
+        Message::Overheard { text, .. } => ("overheard".to_owned(), text.clone()),
+        Message::User { inbound, text, .. } => ("user".to_owned(), format!("{inbound}\n{text}")),
         Message::Assistant(answer) => {
             let calls =
                 answer.calls.iter().map(|call| format!("\n→ {} {}", call.name, call.arguments));

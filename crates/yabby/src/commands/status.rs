@@ -12,20 +12,38 @@ use crate::{reload, screen};
 /// As `systemctl status` has it.
 const NOT_RUNNING: u8 = 3;
 
+const NO_CHANNEL: &str =
+    "none; set TELEGRAM_BOT_TOKEN, SLACK_BOT_TOKEN or DISCORD_BOT_TOKEN to add one";
+
 pub(super) async fn run(home: &Home, json: bool) -> anyhow::Result<ExitCode> {
-    let is_borrowed = matches!(presence(home)?, Presence::Running(holder) if !holder.is_daemon);
-    let status = match Client::find(home).await?.filter(|_| !is_borrowed) {
-        Some(client) => client.status().await?,
-        None => {
-            let (config, config_problem) = reload::config_to_start_on(home)?;
-            Status { config_problem, ..yabby_gateway::stopped_status(&config).await? }
-        }
-    };
+    let status = fetch(home).await?;
     match json {
         true => screen::json(&status)?,
         false => screen::table(&rows(home, &status))?,
     }
-    Ok(if status.running_since.is_some() { ExitCode::SUCCESS } else { NOT_RUNNING.into() })
+    Ok(exit_code(&status))
+}
+
+pub(super) async fn channels(home: &Home, json: bool) -> anyhow::Result<ExitCode> {
+    let status = fetch(home).await?;
+    match json {
+        true => screen::json(&status.channels)?,
+        false => screen::table(&channel_rows(&status))?,
+    }
+    Ok(exit_code(&status))
+}
+
+async fn fetch(home: &Home) -> anyhow::Result<Status> {
+    let is_borrowed = matches!(presence(home)?, Presence::Running(holder) if !holder.is_daemon);
+    if let Some(client) = Client::find(home).await?.filter(|_| !is_borrowed) {
+        return client.status().await;
+    }
+    let (config, config_problem) = reload::config_to_start_on(home)?;
+    Ok(Status { config_problem, ..yabby_gateway::stopped_status(&config).await? })
+}
+
+fn exit_code(status: &Status) -> ExitCode {
+    if status.running_since.is_some() { ExitCode::SUCCESS } else { NOT_RUNNING.into() }
 }
 
 fn rows(home: &Home, status: &Status) -> Vec<Vec<String>> {
@@ -37,12 +55,9 @@ fn rows(home: &Home, status: &Status) -> Vec<Vec<String>> {
     for problem in status.config_problem.iter().flat_map(|problems| problems.lines()) {
         rows.push(row("Config", format!("NOT APPLIED, the last good one is in use: {problem}")));
     }
-    rows.extend(status.channels.iter().map(|channel| row("Channel", channel_line(channel))));
-    if status.channels.is_empty() && status.running_since.is_some() {
-        rows.push(row("Channel", "none; set TELEGRAM_BOT_TOKEN to add one".to_owned()));
-    }
+    rows.extend(channel_rows(status));
     for owner in &status.owners {
-        let how = if owner.paired { "by the one-time code" } else { "in the config" };
+        let how = if owner.paired_on.is_some() { "by a code" } else { "in the config" };
         rows.push(row("Owner", format!("{} ({how})", owner.person)));
     }
     if let Some(code) = &status.owner_code {
@@ -57,13 +72,26 @@ fn row(label: &str, value: String) -> Vec<String> {
     vec![label.to_owned(), value]
 }
 
-fn channel_line(channel: &ChannelStatus) -> String {
-    let bot = channel.bot.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
-    let polled = channel.last_poll_at.map_or("no poll has completed".to_owned(), |at| {
-        format!("last completed poll {} ago", screen::since(at))
-    });
-    let problem = channel.problem.as_ref().map(|why| format!("; NOT RECEIVING: {why}"));
-    format!("{}{bot}, {polled}{}", channel.account, problem.unwrap_or_default())
+fn channel_rows(status: &Status) -> Vec<Vec<String>> {
+    let line = |channel: &ChannelStatus| {
+        let ago = |what: &str, time| match time {
+            Some(at) => format!("last {what} {} ago", screen::since(at)),
+            None => format!("no {what} yet"),
+        };
+        let bot = channel.bot.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+        let (message, contact) =
+            (ago("message", channel.last_message_at), ago("contact", channel.last_contact_at));
+        let state = match &channel.problem {
+            _ if status.running_since.is_none() => {
+                "; NOT RECEIVING: no gateway is running".to_owned()
+            }
+            Some(why) => format!(", {contact}; NOT RECEIVING: {why}"),
+            None => format!(", {contact}"),
+        };
+        row("Channel", format!("{}{bot}, {message}{state}", channel.account))
+    };
+    let none = status.channels.is_empty().then(|| row("Channel", NO_CHANNEL.to_owned()));
+    status.channels.iter().map(line).chain(none).collect()
 }
 
 fn queue_rows(queues: &Queues) -> Vec<Vec<String>> {

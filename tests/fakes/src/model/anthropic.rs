@@ -5,10 +5,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
-use super::serve::{Events, fragments, identifier, items, require};
-use super::{ModelRequest, Reply};
+use super::serve::{Events, fragments, identifier};
+use super::{Image, ModelRequest, Reply};
+use crate::request::{items, require, string};
 
 const MAX_CACHE_MARKERS: usize = 4;
+const MAX_IMAGE_BASE64: usize = 5 * 1024 * 1024;
 
 pub(super) fn check(body: &Value) -> Result<ModelRequest, String> {
     require(body["model"].is_string() && body["stream"] == true, "model and stream are required")?;
@@ -37,6 +39,10 @@ pub(super) fn check(body: &Value) -> Result<ModelRequest, String> {
                     require(owed.is_empty(), "tool_result blocks must come first")?;
                     request.messages.push((role, text_of(block)?));
                 }
+                ("user", "image") => {
+                    require(owed.is_empty(), "tool_result blocks must come first")?;
+                    request.images.push(image_of(&block["source"])?);
+                }
                 ("user", "tool_result") => {
                     let position = owed.iter().position(|id| block["tool_use_id"] == **id);
                     owed.remove(position.ok_or("tool_result without its tool_use")?);
@@ -64,6 +70,12 @@ pub(super) fn check(body: &Value) -> Result<ModelRequest, String> {
 fn text_of(block: &Value) -> Result<String, String> {
     let text = block["text"].as_str().unwrap_or_default();
     require(!text.trim().is_empty(), "text content blocks must be non-empty").map(|()| text.into())
+}
+
+fn image_of(source: &Value) -> Result<Image, String> {
+    require(source["type"] == "base64", "image.source.type must be base64")?;
+    require(string(&source["data"]).len() <= MAX_IMAGE_BASE64, "image exceeds 5 MB maximum")?;
+    Image::decode(string(&source["media_type"]), string(&source["data"]))
 }
 
 /// Tools, system text and the first `messages` messages, in the order that the cache reads them.
@@ -95,21 +107,22 @@ fn signature(body: &Value, messages: usize, thinking: &Value) -> String {
 }
 
 pub(super) fn events(reply: &Reply, call_ids: &[String], body: &Value) -> Events {
-    let deltas = |kind: &str, field: &str, text: &str| -> Vec<Value> {
-        fragments(text).iter().map(|part| json!({ "type": kind, field: part })).collect()
+    let deltas = |kind: &str, field: &str, parts: Vec<String>| -> Vec<Value> {
+        parts.iter().map(|part| json!({ "type": kind, field: part })).collect()
     };
     let mut blocks: Vec<(Value, Vec<Value>)> = Vec::new();
     if let Some(thoughts) = &reply.reasoning {
         let signature = signature(body, usize::MAX, &json!(thoughts));
-        let mut parts = deltas("thinking_delta", "thinking", thoughts);
+        let mut parts = deltas("thinking_delta", "thinking", fragments(thoughts));
         parts.push(json!({ "type": "signature_delta", "signature": signature }));
         blocks.push((json!({ "type": "thinking", "thinking": "", "signature": "" }), parts));
     }
     // The real service also sends empty text blocks, which it then refuses to take back.
-    blocks.push((json!({ "type": "text", "text": "" }), deltas("text_delta", "text", &reply.text)));
+    let text = deltas("text_delta", "text", reply.text_fragments());
+    blocks.push((json!({ "type": "text", "text": "" }), text));
     for ((name, arguments), id) in reply.calls.iter().zip(call_ids) {
         let start = json!({ "type": "tool_use", "id": id, "name": name, "input": {} });
-        blocks.push((start, deltas("input_json_delta", "partial_json", arguments)));
+        blocks.push((start, deltas("input_json_delta", "partial_json", fragments(arguments))));
     }
 
     let usage = json!({ "input_tokens": 70, "cache_read_input_tokens": 30, "output_tokens": 1 });

@@ -1,16 +1,19 @@
 //! A scripted model that speaks both wires.
 
 mod anthropic;
+mod media;
 mod openai;
 mod serve;
 
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
 
+pub use self::media::{Image, Transcription};
 use crate::server::Server;
 use crate::watched::{Gate, Watched};
 
@@ -44,6 +47,9 @@ pub struct Reply {
     refusal: Option<(u16, Value)>,
     breaks: Option<Break>,
     gate: Option<Gate>,
+    pace: Duration,
+    /// The stream waits at the gate whenever its text so far ends with the string.
+    pauses: Vec<(String, Gate)>,
 }
 
 #[derive(Clone, Copy)]
@@ -103,6 +109,29 @@ impl Reply {
     pub fn after(self, gate: &Gate) -> Self {
         Self { gate: Some(gate.clone()), ..self }
     }
+
+    /// The text comes one character at a time, with this long after each.
+    pub fn paced(self, pace: Duration) -> Self {
+        Self { pace, ..self }
+    }
+
+    /// The stream waits at `gate` once it has carried `text`.
+    pub fn pausing_after(mut self, text: &str, gate: &Gate) -> Self {
+        self.pauses.push((text.to_owned(), gate.clone()));
+        self
+    }
+
+    fn is_slow(&self) -> bool {
+        !self.pace.is_zero() || !self.pauses.is_empty()
+    }
+
+    fn text_fragments(&self) -> Vec<String> {
+        if self.is_slow() {
+            self.text.chars().map(String::from).collect()
+        } else {
+            serve::fragments(&self.text)
+        }
+    }
 }
 
 /// A request that passed the wire's rules, in terms common to both.
@@ -113,6 +142,7 @@ pub struct ModelRequest {
     pub tools: Vec<String>,
     /// Each text or result with its role: `user`, `assistant` or `tool`.
     pub messages: Vec<(&'static str, String)>,
+    pub images: Vec<Image>,
 }
 
 impl ModelRequest {
@@ -136,6 +166,8 @@ struct Log {
     violations: Vec<String>,
     /// The ids of calls that came with reasoning.
     reasoned_calls: Vec<String>,
+    transcriptions: Vec<Transcription>,
+    transcripts: VecDeque<Result<String, u16>>,
 }
 
 #[derive(Clone, Default)]
@@ -179,6 +211,15 @@ impl FakeModel {
         let what = format!("model request {index}");
         self.shared.log.until(&what, |log| log.requests.len() > index).await;
         self.requests().swap_remove(index)
+    }
+
+    /// What the next recording is heard to say, or the status that refuses it.
+    pub fn script_transcript(&self, result: Result<&str, u16>) {
+        self.shared.log.change(|log| log.transcripts.push_back(result.map(str::to_owned)));
+    }
+
+    pub fn transcriptions(&self) -> Vec<Transcription> {
+        self.shared.log.read(|log| log.transcriptions.clone())
     }
 
     /// Requests that the real service would have refused.

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::serve::{Events, fragments, identifier, items, require};
-use super::{ModelRequest, Reply};
+use super::serve::{Events, fragments, identifier};
+use super::{Image, ModelRequest, Reply};
+use crate::request::{items, require, string};
 
 pub(super) fn check(body: &Value, reasoned_calls: &[String]) -> Result<ModelRequest, String> {
     require(body["model"].is_string() && body["stream"] == true, "model and stream are required")?;
@@ -15,7 +16,7 @@ pub(super) fn check(body: &Value, reasoned_calls: &[String]) -> Result<ModelRequ
     }
     let mut owed: Vec<String> = Vec::new();
     for message in items(&body["messages"]) {
-        let text = message["content"].as_str().unwrap_or_default().to_owned();
+        let text = content_of(message, &mut request.images)?;
         if message["role"] == "tool" {
             let position = owed.iter().position(|id| message["tool_call_id"] == **id);
             owed.remove(position.ok_or("a tool message must answer a preceding tool call")?);
@@ -48,14 +49,29 @@ pub(super) fn check(body: &Value, reasoned_calls: &[String]) -> Result<ModelRequ
     Ok(request)
 }
 
+/// The text of a message, whose content is a string or a list of parts.
+fn content_of(message: &Value, images: &mut Vec<Image>) -> Result<String, String> {
+    let mut texts = Vec::from_iter(message["content"].as_str());
+    for part in items(&message["content"]) {
+        match string(&part["type"]) {
+            "text" => texts.push(part["text"].as_str().ok_or("a text part needs its text")?),
+            "image_url" if message["role"] == "user" => {
+                let data = string(&part["image_url"]["url"]).strip_prefix("data:");
+                let data = data.and_then(|data| data.split_once(";base64,"));
+                let (media_type, data) = data.ok_or("image_url.url must be a base64 data URL")?;
+                images.push(Image::decode(media_type, data)?);
+            }
+            other => return Err(format!("unexpected {other:?} part from {}", message["role"])),
+        }
+    }
+    Ok(texts.join("\n"))
+}
+
 pub(super) fn events(reply: &Reply, call_ids: &[String], body: &Value) -> Events {
     let mut deltas = vec![json!({ "role": "assistant", "content": null })];
-    for (field, text) in
-        [("reasoning_content", reply.reasoning.as_ref()), ("content", Some(&reply.text))]
-    {
-        deltas
-            .extend(text.into_iter().flat_map(|t| fragments(t)).map(|part| json!({ field: part })));
-    }
+    let thoughts = fragments(reply.reasoning.as_deref().unwrap_or_default());
+    deltas.extend(thoughts.iter().map(|part| json!({ "reasoning_content": part })));
+    deltas.extend(reply.text_fragments().iter().map(|part| json!({ "content": part })));
     for (index, ((name, arguments), id)) in reply.calls.iter().zip(call_ids).enumerate() {
         let start = json!({ "index": index, "id": id, "function": { "name": name } });
         let more = |part| json!({ "index": index, "function": { "arguments": part } });

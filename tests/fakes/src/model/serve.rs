@@ -3,15 +3,16 @@
 use std::convert::Infallible;
 
 use axum::body::Body;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::{Break, FakeModel, Reply, Shared, Wire, anthropic, openai};
+use super::{Break, FakeModel, Reply, Shared, Wire, anthropic, media, openai};
+use crate::request::require;
 
 /// Not a multiple of three, so that Chinese characters straddle chunks.
 const CHUNK_BYTES: usize = 61;
@@ -30,7 +31,7 @@ pub(super) fn router(shared: Shared) -> Router {
         .route("/v1/models", get(Json(listing)))
         .route("/v1/messages", speaking(Wire::Anthropic))
         .route("/v1/chat/completions", speaking(Wire::OpenAi))
-        .layer(DefaultBodyLimit::max(32 * 1024 * 1024))
+        .route("/v1/audio/transcriptions", post(media::transcribe))
         .with_state(shared)
 }
 
@@ -89,32 +90,59 @@ fn streamed(Events { mut content, closing }: Events, reply: &Reply) -> Response 
         }
         Some(Break::Cut | Break::Stall) => {}
     }
-    let text: String = content.iter().map(|data| format!(": ping\n\ndata: {data}\n\n")).collect();
-    let chunks: Vec<Vec<u8>> = text.as_bytes().chunks(CHUNK_BYTES).map(<[u8]>::to_vec).collect();
+    let chunks = if reply.is_slow() {
+        slowly(content, reply).boxed()
+    } else {
+        let text: String = content.iter().map(|data| framed(data)).collect();
+        let chunks = Vec::from_iter(text.as_bytes().chunks(CHUNK_BYTES).map(<[u8]>::to_vec));
+        stream::iter(chunks).boxed()
+    };
     let stall = stream::pending().take(usize::from(matches!(reply.breaks, Some(Break::Stall))));
-    let body = Body::from_stream(stream::iter(chunks).chain(stall).map(Ok::<_, Infallible>));
+    let body = Body::from_stream(chunks.chain(stall).map(Ok::<_, Infallible>));
     ([("content-type", "text/event-stream")], body).into_response()
 }
 
-fn error(kind: &str, message: &str) -> Value {
+fn framed(data: &str) -> String {
+    format!(": ping\n\ndata: {data}\n\n")
+}
+
+/// One event to a chunk. Each waits for whatever the text of the one before it calls for.
+fn slowly(events: Vec<String>, reply: &Reply) -> impl Stream<Item = Vec<u8>> + use<> {
+    let (mut said, mut next_wait) = (String::new(), None);
+    let mut steps = Vec::new();
+    for data in events {
+        let event: Value = data.parse().unwrap_or_default();
+        let text = event["delta"]["text"].as_str();
+        let text = text.or(event["choices"][0]["delta"]["content"].as_str());
+        steps.push((next_wait.take(), framed(&data)));
+        if let Some(text) = text {
+            said.push_str(text);
+            let pause = reply.pauses.iter().find(|(after, _)| said.ends_with(after));
+            next_wait = Some((reply.pace, pause.map(|(_, gate)| gate.clone())));
+        }
+    }
+    stream::iter(steps).then(|(wait, chunk)| async move {
+        if let Some((pace, gate)) = wait {
+            tokio::time::sleep(pace).await;
+            if let Some(gate) = gate {
+                gate.passed().await;
+            }
+        }
+        chunk.into_bytes()
+    })
+}
+
+pub(super) fn error(kind: &str, message: &str) -> Value {
     json!({ "type": "error", "error": { "type": kind, "message": message } })
 }
 
-fn refusal(status: u16, body: Value) -> Response {
+pub(super) fn refusal(status: u16, body: Value) -> Response {
     let status = StatusCode::from_u16(status).unwrap_or_default();
     (status, [("retry-after-ms", "1")], Json(body)).into_response()
 }
 
 pub(super) fn fragments(text: &str) -> Vec<String> {
     text.chars().collect::<Vec<_>>().chunks(FRAGMENT_CHARS).map(String::from_iter).collect()
-}
-
-pub(super) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(super) fn require(holds: bool, rule: &str) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(rule.to_owned()) }
 }
 
 /// A tool's name or a call's id.

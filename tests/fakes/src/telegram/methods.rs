@@ -1,138 +1,173 @@
-//! The Bot API methods that Yabby calls.
+//! The Bot API's front door, and its methods that are not about messages.
 
-use std::time::{Duration, Instant};
-
-use axum::Json;
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::extract::{Path, Request, State};
+use axum::response::Response;
 use serde_json::{Value, json};
 
-use super::{FakeTelegram, Fault, Sent, TelegramLog, telegram_text};
-use crate::server::dropped_connection;
+use super::{FakeTelegram, Telegram, updates};
+use crate::fault::{Failure, Outcome, despite, json_response};
+use crate::message::File;
+use crate::request::{Call, items, require, string};
 use crate::watched::Watched;
 
-const MAX_UTF16_UNITS: usize = 4_096;
-const MAX_SENDS_PER_SECOND: usize = 30;
-const MAX_UPDATES: usize = 100;
-
-type Log = Watched<TelegramLog>;
+const MAX_DOWNLOAD_BYTES: usize = 20 * 1024 * 1024;
 
 pub(super) async fn call(
-    State(log): State<Log>,
+    State(state): State<Watched<Telegram>>,
     Path((bot, method)): Path<(String, String)>,
-    Json(arguments): Json<Value>,
+    request: Request,
 ) -> Response {
+    let call = Call::read(request).await;
     if bot.strip_prefix("bot") != Some(FakeTelegram::TOKEN) {
-        log.change(|log| log.unauthorized += 1);
+        state.change(|state| state.record.unauthorized += 1);
         return refusal(401, "Unauthorized");
     }
-    match method.to_lowercase().as_str() {
-        "getme" => ok(json!({ "id": 4242, "is_bot": true, "username": "fake_bot" })),
-        "getupdates" => get_updates(&log, &arguments).await,
-        "sendmessage" => send_message(&log, &arguments).await,
-        "sendchataction" => {
-            log.change(|log| log.typing.extend(arguments["chat_id"].as_i64()));
-            ok(true.into())
-        }
-        _ => violation(&log, 404, &format!("Not Found: {method}")),
+    let chat = call.number("chat_id").unwrap_or_default();
+    if let Some(supergroup) = state.read(|state| state.migrations.get(&chat).copied()) {
+        let mut body = error(400, "Bad Request: group chat was upgraded to a supergroup chat");
+        body["parameters"] = json!({ "migrate_to_chat_id": supergroup });
+        return json_response(400, body);
     }
-}
-
-/// An update stays until a poll asks for a later one.
-async fn get_updates(log: &Log, arguments: &Value) -> Response {
-    let offset = arguments["offset"].as_i64().unwrap_or_default();
-    if offset < 0 {
-        return violation(log, 400, "Bad Request: a negative offset discards the backlog");
-    }
-    let fault = log.change(|log| {
-        log.polls += 1;
-        if log.poll_fault.is_none() {
-            log.unconfirmed.retain(|update| update["update_id"].as_i64() >= Some(offset));
-        }
-        log.poll_fault.clone()
-    });
-    if let Some(fault) = fault {
-        return suffer(fault).await;
-    }
-    let held = Duration::from_secs(arguments["timeout"].as_u64().unwrap_or_default());
-    log.reaches(held, |log| !log.unconfirmed.is_empty()).await;
-    ok(log.read(|log| log.unconfirmed.iter().take(MAX_UPDATES).cloned().collect()))
-}
-
-async fn send_message(log: &Log, arguments: &Value) -> Response {
-    let sent = match log.read(|log| check(log, arguments)) {
-        Ok(sent) => sent,
-        Err((status, why)) => return violation(log, status, &why),
+    let outcome = match method.to_lowercase().as_str() {
+        "getupdates" => updates::poll(&state, &call).await,
+        method => state.change(|state| state.perform(method, &call)),
     };
-    let (fault, id) = log.change(|log| {
-        let fault = log.send_faults.pop_front();
-        log.send_attempts.push(sent.at);
-        if matches!(fault, None | Some(Fault::ShowThenHang | Fault::ShowThenDrop)) {
-            log.sent.push(sent);
-        }
-        (fault, log.sent.len())
-    });
-    match fault {
-        Some(fault) => suffer(fault).await,
-        None => ok(json!({ "message_id": id })),
+    match state.change(|state| state.record.judge(&method, outcome)) {
+        Ok(result) => json_response(200, json!({ "ok": true, "result": result })),
+        Err(Failure::Violation(400, rule)) => refusal(400, &format!("Bad Request: {rule}")),
+        Err(failure) => failure.respond(refusal, rate_limit).await,
     }
 }
 
-fn check(log: &TelegramLog, arguments: &Value) -> Result<Sent, (u16, String)> {
-    let bad = |why: &str| (400, format!("Bad Request: {why}"));
-    let chat = arguments["chat_id"].as_i64().ok_or_else(|| bad("chat not found"))?;
-    let written = arguments["text"].as_str().unwrap_or_default();
-    let (text, html) = match arguments["parse_mode"].as_str() {
-        None => (written.to_owned(), None),
-        Some("HTML") => {
-            let text =
-                telegram_text(written).map_err(|e| bad(&format!("can't parse entities: {e}")));
-            (text?, Some(written.to_owned()))
-        }
-        Some(_) => return Err(bad("unsupported parse_mode")),
-    };
-    let recent = || log.sent.iter().filter(|sent| sent.at.elapsed() < Duration::from_secs(1));
-    let too_fast = recent().any(|s| s.chat == chat) || recent().count() >= MAX_SENDS_PER_SECOND;
-    if text.trim().is_empty() {
-        Err(bad("message text is empty"))
-    } else if text.encode_utf16().count() > MAX_UTF16_UNITS {
-        Err(bad("message is too long"))
-    } else if log.enforces_rates && too_fast {
-        Err((429, "Too Many Requests: retry after 1".to_owned()))
-    } else {
-        let thread = arguments["message_thread_id"].as_i64();
-        Ok(Sent { chat, thread, text, html, at: Instant::now() })
+pub(super) async fn download(
+    State(state): State<Watched<Telegram>>,
+    Path((bot, path)): Path<(String, String)>,
+) -> Response {
+    let position = path.split(['_', '.']).nth(1).and_then(|digits| digits.parse().ok());
+    match position.filter(|_| bot.strip_prefix("bot") == Some(FakeTelegram::TOKEN)) {
+        Some(position) => state.change(|state| state.record.download(position)),
+        None => refusal(404, "Not Found"),
     }
 }
 
-async fn suffer(fault: Fault) -> Response {
-    match fault {
-        Fault::Refuse(status, description) => refusal(status, description),
-        Fault::RetryAfter(seconds) => {
-            let body = json!({
-                "ok": false,
-                "error_code": 429,
-                "description": format!("Too Many Requests: retry after {seconds}"),
-                "parameters": { "retry_after": seconds },
-            });
-            (StatusCode::TOO_MANY_REQUESTS, Json(body)).into_response()
+impl Telegram {
+    fn perform(&mut self, method: &str, call: &Call) -> Outcome {
+        match method {
+            "getme" => Ok(bot_user()),
+            "getfile" => self.file_object(call.string("file_id")),
+            "setwebhook" | "deletewebhook" => self.set_webhook(call),
+            "getwebhookinfo" => Ok(json!({
+                "url": self.webhook.as_ref().map_or("", |webhook| &webhook.url),
+                "has_custom_certificate": false,
+                "pending_update_count": self.unconfirmed.len(),
+            })),
+            "sendmessage" => despite(self.record.attempt_send(), || self.send_text(call)),
+            "sendphoto" => despite(self.record.attempt_send(), || self.send_file("photo", call)),
+            "senddocument" => {
+                despite(self.record.attempt_send(), || self.send_file("document", call))
+            }
+            "editmessagetext" => despite(self.record.attempt_edit(), || self.edit(call)),
+            "sendmessagedraft" => despite(self.record.attempt_edit(), || self.draft(call)),
+            "deletemessage" => self.delete(call),
+            "setmessagereaction" => self.react(call),
+            "sendchataction" => {
+                self.typing.extend(call.number("chat_id"));
+                Ok(true.into())
+            }
+            "setmycommands" => self.set_commands(call),
+            "setmyname" => {
+                require(call.string("name").chars().count() <= 64, "BOT_TITLE_INVALID")?;
+                self.record.names.push(call.string("name").to_owned());
+                Ok(true.into())
+            }
+            "setmyprofilephoto" => self.set_photo(call),
+            _ => Err(Failure::Violation(404, "Not Found".to_owned())),
         }
-        Fault::Hang | Fault::ShowThenHang => std::future::pending().await,
-        Fault::ShowThenDrop => dropped_connection(),
+    }
+
+    fn file_object(&self, id: &str) -> Outcome {
+        let position = id.strip_prefix("file-").and_then(|digits| digits.parse::<usize>().ok());
+        let found = position.and_then(|at| Some((at, self.record.hosted.get(at)?)));
+        let (position, file) =
+            found.ok_or(Failure::Refusal(400, "Bad Request: invalid file_id"))?;
+        if file.bytes.len() > MAX_DOWNLOAD_BYTES {
+            return Err(Failure::Refusal(400, "Bad Request: file is too big"));
+        }
+        let (folder, extension) = match file {
+            file if file.is_image() => ("photos", "jpg"),
+            file if file.is_voice() => ("voice", "oga"),
+            file => ("documents", file.extension()),
+        };
+        Ok(json!({
+            "file_id": id,
+            "file_unique_id": format!("unique-{position}"),
+            "file_size": file.bytes.len(),
+            "file_path": format!("{folder}/file_{position}.{extension}"),
+        }))
+    }
+
+    fn set_commands(&mut self, call: &Call) -> Outcome {
+        let commands = call.parsed("commands");
+        require(commands.is_array() && items(&commands).len() <= 100, "BOT_COMMANDS_TOO_MUCH")?;
+        let mut names = Vec::new();
+        for command in items(&commands) {
+            let name = string(&command["command"]);
+            let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
+            let is_valid = (1..=32).contains(&name.len()) && name.chars().all(is_allowed);
+            require(is_valid, "BOT_COMMAND_INVALID")?;
+            let length = string(&command["description"]).chars().count();
+            require((1..=256).contains(&length), "BOT_COMMAND_DESCRIPTION_INVALID")?;
+            names.push(name.to_owned());
+        }
+        self.record.commands = names;
+        Ok(true.into())
+    }
+
+    fn set_photo(&mut self, call: &Call) -> Outcome {
+        let photo = call.parsed("photo");
+        require(photo["type"] == "static", "can't parse InputProfilePhoto")?;
+        let file = attached(call, &photo["photo"]).ok_or("photo must be uploaded as a file")?;
+        if file.media_type() != "image/jpeg" {
+            return Err(Failure::Refusal(400, "Bad Request: PHOTO_EXT_INVALID"));
+        }
+        self.record.avatars.push(file.bytes.clone());
+        Ok(true.into())
     }
 }
 
-fn ok(result: Value) -> Response {
-    Json(json!({ "ok": true, "result": result })).into_response()
+/// The upload that an `attach://<part>` argument names.
+pub(super) fn attached<'a>(call: &'a Call, argument: &Value) -> Option<&'a File> {
+    call.file(string(argument).strip_prefix("attach://")?)
 }
 
-fn violation(log: &Log, status: u16, description: &str) -> Response {
-    log.change(|log| log.violations.push(description.to_owned()));
-    refusal(status, description)
+fn bot_user() -> Value {
+    json!({
+        "id": 4242,
+        "is_bot": true,
+        "first_name": "Fake Bot",
+        "username": "fake_bot",
+        "can_join_groups": true,
+        "can_read_all_group_messages": true,
+        "supports_inline_queries": false,
+        "can_connect_to_business": false,
+        "has_main_web_app": false,
+        "has_topics_enabled": false,
+        "allows_users_to_create_topics": false,
+        "can_manage_bots": false,
+        "supports_join_request_queries": false,
+    })
+}
+
+fn error(status: u16, description: &str) -> Value {
+    json!({ "ok": false, "error_code": status, "description": description })
 }
 
 fn refusal(status: u16, description: &str) -> Response {
-    let body = json!({ "ok": false, "error_code": status, "description": description });
-    (StatusCode::from_u16(status).unwrap_or_default(), Json(body)).into_response()
+    json_response(status, error(status, description))
+}
+
+fn rate_limit(seconds: u64) -> Value {
+    let mut body = error(429, &format!("Too Many Requests: retry after {seconds}"));
+    body["parameters"] = json!({ "retry_after": seconds });
+    body
 }

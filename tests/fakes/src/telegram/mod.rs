@@ -1,41 +1,45 @@
-//! A Telegram Bot API, as a test drives and observes it.
+//! A Telegram Bot API, as a test drives and observes it. Its objects follow `@grammyjs/types` 5.0.
 
 mod html;
+mod messages;
 mod methods;
+mod updates;
 
-use std::collections::VecDeque;
+use std::collections::HashMap;
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::Router;
-use axum::routing::post;
+use axum::routing::{get, post};
 use serde_json::{Value, json};
 
 pub use self::html::telegram_text;
-use crate::server::Server;
-use crate::watched::Watched;
+use crate::fault::Fault;
+use crate::message::{Message, Written};
+use crate::platform::{Fake, Platform};
+use crate::record::Record;
 
-pub struct FakeTelegram {
-    log: Watched<TelegramLog>,
-    server: Server,
-}
+pub type FakeTelegram = Fake<Telegram>;
 
 #[derive(Debug, Default)]
-pub struct TelegramLog {
-    /// What users can see, in order.
+pub struct Telegram {
+    pub record: Record,
+    /// The text messages that were shown, as they first were.
     pub sent: Vec<Sent>,
-    /// Requests that the real service would have refused.
-    pub violations: Vec<String>,
-    /// Updates that no poll has confirmed yet.
+    /// Updates that no poll has confirmed yet, and no webhook taken.
     pub unconfirmed: Vec<Value>,
-    /// When each `sendMessage` came, whatever became of it.
-    pub send_attempts: Vec<Instant>,
+    pub drafts: Vec<String>,
     pub typing: Vec<i64>,
     pub polls: usize,
-    /// Requests with a wrong token.
-    pub unauthorized: usize,
+    pub webhook: Option<Webhook>,
+    /// Of updates, and of the messages in them.
     last_id: i64,
-    send_faults: VecDeque<Fault>,
+    bot_messages: i64,
+    topics: i64,
+    /// The supergroups that groups have become.
+    migrations: HashMap<i64, i64>,
+    /// A poll that is being held fails when this changes.
+    drops: usize,
     poll_fault: Option<Fault>,
     enforces_rates: bool,
 }
@@ -52,117 +56,109 @@ pub struct Sent {
 }
 
 #[derive(Clone, Debug)]
-pub enum Fault {
-    /// Answers with this status and description.
-    Refuse(u16, &'static str),
-    RetryAfter(u64),
-    /// Never responds, and does nothing.
-    Hang,
-    /// Shows the message, and never responds.
-    ShowThenHang,
-    /// Shows the message, and closes the connection without a response.
-    ShowThenDrop,
+pub struct Webhook {
+    pub url: String,
+    pub secret: Option<String>,
 }
 
 impl FakeTelegram {
     pub const TOKEN: &str = "4242:fake-bot-token-0123456789abcdefghijk";
 
     pub fn start() -> io::Result<Self> {
-        let log = Watched::default();
-        let router = Router::new().route("/{bot}/{method}", post(methods::call));
-        Ok(Self { server: Server::start(router.with_state(log.clone()))?, log })
-    }
-
-    pub fn url(&self) -> String {
-        self.server.url()
-    }
-
-    /// A direct message from `user`. Returns the update, for [`Self::deliver`] to repeat.
-    pub fn say(&self, user: i64, text: &str) -> Value {
-        self.post(user, json!({ "text": text }))
+        Self::serve(
+            Router::new()
+                .route("/{bot}/{method}", post(methods::call))
+                .route("/file/{bot}/{*path}", get(methods::download)),
+        )
     }
 
     /// A message from `user` with these fields, which may replace its `chat`.
     pub fn post(&self, user: i64, fields: Value) -> Value {
-        self.log.change(|log| {
-            log.last_id += 1;
-            let mut message = json!({
-                "message_id": log.last_id,
-                "date": 1_800_000_000,
-                "chat": { "id": user, "type": "private" },
-                "from": { "id": user, "is_bot": false, "first_name": format!("User{user}") },
-            });
-            for (name, value) in fields.as_object().into_iter().flatten() {
-                message[name] = value.clone();
-            }
-            let update = json!({ "update_id": log.last_id, "message": message });
-            log.unconfirmed.push(update.clone());
-            update
-        })
-    }
-
-    pub fn deliver(&self, update: Value) {
-        self.log.change(|log| {
-            log.last_id = log.last_id.max(update["update_id"].as_i64().unwrap_or_default());
-            log.unconfirmed.push(update);
-        });
-    }
-
-    /// Each of these meets one of the next `sendMessage` calls.
-    pub fn fail_sends(&self, faults: impl IntoIterator<Item = Fault>) {
-        self.log.change(|log| log.send_faults.extend(faults));
+        self.write(Message::direct(user, "").fields(fields)).event
     }
 
     /// Meets every poll from now on.
     pub fn fail_polls(&self, fault: Option<Fault>) {
-        self.log.change(|log| log.poll_fault = fault);
+        self.change(|state| state.poll_fault = fault);
     }
 
     /// Refuses more than one message a second in a chat, and more than 30 in all.
     pub fn enforce_rates(&self) {
-        self.log.change(|log| log.enforces_rates = true);
-    }
-
-    /// Refuses connections until [`Self::come_up`].
-    pub async fn go_down(&self) {
-        self.server.go_down().await;
-    }
-
-    pub fn come_up(&self) -> io::Result<()> {
-        self.server.come_up()
-    }
-
-    pub fn read<R>(&self, look: impl FnOnce(&TelegramLog) -> R) -> R {
-        self.log.read(look)
-    }
-
-    /// False if `limit` passes first.
-    pub async fn reaches(&self, limit: Duration, is_met: impl FnMut(&TelegramLog) -> bool) -> bool {
-        self.log.reaches(limit, is_met).await
-    }
-
-    /// Panics, showing the log, if it does not happen in time.
-    pub async fn until(&self, what: &str, is_met: impl FnMut(&TelegramLog) -> bool) {
-        self.log.until(what, is_met).await;
-    }
-
-    /// Waits until the chat shows at least `count` messages, and returns the text of all.
-    pub async fn shown(&self, chat: i64, count: usize) -> Vec<String> {
-        let what = format!("{count} messages in chat {chat}");
-        self.until(&what, |log| log.texts(chat).len() >= count).await;
-        self.read(|log| log.texts(chat))
-    }
-
-    /// Says something and returns the chat's next message.
-    pub async fn ask(&self, user: i64, text: &str) -> String {
-        let before = self.read(|log| log.texts(user).len());
-        self.say(user, text);
-        self.shown(user, before + 1).await.swap_remove(before)
+        self.change(|state| state.enforces_rates = true);
     }
 }
 
-impl TelegramLog {
+impl Telegram {
     pub fn texts(&self, chat: i64) -> Vec<String> {
-        self.sent.iter().filter(|sent| sent.chat == chat).map(|sent| sent.text.clone()).collect()
+        self.record.texts(&chat.to_string())
+    }
+
+    /// Turns a group into a supergroup, with a service message in each.
+    pub fn migrate(&mut self, user: i64, group: i64, supergroup: i64) {
+        self.migrations.insert(group, supergroup);
+        for (chat, fields) in [
+            (group, json!({ "migrate_to_chat_id": supergroup })),
+            (supergroup, json!({ "migrate_from_chat_id": group })),
+        ] {
+            self.write(Message::in_room(&chat.to_string(), user, "").fields(fields));
+        }
+    }
+
+    /// The same where the bot missed the service messages, and learns of it from a refused send.
+    pub fn migrate_unannounced(&mut self, group: i64, supergroup: i64) {
+        self.migrations.insert(group, supergroup);
+    }
+}
+
+impl Platform for Telegram {
+    const NAME: &'static str = "telegram";
+    const MENTION: &'static str = "@fake_bot";
+    const ROOM: &'static str = "-1001000000001";
+    const OTHER_ROOM: &'static str = "-1001000000002";
+
+    fn person(user: i64) -> String {
+        user.to_string()
+    }
+
+    fn direct_chat(user: i64) -> String {
+        user.to_string()
+    }
+
+    fn record(&self) -> &Record {
+        &self.record
+    }
+
+    fn record_mut(&mut self) -> &mut Record {
+        &mut self.record
+    }
+
+    /// A message takes one file. An album is several messages with one `media_group_id`.
+    fn write(&mut self, message: Message) -> Written {
+        self.last_id += 1;
+        let event = json!({ "update_id": self.last_id, "message": self.message_object(&message) });
+        self.unconfirmed.push(event.clone());
+        Written { id: self.last_id.to_string(), event }
+    }
+
+    fn deliver(&mut self, update: Value) {
+        self.last_id = self.last_id.max(update["update_id"].as_i64().unwrap_or_default());
+        self.unconfirmed.push(update);
+    }
+
+    fn open_thread(&mut self, _room: &str) -> String {
+        self.topics += 1;
+        (500 + self.topics).to_string()
+    }
+
+    fn is_receiving(&self) -> bool {
+        self.polls > 0 || self.webhook.is_some()
+    }
+
+    fn is_acknowledged(&self) -> bool {
+        self.unconfirmed.is_empty()
+    }
+
+    fn drop_connections(&mut self) {
+        self.drops += 1;
     }
 }

@@ -1,5 +1,7 @@
 //! The shape of `yabby.json`. Doc comments here become the descriptions in its JSON Schema.
 
+pub(crate) mod channels;
+
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 
@@ -7,23 +9,26 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use self::channels::{Channels, GroupChat, Messages};
 use crate::choices::{
-    Api, ContextInjection, DmPolicy, DmScope, HeartbeatTarget, HookEvent, Local, Loopback,
-    PeerKind, PerGroup, PerSender, ReloadMode, Reset, SecretFileMode, Token,
+    Api, ContextInjection, DmScope, HeartbeatTarget, HookEvent, Input, Local, Loopback, Native,
+    PeerKind, PerGroup, PerSender, ReloadMode, Reset, ResetMode, SecretFileMode, Token,
 };
 use crate::scalar::{CommandLine, Credential, Id, Interval, ModelChoice, SecretSource};
 
 /// Declares blocks whose keys are in camel case and may all be left out.
 macro_rules! blocks {
     ($($(#[$doc:meta])* $name:ident { $($(#[$meta:meta])* $key:ident: $type:ty,)* })*) => {$(
-        #[derive(Default, Deserialize, JsonSchema)]
+        #[derive(Clone, Default, Deserialize, JsonSchema)]
         $(#[$doc])*
         #[serde(default, rename_all = "camelCase", expecting = "a block in { and }")]
         pub(crate) struct $name {
             $($(#[$meta])* pub(crate) $key: $type,)*
         }
-    )*};
+        )*};
 }
+
+use blocks;
 
 blocks! {
     /// Yabby's configuration, in JSON5.
@@ -36,11 +41,12 @@ blocks! {
         models: Models,
         agents: Agents,
         channels: Channels,
+        messages: Messages,
         /// Which agent answers whom. The most specific match wins, then the first.
         bindings: Vec<Binding>,
         session: Session,
         commands: Commands,
-        tools: Tools,
+        tools: AllTools,
         secrets: Secrets,
         skills: Skills,
         hooks: Hooks,
@@ -94,6 +100,8 @@ blocks! {
         context_window: Option<NonZeroU32>,
         /// The most tokens in one answer.
         max_tokens: Option<NonZeroU32>,
+        /// What it can read. Default: images are tried, and left out once it has refused them.
+        input: Option<Vec<Input>>,
     }
 
     Agents {
@@ -166,7 +174,11 @@ blocks! {
         default: bool,
         workspace: Option<String>,
         model: Option<ModelChoice>,
-        tools: Tools,
+                tools: Tools,
+        /// Takes precedence over the same lines of IDENTITY.md.
+        identity: Identity,
+        /// Takes precedence over `messages.groupChat`.
+        group_chat: GroupChat,
         /// If any agent has this block, only such agents beat.
         heartbeat: Option<Heartbeat>,
         /// Replaces the default list.
@@ -184,34 +196,11 @@ blocks! {
         target: Option<HeartbeatTarget>,
     }
 
-    Channels {
-        telegram: Telegram,
-    }
-
-    Telegram {
-        /// Default: on when there is a token.
-        enabled: Option<bool>,
-        /// Default: the variable TELEGRAM_BOT_TOKEN.
-        bot_token: Option<Credential>,
-        /// A file that holds only the token.
-        token_file: Option<String>,
-        /// A Bot API server's address, without /bot<token>.
-        api_root: Option<String>,
-        dm_policy: Option<DmPolicy>,
-        /// The user ids of guests.
-        allow_from: Vec<Id>,
-        /// The longest message sent, from 100 to 4,000. Default 4,000.
-        text_chunk_limit: Option<usize>,
-        /// How long one poll waits for messages, up to 50. Default 30.
-        poll_timeout_seconds: Option<NonZeroU32>,
-        rate_limit: RateLimit,
-    }
-
-    RateLimit {
-        /// Messages a second over all chats. Default 30.
-        per_second: Option<NonZeroUsize>,
-        /// Messages a minute in one chat, evenly spaced. Default 60.
-        per_chat_per_minute: Option<NonZeroU32>,
+    Identity {
+        name: Option<String>,
+        emoji: Option<String>,
+        /// An image in the workspace, or for Slack an https address.
+        avatar: Option<String>,
     }
 
     Binding {
@@ -226,6 +215,12 @@ blocks! {
         /// Default "default"; "*" matches all.
         account_id: Option<String>,
         peer: Option<Peer>,
+        /// A Discord server.
+        guild_id: Option<Id>,
+        /// A Slack workspace.
+        team_id: Option<Id>,
+        /// Discord role ids, of which the sender needs one.
+        roles: Vec<Id>,
     }
 
     Peer {
@@ -246,11 +241,66 @@ blocks! {
         dm_scope: Option<DmScope>,
         /// For each name, the "<channel>:<id>" accounts that are that one person.
         identity_links: BTreeMap<String, Vec<Id>>,
+        reset: ResetRule,
+        reset_by_type: ResetByType,
+        /// Takes precedence over `resetByType`.
+        reset_by_channel: BTreeMap<String, ResetRule>,
+        /// More messages that do what /new does.
+        reset_triggers: Vec<String>,
+        /// The older place for `reset.idleMinutes`.
+        idle_minutes: Option<NonZeroU32>,
+    }
+
+    /// When a conversation starts afresh by itself.
+    ResetRule {
+        mode: Option<ResetMode>,
+        /// For "daily": the hour in `userTimezone`, from 0 to 23. Default 4.
+        at_hour: Option<u8>,
+        /// After this long without a message, also under "daily".
+        idle_minutes: Option<NonZeroU32>,
+    }
+
+    ResetByType {
+        direct: Option<ResetRule>,
+        /// The older name of `direct`.
+        dm: Option<ResetRule>,
+        group: Option<ResetRule>,
+        thread: Option<ResetRule>,
     }
 
     Commands {
         /// The owner's accounts, each as "<channel>:<id>".
         owner_allow_from: Vec<Id>,
+        /// With false, Telegram's and Discord's command menus are left as they are.
+        native: Option<Native>,
+    }
+
+    AllTools {
+        /// Only these tools. Takes names, `*` patterns and `group:fs`.
+        allow: Option<Vec<String>>,
+        /// Never these tools, whatever `allow` says.
+        deny: Vec<String>,
+        media: Media,
+    }
+
+    Media {
+        audio: Audio,
+    }
+
+    /// Turns voice notes into text.
+    Audio {
+        /// Default true.
+        enabled: Option<bool>,
+        /// Tried in order. Each provider needs OpenAI's /audio/transcriptions.
+        models: Vec<AudioModel>,
+        /// An ISO 639-1 code such as "zh". Default: the model's guess.
+        language: Option<String>,
+    }
+
+    AudioModel {
+        /// Default "openai".
+        provider: Option<String>,
+        model: String,
     }
 
     Tools {

@@ -1,0 +1,150 @@
+//! Reads a stored message or command from its JSON.
+
+use serde_json::Value;
+use yabby_core::{
+    Account, Address, Attachment, AttachmentKind, ChatKind, Inbound, OWN_MENTION, Person, Place,
+    Sender,
+};
+
+use crate::{items, string, texts_within};
+
+const THREADS: [u64; 3] = [10, 11, PRIVATE_THREAD];
+const PRIVATE_THREAD: u64 = 12;
+/// Where embeds, components, polls and forwarded messages keep their words.
+const CARD_TEXTS: [&str; 6] = ["title", "description", "name", "value", "text", "content"];
+/// The longer side of an image's reduced copy.
+const REDUCED_PIXELS: u64 = 1_568;
+
+/// Begins the name of a command's response, in which its application and its token follow.
+pub(super) const RESPONSE: &str = "response:";
+
+pub(super) fn parse(account: &Account, stored: &Value) -> Result<Inbound, &'static str> {
+    let is_command = stored["command"].is_object();
+    let event = &stored[if is_command { "command" } else { "message" }];
+    let users = [&event["author"], &event["member"]["user"], &event["user"]];
+    let user = users.into_iter().find(|user| user["id"].is_string()).ok_or("it has no sender")?;
+    let sender = Sender {
+        is_bot: user["bot"] == true || event["webhook_id"].is_string(),
+        roles: items(&event["member"]["roles"])
+            .iter()
+            .map(|role| string(role).to_owned())
+            .collect(),
+        locale: event["locale"].as_str().map(str::to_owned),
+        ..Sender::new(
+            Person::new(&account.channel, string(&user["id"])),
+            name(user, &event["member"]),
+        )
+    };
+    let place = place(account, event, &stored["channel"], &sender.person.id)?;
+    if is_command {
+        let words = texts_within(&event["data"]["options"], &["value"]);
+        let text = format!("/{} {words}", string(&event["data"]["name"])).trim_end().to_owned();
+        let response =
+            format!("{RESPONSE}{}:{}", string(&event["application_id"]), string(&event["token"]));
+        return Ok(Inbound {
+            names_bot: true,
+            placeholder: Some(response),
+            ..Inbound::new(sender, place, text)
+        });
+    }
+    let (bot, answered) = (&stored["bot"], &event["referenced_message"]);
+    let (mut text, is_mentioned) = readable(event, bot);
+    for sticker in items(&event["sticker_items"]) {
+        text = format!("{text}\n(sticker) {}", string(&sticker["name"])).trim_start().to_owned();
+    }
+    // A person's embeds only preview the links in their text.
+    let embeds = if sender.is_bot { &event["embeds"] } else { &Value::Null };
+    let cards = [
+        embeds,
+        &answered["embeds"],
+        &event["components"],
+        &event["poll"],
+        &event["message_snapshots"],
+    ];
+    let quoted =
+        [readable(answered, bot).0].into_iter().chain(cards.map(|c| texts_within(c, &CARD_TEXTS)));
+    Ok(Inbound {
+        id: event["id"].as_str().map(str::to_owned),
+        sent_at: string(&event["timestamp"]).parse().ok(),
+        is_caught_up: stored["caughtUp"] == true,
+        names_bot: is_mentioned || answered["author"]["id"] == bot["id"],
+        quoted: quoted.filter(|part| !part.is_empty()).reduce(|all, part| format!("{all}\n{part}")),
+        attachments: items(&event["attachments"]).iter().map(attachment).collect(),
+        ..Inbound::new(sender, place, text)
+    })
+}
+
+fn name<'a>(user: &'a Value, member: &'a Value) -> &'a str {
+    member["nick"].as_str().or(user["global_name"].as_str()).unwrap_or(string(&user["username"]))
+}
+
+fn place(
+    account: &Account,
+    event: &Value,
+    channel: &Value,
+    user: &str,
+) -> Result<Place, &'static str> {
+    let Some(guild) = event["guild_id"].as_str() else {
+        return Ok(Place::new(Address::of_user(account, user), ChatKind::Direct));
+    };
+    let id = event["channel_id"].as_str().or(channel["id"].as_str()).ok_or("it has no channel")?;
+    // A plain channel's parent is only its category.
+    let is_thread = channel["type"].as_u64().is_some_and(|kind| THREADS.contains(&kind));
+    let parent = channel["parent_id"].as_str().filter(|_| is_thread);
+    let (chat, thread) = (parent.unwrap_or(id).to_owned(), parent.map(|_| id.to_owned()));
+    Ok(Place {
+        address: Address { account: account.clone(), chat, thread },
+        kind: ChatKind::Channel,
+        space: Some(guild.to_owned()),
+        is_private_thread: channel["type"] == PRIVATE_THREAD,
+    })
+}
+
+/// A message's text with a name for each person in it, and whether it mentions the bot.
+fn readable(message: &Value, bot: &Value) -> (String, bool) {
+    let (me, mut text) = (string(&bot["id"]), string(&message["content"]).replace("<@!", "<@"));
+    let own = [format!("<@{me}>"), format!("<@&{}>", string(&bot["role"]))];
+    let is_mentioned = own.iter().any(|token| text.contains(token));
+    for token in own {
+        text = text.replace(&token, OWN_MENTION);
+    }
+    // The token stays, for an agent that may ping.
+    for user in items(&message["mentions"]) {
+        let token = format!("<@{}>", string(&user["id"]));
+        text = text.replace(&token, &format!("@{} {token}", name(user, &user["member"])));
+    }
+    (text, is_mentioned)
+}
+
+fn attachment(file: &Value) -> Attachment {
+    // Discord strips `filename` to ASCII, and keeps the name as it was in `title`.
+    let stripped = string(&file["filename"]);
+    let name = match (file["title"].as_str(), stripped.rsplit_once('.')) {
+        (Some(title), Some((_, ending))) if !title.ends_with(&format!(".{ending}")) => {
+            format!("{title}.{ending}")
+        }
+        (title, _) => title.unwrap_or(stripped).to_owned(),
+    };
+    let reduced = || {
+        let (width, height) = (file["width"].as_u64()?, file["height"].as_u64()?);
+        let scaled = |side: u64| {
+            (side.saturating_mul(REDUCED_PIXELS) / width.max(height).max(REDUCED_PIXELS)).max(1)
+        };
+        let mut url = url::Url::parse(file["proxy_url"].as_str()?).ok()?;
+        let size = [("width", scaled(width).to_string()), ("height", scaled(height).to_string())];
+        url.query_pairs_mut().extend_pairs(size);
+        Some(url.into())
+    };
+    let is_voice = file["waveform"].is_string();
+    Attachment {
+        kind: if is_voice {
+            AttachmentKind::Voice
+        } else {
+            AttachmentKind::of_mime(string(&file["content_type"]))
+        },
+        size: file["size"].as_u64(),
+        handle: file["url"].as_str().map(str::to_owned),
+        reduced: reduced(),
+        name,
+    }
+}

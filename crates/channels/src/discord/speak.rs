@@ -1,0 +1,175 @@
+//! What the bot does in Discord's channels, and to its own profile.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use serenity::builder::{
+    CreateAllowedMentions, CreateAttachment, CreateCommand, CreateCommandOption, CreateMessage,
+};
+use serenity::http::{LightMethod, Multipart, MultipartUpload, Request, Route};
+use serenity::model::application::CommandOptionType;
+use serenity::model::channel::{MessageReference, MessageReferenceKind, Nonce};
+use serenity::model::id::ChannelId;
+use yabby_config::Ping;
+use yabby_core::{
+    Act, Address, Dialect, Manner, MenuEntry, Piece, Postmark, Profile, SendError, Speaker, text,
+};
+
+use super::api::snowflake;
+use super::message::RESPONSE;
+use super::{Discord, markup};
+use crate::net::TRANSFER_DEADLINE;
+use crate::string;
+
+/// Discord shows the sign for ten seconds.
+const TYPING_EVERY: Duration = Duration::from_secs(8);
+/// Discord remembers a nonce for "a few minutes".
+const NONCE_LASTS: Duration = Duration::from_mins(2);
+/// Leaves room under Discord's 2,000 for the mark on a possible repeat.
+const MAX_LENGTH: usize = 1_975;
+const MAX_NAME_CHARS: usize = 32;
+
+#[async_trait]
+impl Speaker for Discord {
+    fn manner(&self, _: &Address) -> Manner {
+        let busy_every = Some(TYPING_EVERY);
+        Manner { pace: self.bot.pace, busy_every, has_drafts: false, knows_repeats: true }
+    }
+
+    fn render(&self, text: &str, dialect: Dialect) -> Vec<Piece> {
+        let may_ping = !self.pings().is_empty() && dialect == Dialect::Markdown;
+        markup::render(text, dialect, self.bot.chunk_limit.min(MAX_LENGTH), may_ping)
+    }
+
+    async fn perform(&self, to: &Address, act: Act<'_>) -> Result<String, SendError> {
+        let channel_id: ChannelId = snowflake(&self.channel_of(to).await?)?;
+        let (api, messages) = (&self.api, Route::ChannelMessages { channel_id });
+        let result = match act {
+            Act::Post { piece, with } => {
+                api.send(
+                    LightMethod::Post,
+                    messages,
+                    &self.message(channel_id, written(piece), with),
+                )
+                .await?
+            }
+            Act::Upload { file, with } => {
+                let attachment = CreateAttachment::bytes(file.bytes.to_vec(), &file.name);
+                let message = self.message(channel_id, "", with).add_file(attachment.clone());
+                let form = Multipart {
+                    upload: MultipartUpload::Attachments(vec![attachment]),
+                    payload_json: serde_json::to_string(&message).ok(),
+                    fields: Vec::new(),
+                };
+                let request = Request::new(messages, LightMethod::Post).multipart(Some(form));
+                api.call_within(request, TRANSFER_DEADLINE).await?
+            }
+            Act::Edit { message, piece } => {
+                // An edit that leaves this out pings everyone again.
+                let edit = json!({ "content": written(piece), "allowed_mentions": self.allowed_mentions() });
+                api.send(LightMethod::Patch, self.route_to(channel_id, message).await?, &edit)
+                    .await?
+            }
+            Act::Delete { message } => {
+                api.call(Request::new(
+                    self.route_to(channel_id, message).await?,
+                    LightMethod::Delete,
+                ))
+                .await?
+            }
+            Act::React { message, emoji } => {
+                let reaction = &String::from_iter(emoji.bytes().map(|byte| format!("%{byte:02X}")));
+                let route = Route::ChannelMessageReactionMe {
+                    channel_id,
+                    message_id: snowflake(message)?,
+                    reaction,
+                };
+                api.call(Request::new(route, LightMethod::Put)).await?
+            }
+            Act::Busy { .. } => {
+                api.call(Request::new(Route::ChannelTyping { channel_id }, LightMethod::Post))
+                    .await?
+            }
+            Act::Idle { .. } => Value::Null,
+            Act::Draft { .. } => {
+                return Err(SendError::Refused("Discord has no drafts".to_owned()));
+            }
+        };
+        Ok(string(&result["id"]).to_owned())
+    }
+
+    async fn present(&self, profile: &Profile) -> Result<(), SendError> {
+        let edit = match profile {
+            Profile::Name(name) => json!({ "username": text::head(name, MAX_NAME_CHARS) }),
+            Profile::Avatar(image) => {
+                // serenity calls every image a PNG.
+                let uri = CreateAttachment::bytes(image.bytes.to_vec(), &image.name).to_base64();
+                json!({ "avatar": uri.replacen("image/png", image.image_type().unwrap_or_default(), 1) })
+            }
+            Profile::Menu(entries) => {
+                let application = self.api.get(Route::Oauth2ApplicationCurrent).await?;
+                let route =
+                    Route::Commands { application_id: snowflake(string(&application["id"]))? };
+                let commands = Vec::from_iter(entries.iter().map(command));
+                return self.api.send(LightMethod::Put, route, &commands).await.map(drop);
+            }
+        };
+        self.api.send(LightMethod::Patch, Route::UserMe, &edit).await.map(drop)
+    }
+}
+
+impl Discord {
+    fn message(&self, channel: ChannelId, text: &str, with: &Postmark<'_>) -> CreateMessage {
+        let is_forgotten = with.repeat.is_some_and(|repeat| repeat.age > NONCE_LASTS);
+        let message = CreateMessage::new()
+            .content(format!("{}{text}", if is_forgotten { with.mark() } else { "" }))
+            .nonce(Nonce::String(with.key.to_owned()))
+            .enforce_nonce(true)
+            .allowed_mentions(self.allowed_mentions());
+        // A target that is gone, or that a model made up, costs only the quotation.
+        let Some(Ok(target)) = with.reply_to.map(snowflake) else { return message };
+        let reference = MessageReference::new(MessageReferenceKind::Default, channel);
+        message.reference_message(reference.message_id(target).fail_if_not_exists(false))
+    }
+
+    fn allowed_mentions(&self) -> CreateAllowedMentions {
+        let allows = |ping: Ping| self.pings().contains(&ping);
+        (CreateAllowedMentions::new().replied_user(false))
+            .all_users(allows(Ping::Users))
+            .all_roles(allows(Ping::Roles))
+            .everyone(allows(Ping::Everyone))
+    }
+
+    async fn route_to<'a>(
+        &self,
+        channel_id: ChannelId,
+        message: &'a str,
+    ) -> Result<Route<'a>, SendError> {
+        let Some((application, token)) =
+            message.strip_prefix(RESPONSE).and_then(|m| m.split_once(':'))
+        else {
+            return Ok(Route::ChannelMessage { channel_id, message_id: snowflake(message)? });
+        };
+        drop(self.acknowledging.lock().await);
+        Ok(Route::WebhookOriginalInteractionResponse {
+            application_id: snowflake(application)?,
+            token,
+        })
+    }
+}
+
+fn written(piece: &Piece) -> &str {
+    piece.markup.as_ref().unwrap_or(&piece.plain)
+}
+
+fn command(entry: &MenuEntry) -> CreateCommand {
+    let [english, traditional, simplified] = entry.descriptions;
+    let command = (CreateCommand::new(entry.name).description(english))
+        .description_localized("zh-TW", traditional)
+        .description_localized("zh-CN", simplified);
+    let text = CreateCommandOption::new(CommandOptionType::String, "text", english)
+        .description_localized("zh-TW", traditional)
+        .description_localized("zh-CN", simplified);
+    if entry.takes_text { command.add_option(text) } else { command }
+}

@@ -1,0 +1,140 @@
+//! What Slack has to be asked for: missed messages, a thread so far, and people's names.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use serde_json::Value;
+use yabby_core::{Inbound, Intake, Remark, SendError};
+
+use super::{Slack, message};
+use crate::net::patiently;
+use crate::string;
+
+const MAX_CONVERSATIONS: usize = 300;
+/// Besides its root.
+const MAX_THREAD_MESSAGES: usize = 50;
+const MAX_NAMES_PER_TURN: usize = 30;
+
+impl Slack {
+    /// The messages of a conversation or of one of its threads, oldest first. Those of a thread
+    /// include its root, however old.
+    pub(super) async fn history(
+        &self,
+        chat: &str,
+        thread: Option<&str>,
+        since: Option<Timestamp>,
+    ) -> Result<Vec<Value>, SendError> {
+        let oldest = since.map(message::ts_of);
+        let mut query = vec![("channel", chat), ("include_all_metadata", "true")];
+        query.extend(thread.map(|root| ("ts", root)));
+        query.extend(oldest.as_deref().map(|ts| ("oldest", ts)));
+        let method =
+            if thread.is_some() { "conversations.replies" } else { "conversations.history" };
+        let mut messages = self.api.list(method, &query, "messages").await?;
+        messages.sort_by_key(time);
+        messages.dedup_by_key(|message| time(message));
+        Ok(messages)
+    }
+
+    /// A reply is found if its thread is new, or is one in which the bot has been spoken to.
+    pub(super) async fn sweep(
+        &self,
+        since: Timestamp,
+        intake: &dyn Intake,
+    ) -> Result<(), SendError> {
+        let me = self.me().await?;
+        let mut places: Vec<(String, Option<String>)> = Vec::new();
+        for haunt in intake.haunts().await? {
+            let Some(chat) = patiently(|| self.conversation(&haunt)).await? else { continue };
+            places.push((chat.clone(), None));
+            places.extend(haunt.thread.map(|root| (chat, Some(root))));
+        }
+        let kinds =
+            [("types", "im,mpim,private_channel,public_channel"), ("exclude_archived", "true")];
+        let joined = patiently(|| self.api.list("users.conversations", &kinds, "channels")).await?;
+        let joined = joined.iter().flatten().take(MAX_CONVERSATIONS);
+        places.extend(joined.map(|chat| (string(&chat["id"]).to_owned(), None)));
+        places.reverse();
+
+        let mut swept = BTreeSet::new();
+        while let Some((chat, thread)) = places.pop() {
+            if !swept.insert((chat.clone(), thread.clone())) {
+                continue;
+            }
+            let found = patiently(|| self.history(&chat, thread.as_deref(), Some(since))).await?;
+            let mut events = Vec::new();
+            for mut found in found.into_iter().flatten().filter(|m| time(m) >= Some(since)) {
+                if found["reply_count"].as_u64().is_some_and(|replies| replies > 0) {
+                    places.push((chat.clone(), Some(string(&found["ts"]).to_owned())));
+                }
+                found["channel"] = chat.as_str().into();
+                events.extend(message::event(me, &found, true));
+            }
+            if !events.is_empty() {
+                intake.store(events, Vec::new()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The root and the latest replies, but for the bot's own: the session has those.
+    pub(super) async fn thread_before(&self, latest: &Inbound) -> Result<Vec<Remark>, SendError> {
+        let address = &latest.place.address;
+        let (Some(root), Some(now)) = (&address.thread, latest.sent_at) else {
+            return Ok(Vec::new());
+        };
+        let (me, chat) = (self.me().await?, self.conversation(address).await?);
+        let mut thread = self.history(&chat, Some(root), None).await?;
+        thread.retain(|m| time(m) < Some(now) && (m["ts"] == **root || !message::is_own(me, m)));
+        if thread.len() > MAX_THREAD_MESSAGES {
+            thread.drain(1..thread.len() - MAX_THREAD_MESSAGES);
+        }
+        let remark = |found: &Value| {
+            let mut said = message::read(&address.account, me, &chat, found).ok()?;
+            if message::is_own(me, found) {
+                said.sender.name = "you".to_owned();
+            }
+            Remark::of(&said, now)
+        };
+        Ok(thread.iter().filter_map(remark).collect())
+    }
+
+    /// Events give only ids. A name that cannot be found is left as one.
+    pub(super) async fn name_people(&self, latest: &mut Inbound, earlier: &mut [Remark]) {
+        let mut people = vec![(&latest.sender.person, &mut latest.sender.name, &mut latest.text)];
+        people.extend(
+            earlier.iter_mut().rev().map(|said| (&said.sender, &mut said.name, &mut said.text)),
+        );
+        let mut ids: Vec<String> = Vec::new();
+        for (person, name, text) in &people {
+            let mentioned =
+                text.split("<@").skip(1).filter_map(|tail| Some(tail.split_once('>')?.0));
+            for id in name.is_empty().then_some(person.id.as_str()).into_iter().chain(mentioned) {
+                if ids.len() < MAX_NAMES_PER_TURN && !ids.iter().any(|known| known == id) {
+                    ids.push(id.to_owned());
+                }
+            }
+        }
+        let names =
+            join_all(ids.iter().map(|id| self.names.get_or(id, self.look_up_name(id)))).await;
+        for (id, found) in ids.iter().zip(names).filter_map(|(id, name)| Some((id, name.ok()?))) {
+            for (person, name, text) in &mut people {
+                **text = text.replace(&format!("<@{id}>"), &format!("@{found}"));
+                if person.id == *id && name.is_empty() {
+                    name.clone_from(&found);
+                }
+            }
+        }
+    }
+
+    async fn look_up_name(&self, id: &str) -> Result<String, SendError> {
+        let user = &self.api.get("users.info", &[("user", id)]).await?["user"];
+        let names = [&user["profile"]["display_name"], &user["real_name"], &user["name"]];
+        Ok(names.into_iter().map(string).find(|name| !name.is_empty()).unwrap_or(id).to_owned())
+    }
+}
+
+fn time(message: &Value) -> Option<Timestamp> {
+    message::time_of(string(&message["ts"]))
+}

@@ -1,0 +1,130 @@
+//! Slack, by Socket Mode or by the HTTP Events API.
+
+mod api;
+mod connector;
+mod history;
+mod message;
+mod receive;
+pub(crate) mod rich_text;
+mod speak;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use slack_morphism::prelude::SlackApiConversationsOpenRequest;
+use tokio::sync::OnceCell;
+use yabby_config::Bot;
+use yabby_core::{
+    Account, Address, Channel, Inbound, Intake, Listener, Parsed, Reception, Remark, SendError,
+    WebRequest, WebResponse,
+};
+
+use self::api::Api;
+use crate::bookmark::Bookmark;
+use crate::cache::Cache;
+use crate::{net, string};
+
+const FILE_DOMAINS: [&str; 2] = ["slack.com", "slack-gov.com"];
+
+pub(crate) struct Slack {
+    bot: Bot,
+    http: reqwest::Client,
+    api: Api,
+    me: OnceCell<Value>,
+    bookmark: Bookmark,
+    /// Each user's direct chat with the bot.
+    direct_chats: Cache<String>,
+    names: Cache<String>,
+}
+
+impl Slack {
+    pub(crate) fn new(bot: Bot, http: reqwest::Client) -> Self {
+        Self {
+            api: Api::new(&bot.api_root, http.clone(), &bot.token),
+            me: OnceCell::new(),
+            bookmark: Bookmark::default(),
+            direct_chats: Cache::default(),
+            names: Cache::default(),
+            bot,
+            http,
+        }
+    }
+
+    /// The bot's `user` and `bot` ids, its `team` and its `name`.
+    async fn me(&self) -> Result<&Value, SendError> {
+        let ask = async || {
+            let me = self.api.post("auth.test", &json!({})).await?;
+            Ok(json!({
+                "user": me["user_id"], "bot": me["bot_id"], "team": me["team_id"], "name": me["user"],
+            }))
+        };
+        self.me.get_or_try_init(ask).await
+    }
+
+    async fn identify(&self, intake: &dyn Intake) -> Result<&Value, SendError> {
+        let me = self.me().await?;
+        let (id, name) = (string(&me["user"]).to_owned(), format!("@{}", string(&me["name"])));
+        intake.report(Reception::Identified { id, name });
+        Ok(me)
+    }
+
+    async fn conversation(&self, to: &Address) -> Result<String, SendError> {
+        let Some(user) = to.user() else { return Ok(to.chat.clone()) };
+        let open = async {
+            let request = SlackApiConversationsOpenRequest::new().with_users(vec![user.into()]);
+            let opened = self.api.post("conversations.open", &request).await?;
+            Ok(string(&opened["channel"]["id"]).to_owned())
+        };
+        self.direct_chats.get_or(user, open).await
+    }
+}
+
+impl Channel for Slack {
+    fn account(&self) -> &Account {
+        &self.bot.account
+    }
+}
+
+#[async_trait]
+impl Listener for Slack {
+    async fn receive(&self, intake: &dyn Intake) {
+        let catching_up = self.bookmark.catch_up(intake, |since| self.sweep(since, intake));
+        tokio::join!(self.listen(intake), catching_up);
+    }
+
+    async fn webhook(&self, request: &WebRequest, intake: &dyn Intake) -> WebResponse {
+        self.take_request(request, intake).await
+    }
+
+    fn parse(&self, raw: &str) -> Result<Parsed, String> {
+        let stored: Value = raw.parse().map_err(|error| format!("not JSON: {error}"))?;
+        let parsed = message::parse(&self.bot.account, &stored)?;
+        if let (Some(user), Some(chat)) =
+            (parsed.place.address.user(), stored["event"]["channel"].as_str())
+        {
+            self.direct_chats.put(user, chat.to_owned());
+        }
+        Ok(Parsed::Message(Box::new(parsed)))
+    }
+
+    async fn fill_in(
+        &self,
+        message: &mut Inbound,
+        earlier: &mut Vec<Remark>,
+    ) -> Result<(), SendError> {
+        let thread = self.thread_before(message).await;
+        earlier.extend(thread.as_deref().unwrap_or_default().iter().cloned());
+        self.name_people(message, earlier).await;
+        thread.map(drop)
+    }
+
+    async fn download(&self, handle: &str, limit: usize) -> Result<Option<Vec<u8>>, SendError> {
+        let url = net::own_address(handle, &self.bot.api_root, &FILE_DOMAINS)?;
+        let server = net::origin(&url);
+        net::download(
+            self.http.get(url).bearer_auth(self.bot.token.secret.expose()),
+            &server,
+            limit,
+        )
+        .await
+    }
+}

@@ -1,0 +1,153 @@
+//! The two ways in which Slack delivers. Either acknowledges an event only once it is stored, and
+//! Slack repeats the others for five minutes.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use serde_json::{Map, Value, json};
+use slack_morphism::signature_verifier::SlackEventSignatureVerifier;
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
+use yabby_config::{Connection, Credentials};
+use yabby_core::{Backoff, Intake, RawEvent, Reception, SendError, WebRequest, WebResponse, text};
+
+use super::api::Api;
+use super::{Slack, message};
+use crate::bookmark::Bookmark;
+use crate::socket::{self, Frame};
+use crate::string;
+
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
+/// A socket that has lasted this long has proved the connection.
+const STEADY: Duration = Duration::from_secs(10);
+/// Keeps a server that asks for a new socket at once from making this loop spin.
+const BEFORE_HANDOVER: Duration = Duration::from_millis(100);
+
+impl Slack {
+    pub(super) async fn listen(&self, intake: &dyn Intake) {
+        let (mut backoff, mut has_gap) = (Backoff::up_to(MAX_BACKOFF), true);
+        loop {
+            let began = Instant::now();
+            let ended = match &self.bot.connection {
+                Connection::SlackSocket { app_token, silence_limit } => {
+                    self.hold_socket(app_token, *silence_limit, has_gap, intake).await
+                }
+                _ => self.await_requests(intake).await,
+            };
+            if began.elapsed() > STEADY {
+                backoff.reset();
+            }
+            has_gap = ended.is_err();
+            let Err(error) = ended else {
+                sleep(BEFORE_HANDOVER).await;
+                continue;
+            };
+            intake.report(Reception::Failing(error.to_string()));
+            sleep(error.wait(&mut backoff)).await;
+        }
+    }
+
+    async fn await_requests(&self, intake: &dyn Intake) -> Result<(), SendError> {
+        self.identify(intake).await?;
+        self.bookmark.note_gap(intake).await?;
+        intake.report(Reception::Contact);
+        std::future::pending().await
+    }
+
+    /// Returns when Slack asks for a new socket. This one is closed by then, so they cannot pile up.
+    async fn hold_socket(
+        &self,
+        app_token: &Credentials,
+        silence_limit: Duration,
+        has_gap: bool,
+        intake: &dyn Intake,
+    ) -> Result<(), SendError> {
+        self.identify(intake).await?;
+        let app = Api::new(&self.bot.api_root, self.http.clone(), app_token);
+        let ticket = app.post("apps.connections.open", &json!({})).await?;
+        let mut socket = socket::open(&self.http, string(&ticket["url"])).await?;
+        if has_gap {
+            self.bookmark.note_gap(intake).await?;
+        }
+        let (mut pings, mut last_heard) = (interval(silence_limit / 3), Instant::now());
+        pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            let frame = tokio::select! {
+                biased;
+                frame = socket.next() => frame.ok_or_else(|| socket::lost("Slack closed it"))?,
+                _ = pings.tick() => {
+                    if last_heard.elapsed() > silence_limit {
+                        let silence = text::span(silence_limit);
+                        return Err(socket::lost(format!("it was silent for {silence}")));
+                    }
+                    socket::send(&mut socket, Frame::Ping(Vec::new().into())).await?;
+                    continue;
+                }
+            };
+            last_heard = Instant::now();
+            let envelope: Value = match frame.map_err(socket::lost)? {
+                Frame::Text(text) => text.parse().unwrap_or_default(),
+                _ => Value::Null,
+            };
+            match (string(&envelope["type"]), string(&envelope["reason"])) {
+                ("disconnect", "link_disabled") => {
+                    let why = "Socket Mode is off; turn it on in the Slack app's settings";
+                    return Err(SendError::Unavailable(why.to_owned()));
+                }
+                ("disconnect", _) => return Ok(()),
+                _ => {}
+            }
+            if let Some(id) = envelope["envelope_id"].as_str() {
+                self.store(&envelope["payload"], intake).await?;
+                socket::send(&mut socket, Frame::text(json!({ "envelope_id": id }).to_string()))
+                    .await?;
+            }
+            intake.report(Reception::Contact);
+        }
+    }
+
+    pub(super) async fn take_request(
+        &self,
+        request: &WebRequest,
+        intake: &dyn Intake,
+    ) -> WebResponse {
+        let Some(webhook) = &self.bot.webhook else { return WebResponse::status(404) };
+        let verifier = SlackEventSignatureVerifier::new(&webhook.secret.expose().into());
+        let (signature, time) =
+            (request.header("x-slack-signature"), request.header("x-slack-request-timestamp"));
+        if verifier.verify(signature, &request.body, time).is_err() {
+            return WebResponse::status(401);
+        }
+        // An event is JSON, and a slash command is a form.
+        let payload = request.body.parse().unwrap_or_else(|_| {
+            let fields = url::form_urlencoded::parse(request.body.as_bytes());
+            Value::Object(Map::from_iter(fields.map(|(name, value)| (name.into(), value.into()))))
+        });
+        let stored = self.store(&payload, intake).await;
+        intake.report(match &stored {
+            Ok(()) => Reception::Contact,
+            Err(error) => Reception::Failing(error.to_string()),
+        });
+        let status = if stored.is_ok() { 200 } else { 503 };
+        WebResponse { status, body: string(&payload["challenge"]).to_owned() }
+    }
+
+    async fn store(&self, payload: &Value, intake: &dyn Intake) -> Result<(), SendError> {
+        let me = self.me().await?;
+        let event = match payload["command"].is_string() {
+            true => Some(command(me, payload)),
+            false => message::event(me, &payload["event"], false),
+        };
+        if let Some(event) = event {
+            intake.store(vec![event], vec![Bookmark::heard(intake)]).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Without the payload's token and its address for answers, which are credentials.
+fn command(me: &Value, payload: &Value) -> RawEvent {
+    let kept =
+        ["user_id", "channel_id", "team_id", "text"].map(|name| (name, payload[name].clone()));
+    let body = json!({ "bot": me, "command": Value::from_iter(kept) }).to_string();
+    RawEvent { id: format!("command:{}", string(&payload["trigger_id"])), body }
+}

@@ -1,0 +1,162 @@
+//! What a platform's event says, in terms common to all platforms.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Address, ChatKind, Person};
+
+/// Stands in a message's text for a native mention of the bot.
+pub const OWN_MENTION: &str = "@you";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Parsed {
+    Message(Box<Inbound>),
+    /// A chat has been given a new id.
+    Moved {
+        from: String,
+        to: String,
+    },
+    /// Nobody wrote anything: a pinned message, a changed wallpaper.
+    Housekeeping,
+}
+
+/// Where a message was written, in all the detail that access rules and bindings can name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    pub address: Address,
+    pub kind: ChatKind,
+    /// The Slack workspace or the Discord server.
+    pub space: Option<String>,
+    /// The thread has fewer readers than its chat.
+    pub is_private_thread: bool,
+}
+
+impl Place {
+    pub fn new(address: Address, kind: ChatKind) -> Self {
+        Self { address, kind, space: None, is_private_thread: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sender {
+    pub person: Person,
+    /// Empty if the event does not give it.
+    pub name: String,
+    pub is_bot: bool,
+    pub roles: Vec<String>,
+    /// The language of their app, as a BCP 47 tag.
+    pub locale: Option<String>,
+}
+
+impl Sender {
+    pub fn new(person: Person, name: &str) -> Self {
+        Self { person, name: name.to_owned(), is_bot: false, roles: Vec::new(), locale: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inbound {
+    /// `None` for a native command, which is no message in the chat.
+    pub id: Option<String>,
+    pub sender: Sender,
+    pub place: Place,
+    pub text: String,
+    pub sent_at: Option<Timestamp>,
+    /// It was found in the history after a downtime.
+    pub is_caught_up: bool,
+    /// By a native mention, by replying to the bot, or by being its command.
+    pub names_bot: bool,
+    /// The text of the message that this one replies to.
+    pub quoted: Option<String>,
+    pub attachments: Vec<Attachment>,
+    /// Set if the platform has cut what was sent into several messages, and more may follow.
+    pub part_of: Option<Series>,
+    /// A message that the platform shows until the answer replaces it.
+    pub placeholder: Option<String>,
+}
+
+impl Inbound {
+    pub fn new(sender: Sender, place: Place, text: String) -> Self {
+        Self {
+            id: None,
+            sender,
+            place,
+            text,
+            sent_at: None,
+            is_caught_up: false,
+            names_bot: false,
+            quoted: None,
+            attachments: Vec::new(),
+            part_of: None,
+            placeholder: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Series {
+    /// With the id that its parts share.
+    Album(String),
+    /// A text that was too long for one message.
+    Paste,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attachment {
+    pub kind: AttachmentKind,
+    /// As its sender named it, and so not to be trusted as a path.
+    pub name: String,
+    pub size: Option<u64>,
+    /// What the channel needs to download it. `None` if it cannot be.
+    pub handle: Option<String>,
+    /// The same for a smaller copy of an image.
+    pub reduced: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AttachmentKind {
+    Image,
+    Voice,
+    File,
+}
+
+impl AttachmentKind {
+    pub fn of_mime(mime: &str) -> Self {
+        if mime.starts_with("image/") { Self::Image } else { Self::File }
+    }
+}
+
+/// Something said in a chat that asked nothing of the agent, and is its context.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Remark {
+    /// The platform's id for the message.
+    pub id: String,
+    pub sender: Person,
+    pub name: String,
+    pub is_bot: bool,
+    pub text: String,
+    pub at: Timestamp,
+}
+
+impl Remark {
+    const MAX_CHARS: usize = 4_000;
+    const MAX_QUOTED_CHARS: usize = 200;
+
+    /// `None` for what is no message. `seen_at` stands in for a time that the event lacks.
+    pub fn of(message: &Inbound, seen_at: Timestamp) -> Option<Self> {
+        let names = message.attachments.iter().map(|file| format!("\n(attached: {})", file.name));
+        // A bot often says everything in its cards, and a person's quotation is only a pointer.
+        let room = if message.sender.is_bot { Self::MAX_CHARS } else { Self::MAX_QUOTED_CHARS };
+        let quoted =
+            message.quoted.iter().map(|text| format!("\n> {}", crate::text::abridge(text, room)));
+        let text = format!("{}{}", message.text, String::from_iter(quoted.chain(names)));
+        Some(Self {
+            id: message.id.clone()?,
+            sender: message.sender.person.clone(),
+            name: message.sender.name.clone(),
+            is_bot: message.sender.is_bot,
+            text: crate::text::abridge(text.trim(), Self::MAX_CHARS).into_owned(),
+            at: message.sent_at.unwrap_or(seen_at),
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! What a chat can be sent, and how that can fail.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Language;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Markdown,
+    /// Shown exactly as it is written.
+    Plain,
+}
+
+/// The text of one chat message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Piece {
+    pub plain: String,
+    /// The same in the platform's markup, which is sent unless the platform refuses it.
+    pub markup: Option<String>,
+}
+
+impl Piece {
+    pub fn plain(text: &str) -> Self {
+        Self { plain: text.to_owned(), markup: None }
+    }
+}
+
+/// A file's name and content. In JSON it is only its name, and its bytes are kept beside that.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blob {
+    pub name: String,
+    #[serde(skip)]
+    pub bytes: Arc<[u8]>,
+}
+
+impl Blob {
+    /// The media type, if it is an image of a kind that platforms and models all take.
+    pub fn image_type(&self) -> Option<&'static str> {
+        match &*self.bytes {
+            [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+            [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+            [b'G', b'I', b'F', b'8', ..] => Some("image/gif"),
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Debug for Blob {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:?} ({} bytes)", self.name, self.bytes.len())
+    }
+}
+
+/// Who a message appears to be from, where a platform lets each message say.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Face {
+    pub name: Option<String>,
+    pub emoji: Option<String>,
+    pub avatar_url: Option<String>,
+}
+
+/// One thing that a channel can do in a chat. Messages are named by the platform's ids.
+#[derive(Clone, Copy, Debug)]
+pub enum Act<'a> {
+    Post {
+        piece: &'a Piece,
+        with: &'a Postmark<'a>,
+    },
+    Upload {
+        file: &'a Blob,
+        with: &'a Postmark<'a>,
+    },
+    Edit {
+        message: &'a str,
+        piece: &'a Piece,
+    },
+    Delete {
+        message: &'a str,
+    },
+    React {
+        message: &'a str,
+        emoji: &'a str,
+    },
+    /// Drafts with one key replace each other.
+    Draft {
+        key: &'a str,
+        piece: &'a Piece,
+    },
+    /// Shows that `message` is being worked on. Without one, it only has to reach the platform.
+    Busy {
+        message: Option<&'a str>,
+    },
+    Idle {
+        message: &'a str,
+    },
+}
+
+/// What goes with a new message.
+#[derive(Clone, Copy, Debug)]
+pub struct Postmark<'a> {
+    /// The same for every attempt at this message. At most 25 letters and digits.
+    pub key: &'a str,
+    pub reply_to: Option<&'a str>,
+    pub face: Option<&'a Face>,
+    /// Set if an earlier attempt may have arrived.
+    pub repeat: Option<Repeat<'a>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Repeat<'a> {
+    /// No attempt was made before this.
+    pub since: Timestamp,
+    pub age: Duration,
+    /// Goes in front of the message if the channel cannot tell whether it is there already. It
+    /// means the same in every markup.
+    pub mark: &'a str,
+}
+
+impl Postmark<'_> {
+    /// The mark for a repeat, or nothing.
+    pub fn mark(&self) -> &str {
+        self.repeat.as_ref().map_or("", |repeat| repeat.mark)
+    }
+}
+
+/// One aspect of how the bot appears.
+#[derive(Clone, Debug)]
+pub enum Profile {
+    Name(String),
+    Avatar(Blob),
+    Menu(Vec<MenuEntry>),
+}
+
+/// A chat command, as a platform's menu offers it.
+#[derive(Clone, Debug)]
+pub struct MenuEntry {
+    pub name: &'static str,
+    pub takes_text: bool,
+    /// In the order of [`Language::ALL`].
+    pub descriptions: [&'static str; Language::ALL.len()],
+}
+
+/// What a caller can do about a failed call to a platform.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SendError {
+    /// Certainly not done, and worth trying for as long as it takes.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The platform is failing, and may have taken the message first.
+    #[error("{0}")]
+    ServerFailed(String),
+    /// The request left and no response came.
+    #[error("{0}")]
+    Unknown(String),
+    #[error("the platform asked to wait {} s", .0.as_secs())]
+    RateLimited(Duration),
+    /// The markup was refused; the plain text may pass.
+    #[error("{0}")]
+    BadMarkup(String),
+    #[error("the chat has moved to {0}")]
+    Moved(String),
+    /// This chat will never take it, as when its user has blocked the bot.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl SendError {
+    /// As long as the platform asked, or else the backoff's next wait.
+    pub fn wait(&self, backoff: &mut crate::Backoff) -> Duration {
+        if let Self::RateLimited(wait) = self { *wait } else { backoff.next_wait() }
+    }
+}

@@ -1,0 +1,299 @@
+//! Who gets in, and as what. Ownership is only ever given explicitly: by the config, by the one-time
+//! owner code, or by `yabby pairing approve --owner`.
+
+mod limits;
+
+use std::collections::HashMap;
+
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use yabby_config::{Bot, Closed, Config, DmPolicy, RoomRules};
+use yabby_core::{Account, Address, Audience, Inbound, InboxId, Person, Role, Secret};
+use yabby_store::{Approval, GatewayStore, Pairing, PairingRequest, StoreError};
+
+pub(crate) use self::limits::{Excess, Limits};
+use crate::api::Owner;
+use crate::persist::persist;
+use crate::setup::Live;
+use crate::{code, terminal};
+
+const CODE_LENGTH: usize = 8;
+const REQUEST_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
+/// For each account. Further strangers hear nothing.
+const MAX_PENDING_REQUESTS: u32 = 3;
+const MAX_NAME_CHARS: usize = 80;
+
+/// Once this many strangers and rooms have been noticed, the log names no more until a restart.
+const MAX_NOTICED: usize = 1_000;
+/// How often one stranger is told that a code is wrong.
+const MAX_HINTS: u32 = 5;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Admitted(Role),
+    /// The message was the owner code.
+    NewOwner,
+    /// A stranger, with the code that the owner can let them in by.
+    MayAsk(String),
+    WrongCode,
+    Ignored(&'static str),
+}
+
+pub(crate) struct Admission {
+    live: Live,
+    store: GatewayStore,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    paired: Vec<Pairing>,
+    code: Option<Secret>,
+    /// How often each stranger or closed room has been heard from.
+    noticed: HashMap<String, u32>,
+}
+
+/// Everyone who is the owner, while no gateway runs.
+pub(crate) async fn owners(
+    config: &Config,
+    store: Option<&GatewayStore>,
+) -> Result<Vec<Owner>, StoreError> {
+    match store {
+        Some(store) => Ok(all_owners(config, &store.pairings().await?)),
+        None => Ok(all_owners(config, &[])),
+    }
+}
+
+fn all_owners(config: &Config, paired: &[Pairing]) -> Vec<Owner> {
+    let named =
+        config.owners.iter().map(|person| Owner { person: person.clone(), paired_on: None });
+    let paired = paired.iter().filter(|pairing| pairing.role == Role::Owner);
+    named
+        .chain(
+            paired.map(|p| Owner { person: p.person.clone(), paired_on: Some(p.account.clone()) }),
+        )
+        .collect()
+}
+
+fn takes_direct_messages(bot: &&Bot) -> bool {
+    bot.access.dm_policy != DmPolicy::Disabled
+}
+
+/// Where the first owner who can be is written to unasked. The error says why there is no such place.
+pub(crate) fn owners_chat(
+    config: &Config,
+    owners: &[Owner],
+) -> Result<(Person, Address), &'static str> {
+    let open = || config.bots.iter().filter(takes_direct_messages);
+    let chat = |Owner { person, paired_on }: &Owner| {
+        let known = open().find(|bot| Some(&bot.account) == paired_on.as_ref());
+        let bot = known.or_else(|| open().find(|bot| bot.account.channel == person.channel))?;
+        Some((person.clone(), bot.platform.direct_chat(&bot.account, &person.id)))
+    };
+    owners.iter().find_map(chat).ok_or(match (config.bots.is_empty(), open().next()) {
+        (true, _) => "no chat channel is set up",
+        (_, None) => "dmPolicy is \"disabled\"",
+        _ => "the bot has no owner yet",
+    })
+}
+
+impl Admission {
+    pub(crate) async fn open(live: Live, store: GatewayStore) -> Result<Self, StoreError> {
+        let state = Mutex::new(State { paired: store.pairings().await?, ..State::default() });
+        let admission = Self { live, store, state };
+        admission.review_code().await?;
+        Ok(admission)
+    }
+
+    /// There is a code exactly while a bot takes direct messages and none has an owner.
+    pub(crate) async fn review_code(&self) -> Result<(), StoreError> {
+        let is_wanted = || {
+            let (setup, owners) = (self.live.now(), self.owners());
+            setup.config.bots.iter().any(|bot| takes_direct_messages(&bot))
+                && owners_chat(&setup.config, &owners).is_err()
+        };
+        let code = match is_wanted() {
+            true => Some(self.store.owner_code(code::generate::<CODE_LENGTH>()?).await?),
+            false => None,
+        };
+        let code = code.filter(|_| is_wanted());
+        self.state.lock().code = code.as_deref().map(Secret::new);
+        Ok(())
+    }
+
+    pub(crate) fn owners(&self) -> Vec<Owner> {
+        all_owners(&self.live.now().config, &self.state.lock().paired)
+    }
+
+    pub(crate) fn paired(&self) -> Vec<Pairing> {
+        self.state.lock().paired.clone()
+    }
+
+    pub(crate) fn owner_code(&self) -> Option<String> {
+        self.state.lock().code.as_ref().map(|code| code.expose().to_owned())
+    }
+
+    /// `None` if the channel has no such request.
+    pub(crate) async fn approve(
+        &self,
+        channel: &str,
+        typed: &str,
+        role: Role,
+        now: Timestamp,
+    ) -> Result<Option<Pairing>, StoreError> {
+        let request = (channel.to_lowercase(), code::as_typed(typed));
+        let approved = self.store.approve_pairing(request, role, now).await?;
+        self.state.lock().paired.extend(approved.clone());
+        self.review_code().await.map(|()| approved)
+    }
+
+    /// Returns whether the person was paired.
+    pub(crate) async fn unpair(&self, person: Person) -> Result<bool, StoreError> {
+        let was_paired = self.store.unpair(person.clone()).await?;
+        let name = person.to_string();
+        self.state
+            .lock()
+            .paired
+            .retain(|other| !other.person.to_string().eq_ignore_ascii_case(&name));
+        self.review_code().await.map(|()| was_paired)
+    }
+
+    fn is_owner(&self, person: &Person) -> bool {
+        let is_it = |pairing: &Pairing| pairing.role == Role::Owner && pairing.person == *person;
+        *person == terminal::requester().person
+            || self.live.now().config.owners.contains(person)
+            || self.state.lock().paired.iter().any(is_it)
+    }
+
+    /// `None` for a stranger.
+    fn role_in_direct_chat(&self, bot: &Bot, person: &Person) -> Option<Role> {
+        let is_it = |pairing: &Pairing| pairing.person == *person && pairing.account == bot.account;
+        let is_guest = match bot.access.dm_policy {
+            DmPolicy::Disabled => return None,
+            DmPolicy::Open => true,
+            DmPolicy::Allowlist => bot.access.allow_from.contains(&person.id),
+            DmPolicy::Pairing => {
+                bot.access.allow_from.contains(&person.id)
+                    || self.state.lock().paired.iter().any(is_it)
+            }
+        };
+        if self.is_owner(person) { Some(Role::Owner) } else { is_guest.then_some(Role::Guest) }
+    }
+
+    /// Whether its requester still has the role that they asked in.
+    pub(crate) fn still_stands(
+        &self,
+        Approval { requester, reply_to, audience, .. }: &Approval,
+    ) -> bool {
+        match self.live.now().config.bot(&reply_to.account) {
+            _ if reply_to.account == Account::terminal() => true,
+            None => false,
+            Some(_) if matches!(audience, Audience::Group(_)) => {
+                self.is_owner(&requester.person) == (requester.role == Role::Owner)
+            }
+            Some(bot) => self.role_in_direct_chat(bot, &requester.person) == Some(requester.role),
+        }
+    }
+
+    /// Says in the log how to open up to someone, the first time that they are turned away. Returns
+    /// how often that has happened.
+    fn notice(&self, subject: String, fix: &str) -> u32 {
+        let noticed = &mut self.state.lock().noticed;
+        if !noticed.contains_key(&subject) {
+            if noticed.len() == MAX_NOTICED {
+                return u32::MAX;
+            }
+            tracing::info!("refused {subject}; to let them in, {fix}");
+        }
+        let count = noticed.entry(subject).or_default();
+        *count = count.saturating_add(1);
+        *count
+    }
+
+    pub(crate) fn judge_in_room(&self, room: &RoomRules<'_>, message: &Inbound) -> Verdict {
+        let (sender, Address { account, chat, .. }) = (&message.sender, &message.place.address);
+        match &room.closed {
+            Some(Closed::Disabled) => Verdict::Ignored("the room is switched off"),
+            Some(Closed::Unlisted(key)) => {
+                self.notice(
+                    format!("the room {chat} on {account}"),
+                    &format!("add {key} to the config"),
+                );
+                Verdict::Ignored("the config does not list the room")
+            }
+            None if self.is_owner(&sender.person) => Verdict::Admitted(Role::Owner),
+            None if room.admits(sender) => Verdict::Admitted(Role::Guest),
+            None => {
+                self.notice(
+                    format!("{} in the room {chat}", sender.person),
+                    "add them to its senders",
+                );
+                Verdict::Ignored("the sender is not on the room's list")
+            }
+        }
+    }
+
+    /// A new owner counts at once. The caller makes that durable as it closes the message's `row`.
+    pub(crate) async fn judge_direct(
+        &self,
+        bot: &Bot,
+        message: &Inbound,
+        row: InboxId,
+        now: Timestamp,
+    ) -> Result<Verdict, StoreError> {
+        if !takes_direct_messages(&bot) {
+            return Ok(Verdict::Ignored("dmPolicy is disabled"));
+        }
+        let sender = &message.sender.person;
+        // A `t.me` link sends the code after `/start`.
+        let typed = self
+            .owner_code()
+            .map(|_| code::as_typed(message.text.trim().trim_start_matches("/start")));
+        if typed.as_deref().is_some_and(|typed| self.spend_code(typed, bot, sender)) {
+            return Ok(Verdict::NewOwner);
+        } else if let Some(role) = self.role_in_direct_chat(bot, sender) {
+            return Ok(Verdict::Admitted(role));
+        }
+        let Person { channel, id } = sender;
+        let count =
+            self.notice(sender.to_string(), &format!("add {id} to channels.{channel}.allowFrom"));
+        let ignored = Verdict::Ignored("the sender is not in allowFrom");
+        if bot.access.dm_policy != DmPolicy::Pairing || message.sender.is_bot {
+            return Ok(ignored);
+        }
+        let request = PairingRequest {
+            code: code::generate::<CODE_LENGTH>()?,
+            person: sender.clone(),
+            name: yabby_core::text::abridge(&message.sender.name, MAX_NAME_CHARS).into_owned(),
+            chat: message.place.address.clone(),
+            expires_at: now + REQUEST_LIFETIME,
+        };
+        let may_be_code =
+            count <= MAX_HINTS && typed.is_some_and(|typed| typed.len() == CODE_LENGTH);
+        Ok(
+            match persist(|| {
+                self.store.request_pairing(request.clone(), row, MAX_PENDING_REQUESTS, now)
+            })
+            .await?
+            {
+                Some(code) => Verdict::MayAsk(code),
+                None if may_be_code => Verdict::WrongCode,
+                None => ignored,
+            },
+        )
+    }
+
+    fn spend_code(&self, typed: &str, bot: &Bot, sender: &Person) -> bool {
+        let state = &mut *self.state.lock();
+        let is_spent = state.code.take_if(|code| code.matches(typed)).is_some();
+        if is_spent {
+            tracing::info!("{sender} sent the owner code, and is now the owner");
+            state.paired.push(Pairing {
+                person: sender.clone(),
+                account: bot.account.clone(),
+                role: Role::Owner,
+            });
+        }
+        is_spent
+    }
+}

@@ -1,0 +1,149 @@
+//! Turns what came of a job into the rows of its reply.
+
+use yabby_config::{Bot, ReplyToMode};
+use yabby_core::{Blob, Dialect, Face, Piece};
+use yabby_runtime::Agent;
+use yabby_store::{Content, Outgoing};
+
+use super::job::Job;
+use super::product::Product;
+use crate::delivery::Standing;
+use crate::reply::{Reply, Target};
+use crate::setup::Setup;
+use crate::{notice, profile};
+
+const MAX_FILES: usize = 10;
+
+pub(super) struct Composer<'a> {
+    setup: &'a Setup,
+    job: &'a Job,
+    /// `None` for the terminal.
+    bot: Option<&'a Bot>,
+    agent: Option<&'a Agent>,
+}
+
+impl<'a> Composer<'a> {
+    pub(super) fn new(setup: &'a Setup, job: &'a Job) -> Self {
+        let bot = job.reply_to.as_ref().and_then(|to| setup.config.bot(&to.account));
+        Self {
+            setup,
+            job,
+            bot,
+            agent: job.session().and_then(|key| setup.runtime.agent(key.agent())),
+        }
+    }
+
+    pub(super) fn face(&self) -> Option<Face> {
+        profile::face(self.bot?, &self.agent?.settings().identity)
+    }
+
+    pub(super) fn reply_to_mode(&self) -> ReplyToMode {
+        self.bot.map_or(ReplyToMode::Off, |bot| bot.reply_to_mode)
+    }
+
+    pub(super) async fn compose(&self, product: &Product) -> Vec<Outgoing> {
+        let (job, joined) = (self.job, self.job.course.joined.lock().clone());
+        let mut contents = self.answer(&product.answer).await;
+        let mut remarks: Vec<String> = Vec::new();
+        for remark in joined
+            .iter()
+            .map(|job| &**job)
+            .chain([job])
+            .flat_map(|j| j.course.remarks.lock().clone())
+        {
+            remarks.extend((!remarks.contains(&remark)).then_some(remark));
+        }
+        contents.extend(self.texts(&remarks.join("\n"), Dialect::Plain));
+        contents.extend(product.notices.iter().flat_map(|text| self.texts(text, Dialect::Plain)));
+
+        // The first text takes the preview's place, and any other preview goes.
+        let mut previews =
+            Vec::from_iter(joined.iter().map(|job| job.course.standing.lock().clone()));
+        let first_text = contents.iter_mut().find(|content| content.text().is_some());
+        match (job.course.standing.lock().clone(), first_text) {
+            (Standing::Message(message), Some(Content::Text { replaces, .. })) => {
+                *replaces = Some(message)
+            }
+            (other, _) => previews.push(other),
+        }
+        contents.extend(previews.into_iter().filter_map(|preview| match preview {
+            Standing::Message(message) | Standing::Doubtful(message) => {
+                Some(Content::Removal { message })
+            }
+            Standing::Nothing | Standing::Unknown => None,
+        }));
+
+        let (mode, face) = (self.reply_to_mode(), self.face());
+        let target =
+            product.answer.quotes.clone().or((mode != ReplyToMode::Off).then_some(Target::Current));
+        let quoted = target.as_ref().and_then(|target| target.id(job.message_id()));
+        let outgoing = |(index, content)| Outgoing {
+            reply_to: quoted.filter(|_| index == 0 || mode == ReplyToMode::All).map(str::to_owned),
+            language: job.language,
+            face: face.clone(),
+            content,
+        };
+        contents.into_iter().enumerate().map(outgoing).collect()
+    }
+
+    async fn answer(&self, answer: &Reply) -> Vec<Content> {
+        let mut contents = self.texts(&answer.text, Dialect::Markdown);
+        for (index, named) in answer.media.iter().enumerate().take(MAX_FILES + 1) {
+            let language = self.job.language;
+            let file = match index {
+                MAX_FILES => Err(notice::TOO_MANY_FILES.with(language, &[&MAX_FILES])),
+                _ => self.file(named).await,
+            };
+            match file {
+                Ok(Some(file)) => contents.push(Content::File(file)),
+                Ok(None) => contents.extend(self.texts(named, Dialect::Plain)),
+                Err(why) => contents.extend(
+                    self.texts(&notice::NOT_SENT.with(language, &[named, &why]), Dialect::Plain),
+                ),
+            }
+        }
+        let is_whole_reply = contents.is_empty();
+        match (answer.reaction.clone(), self.job.message_id()) {
+            (Some(emoji), Some(id)) => {
+                contents.push(Content::Reaction { message: id.to_owned(), emoji, is_whole_reply })
+            }
+            (Some(emoji), None) if is_whole_reply => {
+                contents.extend(self.texts(&emoji, Dialect::Plain))
+            }
+            _ => {}
+        }
+        contents
+    }
+
+    /// It is read now, and as its audience's tools would. `None` for what is sent by its name: a web
+    /// address, which the platform previews, and anything in the terminal.
+    async fn file(&self, named: &str) -> Result<Option<Blob>, String> {
+        let is_address = named.starts_with("https://") || named.starts_with("http://");
+        let (Some(bot), Some(agent), Some(route), false) =
+            (self.bot, self.agent, &self.job.route, is_address)
+        else {
+            return Ok(None);
+        };
+        let (path, limit) = (named.trim_start_matches("file://").to_owned(), bot.max_media_bytes);
+        match agent
+            .with_files(route.audience.clone(), move |files| files.read_blob(&path, limit))
+            .await
+        {
+            Ok(None) => {
+                Err(notice::OVER_THE_LIMIT.with(self.job.language, &[&notice::megabytes(limit)]))
+            }
+            other => other.map_err(|error| error.to_string()),
+        }
+    }
+
+    /// The terminal is no channel, and takes text as it is.
+    fn texts(&self, text: &str, dialect: Dialect) -> Vec<Content> {
+        let pieces = match self.job.reply_to.as_ref().and_then(|to| self.setup.channel(&to.account))
+        {
+            _ if text.is_empty() => Vec::new(),
+            Some(channel) => channel.render(text, dialect),
+            None => vec![Piece::plain(text)],
+        };
+        pieces.into_iter().map(|piece| Content::Text { piece, replaces: None }).collect()
+    }
+}

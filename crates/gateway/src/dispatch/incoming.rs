@@ -1,0 +1,283 @@
+//! Sorts a platform's message: admits it, routes it, and decides whether it asks for a turn.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use yabby_config::{Agent, Bot, Closed, Platform, QueueMode, ReplyToMode};
+use yabby_core::{Address, ChatKind, Inbound, Person, Remark, Requester, Role, Series, text};
+use yabby_runtime::Chat;
+use yabby_store::{Notice, Outcome, StoreError};
+
+use super::job::{Job, Work};
+use super::sort::Sorter;
+use crate::admission::{Excess, Verdict};
+use crate::command::{self, Command, Setting};
+use crate::delivery::Standing;
+use crate::notice::{self, Words};
+use crate::persist::persist;
+use crate::routing::Arrival;
+
+/// An album has no last part, so this is how long each waits for another.
+const ALBUM_PATIENCE: Duration = Duration::from_secs(4);
+const PASTE_PATIENCE: Duration = Duration::from_millis(1_500);
+/// An older message is shown to the model as delayed, and an older command is not run.
+const LATE: SignedDuration = SignedDuration::from_mins(10);
+const MAX_RECENT: usize = 64;
+
+/// The latest addressed messages of which more may follow. In a room, only the first part of an album
+/// or a paste names the bot.
+#[derive(Default)]
+pub(super) struct Recent(VecDeque<(Address, Person, Series, Timestamp)>);
+
+impl Recent {
+    fn is_continued_by(&self, message: &Inbound, now: Timestamp) -> bool {
+        self.0.iter().any(|(address, person, series, at)| {
+            let is_next = match series {
+                Series::Album(_) => message.part_of.as_ref() == Some(series),
+                Series::Paste => now.duration_since(*at).unsigned_abs() < PASTE_PATIENCE,
+            };
+            is_next && *address == message.place.address && *person == message.sender.person
+        })
+    }
+
+    fn note(&mut self, message: &Inbound, now: Timestamp) {
+        let Some(series) = message.part_of.clone() else { return };
+        self.0.truncate(MAX_RECENT);
+        self.0.push_front((
+            message.place.address.clone(),
+            message.sender.person.clone(),
+            series,
+            now,
+        ));
+    }
+}
+
+impl Sorter {
+    pub(super) async fn chat_message(
+        &mut self,
+        job: &mut Job,
+        bot: &Bot,
+        message: Inbound,
+    ) -> Result<Work, StoreError> {
+        let (inspector, setup) = (self.inspector.clone(), self.setup.clone());
+        let (sender, address) = (&message.sender, &message.place.address);
+        job.reply_to = Some(address.clone());
+        job.language = self.language_after(sender, &message.text).0;
+        if let Some(placeholder) = &message.placeholder {
+            *job.course.standing.lock() = Standing::Message(placeholder.clone());
+        }
+        let former_id = inspector.preferences.former_id(address);
+        let room = (message.place.kind != ChatKind::Direct)
+            .then(|| bot.room(&message.place, former_id.as_deref()));
+        let verdict = match &room {
+            Some(room) => inspector.admission.judge_in_room(room, &message),
+            None => {
+                inspector.admission.judge_direct(bot, &message, job.id, job.received_at).await?
+            }
+        };
+        let Verdict::Admitted(role) = verdict else {
+            return self.turn_away(job, verdict, &message, room.and_then(|room| room.closed)).await;
+        };
+        job.requester = Some(Requester { role, person: sender.person.clone() });
+        let command = self.command(&message.text).filter(|_| !sender.is_bot);
+
+        let mut place = message.place.clone();
+        let opens_thread = bot.platform == Platform::Slack && bot.reply_to_mode != ReplyToMode::Off;
+        if opens_thread && room.is_some() && command.is_none() {
+            place.address.thread = place.address.thread.or(message.id.clone());
+        }
+        let arrival = Arrival { place: &place, former_id: former_id.as_deref(), sender, role };
+        job.route = arrival.route(&setup.config).map(|(route, _)| route);
+        let agent = job.session().and_then(|session| setup.config.agent(session.agent()));
+        let is_addressed = room.is_none()
+            || message.names_bot
+            || Command::parse(&message.text).is_some_and(|_| !sender.is_bot)
+            || agent.is_some_and(|agent| is_named(agent, &message.text))
+            || self.recent.is_continued_by(&message, job.received_at);
+        let wants_turn = is_addressed || self.listens_in(bot, &message).await?;
+        if !sender.is_bot {
+            self.limits.heard_a_person(address);
+        }
+        let may_be_bots = || room.as_ref().is_none_or(|room| room.allow_bots);
+        if !wants_turn || (sender.is_bot && !(may_be_bots() && self.limits.count_bot(address))) {
+            return self.overhear(job, &message, agent).await;
+        }
+
+        job.reply_to = Some(place.address.clone());
+        self.recent.note(&message, job.received_at);
+        if bot.platform.has_history() {
+            persist(|| inspector.store.visit(place.address.clone(), job.received_at)).await?;
+        }
+        self.hear_language(job, sender, &message.text).await?;
+        let is_addressed = room.map(|_| is_addressed);
+        self.accept(job, message, command, is_addressed).await
+    }
+
+    async fn turn_away(
+        &self,
+        job: &mut Job,
+        verdict: Verdict,
+        message: &Inbound,
+        closed: Option<Closed>,
+    ) -> Result<Work, StoreError> {
+        let (admission, person) = (&self.inspector.admission, &message.sender.person);
+        if let Some(Closed::Unlisted(key)) = closed
+            && (message.names_bot || Command::parse(&message.text).is_some())
+            && admission.owners().iter().any(|owner| owner.person == *person)
+        {
+            let notice = Notice::UnlistedRoom { key: key.clone() };
+            persist(|| {
+                self.inspector.store.add_notice(Some(key.clone()), notice.clone(), job.received_at)
+            })
+            .await?;
+        }
+        Ok(match verdict {
+            Verdict::NewOwner => {
+                job.requester = Some(Requester { role: Role::Owner, person: person.clone() });
+                Work::NewOwner
+            }
+            Verdict::MayAsk(code) => {
+                self.hear_language(job, &message.sender, &message.text).await?;
+                let approval = format!("yabby pairing approve {} {code}", person.channel);
+                let mut text = notice::STRANGER.with(job.language, &[&approval]);
+                text.extend(
+                    admission
+                        .owner_code()
+                        .map(|_| format!("\n\n{}", job.say(notice::IF_IT_IS_YOURS))),
+                );
+                Work::tell(Outcome::TurnedAway, text)
+            }
+            Verdict::WrongCode => Work::tell(Outcome::TurnedAway, job.say(notice::WRONG_CODE)),
+            Verdict::Ignored(why) => Work::pass_over(Outcome::TurnedAway, why),
+            Verdict::Admitted(_) => Work::pass_over(Outcome::TurnedAway, "not admitted"),
+        })
+    }
+
+    /// Whether a message in this room gets a turn without being addressed to the bot.
+    async fn listens_in(&self, bot: &Bot, message: &Inbound) -> Result<bool, StoreError> {
+        let address = &message.place.address;
+        if !self.needs_mention(bot, message) {
+            return Ok(true);
+        }
+        let is_in_thread = bot.platform == Platform::Slack && address.thread.is_some();
+        Ok(is_in_thread
+            && !message.sender.is_bot
+            && persist(|| self.inspector.store.has_visited(address.clone())).await?)
+    }
+
+    fn needs_mention(&self, bot: &Bot, message: &Inbound) -> bool {
+        let (preferences, place) = (&self.inspector.preferences, &message.place);
+        let configured =
+            || bot.room(place, preferences.former_id(&place.address).as_deref()).require_mention;
+        preferences.needs_mention(&place.address).unwrap_or_else(configured)
+    }
+
+    pub(super) async fn activation(
+        &self,
+        job: &Job,
+        setting: Setting<bool>,
+    ) -> Result<Words, StoreError> {
+        let Some(message) = &job.message else { return Ok(notice::ONLY_IN_GROUPS) };
+        if let Setting::Set(needs) = setting {
+            self.inspector.preferences.set_needs_mention(&message.place.address, needs).await?;
+        }
+        let bot = self.setup.config.bot(&message.place.address.account);
+        let needs_mention = bot.is_none_or(|bot| self.needs_mention(bot, message));
+        Ok(if needs_mention { notice::ON_MENTION } else { notice::ON_EVERYTHING })
+    }
+
+    pub(super) fn queue_mode(&self, job: &Job) -> QueueMode {
+        let chosen =
+            job.session().and_then(|session| self.inspector.preferences.queue_mode(session));
+        let channel = job.reply_to.as_ref().map_or("", |to| &to.account.channel);
+        chosen.unwrap_or(self.setup.config.messages.queue_mode.on(channel))
+    }
+
+    /// It is stored before the next row is sorted, so the turn that follows it finds it.
+    async fn overhear(
+        &self,
+        job: &Job,
+        message: &Inbound,
+        agent: Option<&Agent>,
+    ) -> Result<Work, StoreError> {
+        if let Some((remark, agent)) = Remark::of(message, job.received_at).zip(agent) {
+            let (store, address) = (&self.inspector.store, &message.place.address);
+            let limit = agent.history_limit.into();
+            persist(|| {
+                store.overhear(address.clone(), (job.seq, remark.clone()), limit, job.received_at)
+            })
+            .await?;
+        }
+        Ok(Work::Close { outcome: Outcome::Overheard, detail: None, notice: None })
+    }
+
+    /// `is_addressed` is `None` in a direct chat.
+    async fn accept(
+        &mut self,
+        job: &mut Job,
+        message: Inbound,
+        command: Option<Command>,
+        is_addressed: Option<bool>,
+    ) -> Result<Work, StoreError> {
+        let sent_at = message.sent_at.unwrap_or(job.received_at);
+        let is_late = message.is_caught_up || job.received_at.duration_since(sent_at) > LATE;
+        let is_guests =
+            job.requester.as_ref().is_some_and(|requester| requester.role == Role::Guest);
+        let rules = &self.setup.config.messages;
+        if is_guests
+            && command != Some(Command::Stop)
+            && let Err(Excess { wait, is_first }) =
+                self.limits.count_guest(&message.sender.person, sent_at, rules.guest_limits)
+        {
+            let notice = notice::TOO_FAST.with(job.language, &[&text::span(wait)]);
+            let detail = Some("the guest is over messages.guestRateLimit".to_owned());
+            return Ok(Work::Close {
+                outcome: Outcome::TurnedAway,
+                detail,
+                notice: is_first.then_some(notice),
+            });
+        } else if job.route.is_none() {
+            return Ok(Work::tell(Outcome::Failed, job.say(notice::NO_AGENT)));
+        } else if is_late && command.as_ref().is_some_and(Command::changes_something) {
+            let typed = command::bare(&message.text);
+            return Ok(Work::tell(
+                Outcome::Refused,
+                notice::STALE_COMMAND.with(job.language, &[&typed]),
+            ));
+        }
+        job.queue_mode = self.queue_mode(job);
+        job.patience = match message.part_of {
+            Some(Series::Album(_)) => ALBUM_PATIENCE,
+            Some(Series::Paste) => PASTE_PATIENCE,
+            None => rules.debounce.on(&message.place.address.account.channel),
+        };
+        let chat = Chat {
+            message_id: message.id.clone(),
+            sender_name: Some(message.sender.name.clone()),
+            is_from_bot: message.sender.is_bot,
+            written_at: is_late.then_some(sent_at),
+            quoted: message.quoted.clone(),
+            is_addressed,
+            ..Chat::default()
+        };
+        let text = job.message.insert(message).text.clone();
+        self.said(job, command, &text, chat).await
+    }
+}
+
+/// By a pattern, or by the agent's name. Chinese has no spaces, so only letters and digits of the
+/// Latin alphabet need a word's edge beside them.
+fn is_named(agent: &Agent, text: &str) -> bool {
+    let is_word = |c: char| c.is_ascii_alphanumeric();
+    let has_name = |name: &String| {
+        let (name, text) = (name.trim().to_lowercase(), text.to_lowercase());
+        text.match_indices(&name).any(|(at, _)| {
+            let (before, after) = (text.split_at(at).0, text.split_at(at + name.len()).1);
+            !((name.starts_with(is_word) && before.ends_with(is_word))
+                || (name.ends_with(is_word) && after.starts_with(is_word)))
+        })
+    };
+    agent.identity.name.as_ref().is_some_and(has_name)
+        || agent.mention_patterns.iter().any(|p| p.is_match(text))
+}

@@ -1,0 +1,172 @@
+//! Fetches what a turn needs beyond its message's text: the files that came with it, and what was said
+//! before it.
+
+use std::time::Duration;
+
+use yabby_core::{Attachment, AttachmentKind, Backoff, Blob, Channel, Inbound, SendError};
+use yabby_runtime::{Agent, Attached, Chat, Origin, Turn};
+use yabby_store::{GatewayStore, StoreError};
+
+use super::job::Job;
+use crate::notice;
+use crate::setup::Setup;
+
+/// Anthropic takes 5 MB, counted in base64.
+const MAX_IMAGE_BYTES: usize = 3_750_000;
+const MAX_ATTACHMENTS: usize = 20;
+const MAX_DOWNLOAD_ATTEMPTS: u32 = 5;
+/// For each wait between attempts, and for a thread.
+const MAX_WAIT: Duration = Duration::from_secs(15);
+
+pub(super) struct Preparation<'a> {
+    setup: &'a Setup,
+    agent: &'a Agent,
+    job: &'a Job,
+    channel: &'a dyn Channel,
+    limit: usize,
+}
+
+impl<'a> Preparation<'a> {
+    /// `None` if the job is no message from a platform.
+    pub(super) fn of(setup: &'a Setup, agent: &'a Agent, job: &'a Job) -> Option<Self> {
+        let account = &job.message.as_ref()?.place.address.account;
+        let (channel, limit) =
+            (&**setup.channel(account)?, setup.config.bot(account)?.max_media_bytes);
+        Some(Self { setup, agent, job, channel, limit })
+    }
+
+    /// Returns whether the turn now has anything for a model to read.
+    pub(super) async fn complete(
+        &self,
+        turn: &mut Turn,
+        store: &GatewayStore,
+    ) -> Result<bool, StoreError> {
+        let (Origin::Chat(chat), Some(mut message)) = (&mut turn.origin, self.job.message.clone())
+        else {
+            return Ok(true);
+        };
+        if !message.attachments.is_empty() && self.agent.has_begun(turn.id).await? {
+            return Ok(true);
+        }
+        self.job.course.remarks.lock().clear();
+        if chat.is_addressed.is_some() {
+            chat.earlier = store.overheard(message.place.address.clone(), self.job.seq).await?;
+        }
+        let filled =
+            tokio::time::timeout(MAX_WAIT, self.channel.fill_in(&mut message, &mut chat.earlier));
+        if let Err(why) = filled.await.unwrap_or(Err(SendError::Unknown("no response".to_owned())))
+        {
+            tracing::warn!(session = %turn.session, "the thread could not be read: {why}");
+            chat.is_thread_unread = true;
+        }
+        let Inbound { sender, mut text, attachments, quoted, .. } = message;
+        let mut has_content =
+            !text.trim().is_empty() || (attachments.is_empty() && quoted.is_some());
+        for attachment in attachments.iter().take(MAX_ATTACHMENTS) {
+            match self.take(attachment, turn.audience.clone(), chat, &mut text).await {
+                Ok(()) => has_content = true,
+                Err(remark) => self.job.course.remarks.lock().push(remark),
+            }
+        }
+        (chat.sender_name, turn.text) = (Some(sender.name), text);
+        Ok(has_content || attachments.is_empty())
+    }
+
+    /// The error is for the sender, of whatever the model will not get.
+    async fn take(
+        &self,
+        attachment: &Attachment,
+        audience: yabby_core::Audience,
+        chat: &mut Chat,
+        text: &mut String,
+    ) -> Result<(), String> {
+        let (job, name) = (self.job, &attachment.name);
+        let kept = async {
+            let file = self.download(attachment).await?;
+            let copy = file.clone();
+            let path =
+                self.agent.with_files(audience, move |files| files.keep_attachment(&copy)).await;
+            let unkept = notice::NOT_FETCHED.with(job.language, &[name]);
+            Ok((file, path.map_err(|error| job.reader().explain(&unkept, &error.to_string()))?))
+        };
+        let (file, path) = kept.await.inspect_err(|_: &String| {
+            chat.attachments.push(Attached::Missed { name: name.clone() });
+        })?;
+        chat.attachments.push(Attached::Saved { path });
+        match attachment.kind {
+            AttachmentKind::File => {}
+            AttachmentKind::Image => chat.images.push(self.visible(attachment, file).await?),
+            AttachmentKind::Voice => {
+                *text =
+                    format!("{text}\n{}", self.transcribe(&file).await?).trim_start().to_owned();
+                chat.attachments.push(Attached::Transcribed);
+            }
+        }
+        Ok(())
+    }
+
+    async fn download(&self, attachment: &Attachment) -> Result<Blob, String> {
+        let (job, name) = (self.job, &attachment.name);
+        let handle = attachment.handle.as_deref().ok_or(job.say(notice::UNKNOWN_KIND))?;
+        let fetched = match attachment.size {
+            Some(size) if size > self.limit as u64 => Ok(None),
+            _ => self.fetch(handle, self.limit).await,
+        };
+        match fetched {
+            Ok(Some(bytes)) => Ok(Blob { name: name.clone(), bytes: bytes.into() }),
+            Ok(None) => {
+                Err(notice::TOO_LARGE.with(job.language, &[name, &notice::megabytes(self.limit)]))
+            }
+            Err(error) => {
+                tracing::warn!(row = %job.id, "an attachment could not be fetched: {error}");
+                Err(job
+                    .reader()
+                    .explain(&notice::NOT_FETCHED.with(job.language, &[name]), &error.to_string()))
+            }
+        }
+    }
+
+    async fn fetch(&self, handle: &str, limit: usize) -> Result<Option<Vec<u8>>, SendError> {
+        let mut backoff = Backoff::up_to(MAX_WAIT);
+        for _ in 1..MAX_DOWNLOAD_ATTEMPTS {
+            match self.channel.download(handle, limit).await {
+                Err(error) if !matches!(error, SendError::Refused(_)) => {
+                    tokio::time::sleep(error.wait(&mut backoff).min(MAX_WAIT)).await;
+                }
+                done => return done,
+            }
+        }
+        self.channel.download(handle, limit).await
+    }
+
+    /// The image as a model can take it: itself, or else the platform's smaller copy.
+    async fn visible(&self, attachment: &Attachment, file: Blob) -> Result<Blob, String> {
+        let is_fit =
+            |file: &Blob| file.image_type().is_some() && file.bytes.len() <= MAX_IMAGE_BYTES;
+        if self.agent.settings().model.as_ref().is_some_and(|model| !model.takes_images) {
+            return Err(self.job.say(notice::CANNOT_SEE).to_owned());
+        } else if is_fit(&file) {
+            return Ok(file);
+        }
+        let reduced =
+            async { self.fetch(attachment.reduced.as_deref()?, MAX_IMAGE_BYTES).await.ok()? };
+        let reduced =
+            reduced.await.map(|bytes| Blob { name: file.name.clone(), bytes: bytes.into() });
+        reduced
+            .filter(is_fit)
+            .ok_or_else(|| notice::CANNOT_SEE_THIS.with(self.job.language, &[&file.name]))
+    }
+
+    async fn transcribe(&self, audio: &Blob) -> Result<String, String> {
+        let (job, reader) = (self.job, self.job.reader());
+        match self.setup.runtime.transcribe(audio).await {
+            Some(Ok(words)) if !words.is_empty() => Ok(words),
+            Some(Ok(_)) => Err(job.say(notice::NOT_TRANSCRIBED).to_owned()),
+            Some(Err(error)) => {
+                Err(reader.explain(job.say(notice::NOT_TRANSCRIBED), &error.detail))
+            }
+            None => Err(reader
+                .explain(job.say(notice::CANNOT_LISTEN), "tools.media.audio.models is not set")),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What a job does to those ahead of it in its lane.
+//!
+//! Steering, collecting and joining an album are one mechanism: the job ahead *gives way*. It records
+//! its message and ends before its next step, and the job behind, whose history then holds that,
+//! answers for both.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use yabby_config::QueueMode;
+use yabby_core::{Role, Series};
+use yabby_runtime::{Origin, Stage};
+
+use super::job::{Job, Work};
+
+/// `ahead` is the lane, in order.
+pub(super) fn arrive<'a>(job: &Job, ahead: impl DoubleEndedIterator<Item = &'a Arc<Job>>) {
+    let mut ahead = ahead.rev().peekable();
+    // A skill that does not exist calls no model, and so would answer for nobody.
+    let is_plain =
+        matches!(&job.work, Work::Turn { origin: Origin::Chat(chat), .. } if chat.skill.is_none());
+    let Some(last) = ahead.peek().filter(|_| is_plain) else { return };
+    let until = match job.queue_mode {
+        QueueMode::Steer => Stage::Midway,
+        QueueMode::Collect => Stage::Fresh,
+        _ if is_one_voice(last, job) && continues(last, job) => Stage::Fresh,
+        QueueMode::Followup => return,
+        QueueMode::Interrupt => {
+            return ahead
+                .filter(|other| is_one_voice(other, job))
+                .for_each(|other| other.course.interrupt.cancel());
+        }
+    };
+    // Only the very next job may take over, or someone else's turn would find the request unanswered.
+    if is_one_voice(last, job) {
+        last.course.gives_way_until.set(until).ok();
+    }
+}
+
+/// Both are messages on a platform, from one person in one place.
+fn is_one_voice(earlier: &Job, later: &Job) -> bool {
+    matches!(earlier.work, Work::Turn { .. })
+        && earlier.message.is_some()
+        && (&earlier.requester, &earlier.reply_to) == (&later.requester, &later.reply_to)
+}
+
+fn continues(earlier: &Job, later: &Job) -> bool {
+    let series = |job: &Job| job.message.as_ref()?.part_of.clone();
+    let gap = later.received_at.duration_since(earlier.received_at).unsigned_abs();
+    gap < earlier.patience
+        || (matches!(series(earlier), Some(Series::Album(_))) && series(earlier) == series(later))
+}
+
+/// Stops the turns that `job`, a `/stop`, may: the owner's stops all, and a guest's their own.
+/// Returns how many.
+pub(super) fn stop<'a>(job: &Job, ahead: impl Iterator<Item = &'a Arc<Job>>) -> usize {
+    let is_owners = job.requester.as_ref().is_some_and(|requester| requester.role == Role::Owner);
+    let is_direct =
+        job.route.as_ref().is_some_and(|r| !matches!(r.audience, yabby_core::Audience::Group(_)));
+    let is_live = |other: &&Arc<Job>| {
+        matches!(other.work, Work::Turn { .. }) && !other.course.stop.is_cancelled()
+    };
+    let stoppable = ahead
+        .filter(is_live)
+        .filter(|other| is_owners || is_direct || other.requester == job.requester);
+    let stop = |other: &Arc<Job>| {
+        other
+            .course
+            .stopped_from_elsewhere
+            .store(other.reply_to != job.reply_to, Ordering::Relaxed);
+        other.course.stop.cancel();
+    };
+    stoppable.map(stop).count()
+}

@@ -1,0 +1,148 @@
+//! Runs a job's turn, from fetching what it needs to showing its progress.
+
+use jiff::{Timestamp, tz::TimeZone};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+use yabby_config::{Expiry, HookEvent, ReplyToMode, StreamingMode};
+use yabby_core::{ChatKind, Preview};
+use yabby_runtime::{Agent, Controls, Ending, Origin, Report, Stage, Turn};
+use yabby_store::StoreError;
+
+use super::compose::Composer;
+use super::job::{Job, Work};
+use super::prepare::Preparation;
+use super::worker::Worker;
+use crate::delivery::{Glimpse, Progress};
+use crate::routing::Route;
+use crate::setup::Setup;
+
+impl Worker {
+    /// `None` if its message had nothing that a model could read.
+    pub(super) async fn take_turn(
+        &self,
+        setup: &Setup,
+        agent: &Agent,
+        job: &Job,
+        turn: Turn,
+    ) -> Result<Option<Report>, StoreError> {
+        let glimpse = Mutex::default();
+        let running = self.run_turn(setup, agent, job, turn, &glimpse);
+        let (Work::Turn { .. }, Some(to)) = (&job.work, &job.reply_to) else {
+            return running.await;
+        };
+        let composer = Composer::new(setup, job);
+        let progress = Progress {
+            row: job.id,
+            received_at: job.received_at,
+            about: job.message_id(),
+            quotes: composer.reply_to_mode() != ReplyToMode::Off,
+            face: composer.face(),
+            mode: setup.config.bot(&to.account).map_or(StreamingMode::Off, |bot| bot.streaming),
+            glimpse: &glimpse,
+            standing: &job.course.standing,
+            to,
+        };
+        self.courier.show_during(progress, running).await
+    }
+
+    async fn run_turn(
+        &self,
+        setup: &Setup,
+        agent: &Agent,
+        job: &Job,
+        mut turn: Turn,
+        glimpse: &Mutex<Glimpse>,
+    ) -> Result<Option<Report>, StoreError> {
+        let course = &job.course;
+        // Files are held in memory from their download on, so the slot comes first.
+        let ready = async {
+            let slot = setup.slots.acquire().await;
+            let has_content = match Preparation::of(setup, agent, job) {
+                Some(preparation) => preparation.complete(&mut turn, &self.store).await?,
+                None => true,
+            };
+            let waited = self.clock.now().duration_since(job.received_at).unsigned_abs();
+            if let Some(left) = job.patience.checked_sub(waited).filter(|left| !left.is_zero()) {
+                timeout(left, course.gives_way_until.wait()).await.ok();
+            }
+            Ok::<_, StoreError>((slot, has_content))
+        };
+        let (_slot, has_content) = tokio::select! {
+            biased;
+            () = course.stop.cancelled() => return Ok(Some(Ending::Stopped.into())),
+            () = self.draining.cancelled() => return Ok(Some(Ending::Suspended.into())),
+            ready = ready => ready?,
+        };
+        if !has_content && course.joined.lock().is_empty() {
+            return Ok(None);
+        } else if matches!(turn.origin, Origin::Chat(_)) {
+            self.tell_of_message(HookEvent::MessageReceived, job, &turn.text);
+            expire(setup, agent, job).await?;
+        }
+        let began = Instant::now();
+        let preview = |preview: Preview<'_>| {
+            self.terminals.preview(turn.id, preview);
+            glimpse.lock().take(preview);
+        };
+        let gives_way = |stage| {
+            course.gives_way_until.get().is_some_and(|last| stage == Stage::Fresh || stage == *last)
+        };
+        let controls = Controls {
+            stop: &course.stop,
+            interrupt: &course.interrupt,
+            gives_way: &gives_way,
+            suspend: &self.suspend,
+            preview: &preview,
+        };
+        let report = agent.run(&turn, &controls).await?;
+        let (session, usage, ms) = (&turn.session, report.usage, began.elapsed().as_millis());
+        let (tokens_in, cached, tokens_out) = (usage.prompt(), usage.cache_read, usage.output);
+        tracing::info!(%session, ms, tokens_in, cached, tokens_out, "a turn ended");
+        Ok(Some(report))
+    }
+}
+
+/// Starts the job's session afresh if `session.reset` says that it is over.
+pub(super) async fn expire(setup: &Setup, agent: &Agent, job: &Job) -> Result<(), StoreError> {
+    let (kind, is_thread) = job.message.as_ref().map_or((ChatKind::Direct, false), |message| {
+        let is_thread = job.reply_to.as_ref().is_some_and(|to| to.thread.is_some());
+        (message.place.kind, is_thread)
+    });
+    let channel = job.reply_to.as_ref().map_or("", |to| &to.account.channel);
+    let expiry = setup.config.resets.expiry(channel, kind, is_thread);
+    match (cutoff(expiry, job.received_at, &setup.config.time_zone), job.route.clone()) {
+        (Some(cutoff), Some(Route { session, audience })) => {
+            agent.expire(session, audience, cutoff).await
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A session that has been quiet since this time is over.
+fn cutoff(expiry: Expiry, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    let daily = expiry.at_hour.and_then(|hour| {
+        let today = now.to_zoned(zone.clone()).date();
+        let at_hour = |day: jiff::civil::Date| zone.to_timestamp(day.at(hour, 0, 0, 0)).ok();
+        at_hour(today).filter(|time| *time <= now).or_else(|| at_hour(today.yesterday().ok()?))
+    });
+    daily.max(expiry.after_idle.and_then(|idle| now.checked_sub(idle).ok()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn the_later_of_the_daily_hour_and_the_idle_time_counts() {
+        let zone = TimeZone::get("Asia/Taipei").unwrap();
+        let local = |time: &str| format!("2026-12-{time}+08:00").parse::<Timestamp>().unwrap();
+        let daily = Expiry { at_hour: Some(4), after_idle: None };
+        assert_eq!(cutoff(daily, local("25T03:59"), &zone), Some(local("24T04:00")));
+        assert_eq!(cutoff(daily, local("25T04:00"), &zone), Some(local("25T04:00")));
+        let both = Expiry { after_idle: Some(Duration::from_hours(1)), ..daily };
+        assert_eq!(cutoff(both, local("25T09:00"), &zone), Some(local("25T08:00")));
+        assert_eq!(cutoff(Expiry::default(), local("25T09:00"), &zone), None);
+    }
+}

@@ -1,0 +1,123 @@
+//! Everything that Yabby itself says in a chat. Notices are sent as plain text, so what they quote
+//! can never become markup. Details of the machine and the config are for the owner's eyes alone, and
+//! stay in English, as the log has them.
+
+mod words;
+
+use serde_json::{Map, Value};
+use yabby_config::QueueMode;
+use yabby_core::{Language, ModelErrorKind, Role, text};
+use yabby_runtime::Failure;
+use yabby_store::{Approval, Notice};
+
+pub(crate) use self::words::*;
+
+pub const HOW_TO_ADD_A_MODEL: &str = ADD_A_MODEL.0[Language::English as usize];
+
+/// A longer argument is shown in full by `yabby sessions show`.
+const MAX_ARGUMENT_CHARS: usize = 4_000;
+
+/// Whoever will see a notice.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reader {
+    pub(crate) language: Language,
+    /// The owner, and nobody else.
+    pub(crate) sees_details: bool,
+}
+
+impl Reader {
+    pub(crate) const LOG: Self = Self { language: Language::English, sees_details: true };
+
+    pub(crate) fn explain(self, summary: &str, cause: &str) -> String {
+        if self.sees_details {
+            CAUSE.with(self.language, &[&summary, &cause])
+        } else {
+            summary.to_owned()
+        }
+    }
+}
+
+pub(crate) fn for_owner(notice: &Notice, language: Language) -> String {
+    match notice {
+        Notice::Problem { text } => PROBLEM.with(language, &[text]),
+        Notice::BadConfig { problem } => BAD_CONFIG.with(language, &[problem]),
+        Notice::Approval { approval } => question(approval, language),
+        Notice::UnlistedRoom { key } => UNLISTED_ROOM.with(language, &[key]),
+        Notice::ChatMoved { from, to } => CHAT_MOVED.with(language, &[from, to]),
+    }
+}
+
+pub(crate) fn stopped(turns: usize, language: Language) -> String {
+    match turns.saturating_sub(1) {
+        0 => STOPPED.say(language).to_owned(),
+        waiting => STOPPED_WITH_WAITING.with(language, &[&waiting]),
+    }
+}
+
+pub(crate) fn queue_mode(mode: QueueMode) -> Words {
+    match mode {
+        QueueMode::Steer => STEERS,
+        QueueMode::Followup => FOLLOWS_UP,
+        QueueMode::Collect => COLLECTS,
+        QueueMode::Interrupt => INTERRUPTS,
+    }
+}
+
+/// Such as `20` or `0.5`.
+pub(crate) fn megabytes(bytes: usize) -> f64 {
+    (bytes as f64 / (1024.0 * 1024.0) * 1_000.0).round() / 1_000.0
+}
+
+pub(crate) fn question(approval: &Approval, language: Language) -> String {
+    let Approval { code, ask, session, requester, .. } = approval;
+    let asker = match requester.role {
+        Role::Owner => String::new(),
+        Role::Guest => FOR_GUEST.with(language, &[&requester.person]),
+    };
+    // Each by itself, so that a long one cannot push another out of sight.
+    let fields: Map<String, Value> = serde_json::from_str(&ask.call.arguments).unwrap_or_default();
+    let shown = fields.iter().map(|(name, value)| {
+        format!("  {name}: {}", text::abridge(&value.to_string(), MAX_ARGUMENT_CHARS))
+    });
+    let mut call = Vec::from_iter([ask.call.name.clone()].into_iter().chain(shown));
+    if fields.values().any(|value| value.to_string().chars().count() > MAX_ARGUMENT_CHARS) {
+        call.push(SEE_THE_REST.with(language, &[&format!("yabby sessions show {session}")]));
+    }
+    let answers = format!("/approve {code} once\n/approve {code} deny");
+    QUESTION.with(language, &[session.agent(), &asker, &call.join("\n"), &ask.reason, &answers])
+}
+
+pub(crate) fn failure(failure: &Failure, reader: Reader) -> String {
+    let language = reader.language;
+    match failure {
+        Failure::NoModel if reader.sees_details => ADD_A_MODEL.say(language).to_owned(),
+        Failure::NoModel => NO_MODEL.say(language).to_owned(),
+        Failure::Model(error) => {
+            reader.explain(model_failure(error.kind).say(language), &error.detail)
+        }
+        Failure::TooManySteps(steps) => TOO_MANY_STEPS.with(language, &[steps]),
+        Failure::TimedOut(limit) => TIMED_OUT.with(language, &[&text::span(*limit)]),
+        Failure::Parked(crashes) => PARKED.with(language, &[crashes]),
+        Failure::AudienceChanged => AUDIENCE_CHANGED.say(language).to_owned(),
+        Failure::NoSuchSkill { why: Some(why), .. } if reader.sees_details => {
+            UNUSABLE_SKILL.with(language, &[why])
+        }
+        Failure::NoSuchSkill { available, .. } if available.is_empty() => {
+            NO_SKILLS.say(language).to_owned()
+        }
+        Failure::NoSuchSkill { available, .. } => {
+            WHICH_SKILL.with(language, &[&available.join(", ")])
+        }
+        Failure::Workspace(why) => reader.explain(NO_WORKSPACE.say(language), why),
+    }
+}
+
+fn model_failure(kind: ModelErrorKind) -> Words {
+    match kind {
+        ModelErrorKind::Transient(_) => MODEL_DOWN,
+        ModelErrorKind::BadKey => BAD_KEY,
+        ModelErrorKind::OutOfCredit => OUT_OF_CREDIT,
+        ModelErrorKind::Overflow => OVERFLOW,
+        ModelErrorKind::Rejected => REJECTED,
+    }
+}

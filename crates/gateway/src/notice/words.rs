@@ -1,0 +1,343 @@
+//! Yabby's own words, in English, Traditional Chinese and Simplified Chinese.
+
+use std::fmt::Display;
+
+use yabby_core::Language;
+
+/// Each `{}` takes a value, in the same order in every language.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Words(pub(crate) [&'static str; Language::ALL.len()]);
+
+impl Words {
+    pub(crate) fn say(self, language: Language) -> &'static str {
+        self.0[language as usize]
+    }
+
+    pub(crate) fn with(self, language: Language, values: &[&dyn Display]) -> String {
+        let values = values.iter().map(ToString::to_string).chain([String::new()]);
+        self.say(language)
+            .split("{}")
+            .zip(values)
+            .map(|(text, value)| format!("{text}{value}"))
+            .collect()
+    }
+}
+
+macro_rules! words {
+    ($($(#[$doc:meta])* $name:ident: $english:literal, $traditional:literal, $simplified:literal;)*) => {
+        $($(#[$doc])* pub(crate) const $name: Words = Words([$english, $traditional, $simplified]);)*
+
+        #[cfg(test)]
+        const ALL: &[Words] = &[$($name),*];
+    };
+}
+
+words! {
+    // Getting in.
+    STRANGER:
+        "This bot is private. To be let in, ask its owner to run this within an hour:\n{}",
+        "這個機器人不對外開放。如需使用，請它的主人在一小時內執行：\n{}",
+        "这个机器人不对外开放。如需使用，请它的主人在一小时内运行：\n{}";
+    IF_IT_IS_YOURS:
+        "If it is yours, send the code that Yabby printed when it started.",
+        "如果你就是主人，請傳送 Yabby 啟動時顯示的代碼。",
+        "如果你就是主人，请发送 Yabby 启动时显示的代码。";
+    WRONG_CODE:
+        "That is not the code. `yabby status` shows it.",
+        "代碼不對。執行 `yabby status` 可以查看。",
+        "代码不对。运行 `yabby status` 可以查看。";
+    NEW_OWNER:
+        "You are now this bot's owner, and the code is spent. Say hello!",
+        "你已成為這個機器人的主人，代碼隨即失效。打聲招呼吧！",
+        "你已成为这个机器人的主人，代码随即失效。打个招呼吧！";
+    PAIRED:
+        "You can now write to this bot. What you sent before was not read, so send it again.",
+        "你現在可以使用這個機器人了。先前的訊息沒有被讀取，請再傳一次。",
+        "你现在可以使用这个机器人了。之前的消息没有被读取，请再发一次。";
+    TOO_FAST:
+        "You are writing too fast. This message was not taken, nor will others be for {}.",
+        "你傳得太快了。這則訊息沒有受理，接下來 {} 內的訊息也不會受理。",
+        "你发得太快了。这条消息没有受理，接下来 {} 内的消息也不会受理。";
+    OVERLOADED:
+        "Too many messages are waiting, so this one was not taken. Send it again once I have \
+         caught up, or send /stop.",
+        "等候中的訊息太多，這一則沒有受理。請等我處理完再傳一次，或傳送 /stop。",
+        "等候中的消息太多，这一条没有受理。请等我处理完再发一次，或发送 /stop。";
+    NO_AGENT:
+        "No agent is set up to answer this chat. Its owner can add a binding, or mark an agent as \
+         the default.",
+        "這個聊天室還沒有指定助理。主人可以新增 binding，或設定預設助理。",
+        "这个聊天还没有指定助理。主人可以添加 binding，或设置默认助理。";
+    UNLISTED_ROOM:
+        "You wrote to me in a room that the config does not list, so I kept quiet. To let me \
+         answer there, run:\nyabby config set {} '{\"enabled\":true}'",
+        "你在設定檔沒有列出的群組裡找我，所以我沒有回應。要讓我在那裡回覆，請執行：\n\
+         yabby config set {} '{\"enabled\":true}'",
+        "你在配置文件没有列出的群组里找我，所以我没有回应。要让我在那里回复，请运行：\n\
+         yabby config set {} '{\"enabled\":true}'";
+    CHAT_MOVED:
+        "The group {} has become the supergroup {}. It keeps its settings, conversation and files \
+         under the old id; you need change nothing.",
+        "群組 {} 已升級為超級群組 {}。設定、對話和檔案都沿用舊的 ID，不需要修改。",
+        "群组 {} 已升级为超级群组 {}。设置、对话和文件都沿用旧的 ID，不需要修改。";
+
+    // Commands.
+    HELP:
+        "Write to me as you would to anyone. Or use a command:",
+        "像平常聊天一樣跟我說話就好，也可以使用指令：",
+        "像平常聊天一样跟我说话就好，也可以使用命令：";
+    ABOUT_NEW: "Start a fresh conversation", "開始新的對話", "开始新的对话";
+    ABOUT_STOP:
+        "Stop what I am doing, and drop the messages that wait",
+        "停止目前的工作，並捨棄等候中的訊息",
+        "停止当前的工作，并丢弃等候中的消息";
+    ABOUT_STATUS: "The model and the size of this conversation", "查看模型和對話長度", "查看模型和对话长度";
+    ABOUT_WHOAMI: "Your id, role and session", "查看你的 ID、身分和工作階段", "查看你的 ID、身份和会话";
+    ABOUT_CONTEXT: "What is in the prompt: list or detail", "查看提示詞內容：list 或 detail", "查看提示词内容：list 或 detail";
+    ABOUT_SKILL: "Use the named skill, or list them", "使用指定的技能，或列出技能", "使用指定的技能，或列出技能";
+    ABOUT_QUEUE:
+        "What a message does while I am busy: steer, followup, collect, interrupt or reset",
+        "我在忙時如何處理新訊息：steer、followup、collect、interrupt 或 reset",
+        "我在忙时如何处理新消息：steer、followup、collect、interrupt 或 reset";
+    ABOUT_ACTIVATION:
+        "When I answer in this group: mention or always",
+        "我在這個群組何時回應：mention 或 always",
+        "我在这个群组何时回应：mention 或 always";
+    ABOUT_APPROVE:
+        "Settle a call that waits: its code, then once or deny",
+        "決定等候核准的操作：代碼，再加 once 或 deny",
+        "决定等候批准的操作：代码，再加 once 或 deny";
+    ABOUT_HELP: "This list", "列出指令", "列出命令";
+    USAGE: "Nothing was changed. Send one of:\n{}", "沒有任何變更。請傳送其中之一：\n{}", "没有任何更改。请发送其中之一：\n{}";
+    NEW_BY_ITSELF:
+        "Nothing was changed. Send /new by itself, and then your message.",
+        "沒有任何變更。請先單獨傳送 /new，再傳你的訊息。",
+        "没有任何更改。请先单独发送 /new，再发你的消息。";
+    STALE_COMMAND:
+        "This came while I was away, so I have not run it. If you still want it, send it again:\n{}",
+        "這個指令是我離線時收到的，所以沒有執行。如果仍然需要，請再傳一次：\n{}",
+        "这个命令是我离线时收到的，所以没有执行。如果仍然需要，请再发一次：\n{}";
+    ONLY_THE_OWNER: "Only the owner can do that.", "只有主人可以這麼做。", "只有主人可以这么做。";
+    NEW_SESSION:
+        "Started a fresh conversation. Memory files are kept.",
+        "已開始新的對話，記憶檔案都還在。",
+        "已开始新的对话，记忆文件都还在。";
+    STOPPED: "Stopped.", "已停止。", "已停止。";
+    STOPPED_WITH_WAITING:
+        "Stopped. Waiting messages dropped: {}.",
+        "已停止，並捨棄了 {} 則等候中的訊息。",
+        "已停止，并丢弃了 {} 条等候中的消息。";
+    STOPPED_ELSEWHERE:
+        "Your message was stopped from another chat or the terminal.",
+        "你的訊息已從另一個聊天室或終端機被停止。",
+        "你的消息已从另一个聊天或终端被停止。";
+    NOTHING_TO_STOP: "Nothing is running.", "目前沒有進行中的工作。", "当前没有进行中的工作。";
+    WHO_YOU_ARE:
+        "You: {}\nRole: {}\nChat: {}\nSession: {}",
+        "你：{}\n身分：{}\n聊天室：{}\n工作階段：{}",
+        "你：{}\n身份：{}\n聊天：{}\n会话：{}";
+    OWNER: "owner", "主人", "主人";
+    GUEST: "guest", "訪客", "访客";
+    ONLY_IN_GROUPS: "That is a setting for groups.", "這項設定只適用於群組。", "这项设置只适用于群组。";
+    ON_MENTION:
+        "Activation: mention. Here I answer only what is addressed to me.",
+        "回應方式：mention。在這裡我只回應提到我的訊息。",
+        "回应方式：mention。在这里我只回应提到我的消息。";
+    ON_EVERYTHING:
+        "Activation: always. Here I read every message, which costs a model call each.",
+        "回應方式：always。在這裡我會讀每一則訊息，每則都會呼叫一次模型。",
+        "回应方式：always。在这里我会读每一条消息，每条都会调用一次模型。";
+    STEERS:
+        "Queue mode: steer. A message that comes while I am busy joins that work.",
+        "佇列模式：steer。我在忙時收到的訊息會併入目前的工作。",
+        "队列模式：steer。我在忙时收到的消息会并入当前的工作。";
+    FOLLOWS_UP:
+        "Queue mode: followup. Each message that comes while I am busy gets its own answer afterwards.",
+        "佇列模式：followup。我在忙時收到的訊息，之後會逐一回覆。",
+        "队列模式：followup。我在忙时收到的消息，之后会逐一回复。";
+    COLLECTS:
+        "Queue mode: collect. Messages that come while I am busy get one answer afterwards.",
+        "佇列模式：collect。我在忙時收到的訊息，之後會一併回覆。",
+        "队列模式：collect。我在忙时收到的消息，之后会一并回复。";
+    INTERRUPTS:
+        "Queue mode: interrupt. A message that comes while I am busy ends that work.",
+        "佇列模式：interrupt。我在忙時收到的訊息會中斷目前的工作。",
+        "队列模式：interrupt。我在忙时收到的消息会中断当前的工作。";
+    SESSION_STATUS:
+        "Model: {}\nSession: {}\nContext: {} tokens (messages: {})\nTokens used: {} in ({} from cache), {} out",
+        "模型：{}\n工作階段：{}\n上下文：{} tokens（{} 則訊息）\n已用 tokens：輸入 {}（其中 {} 來自快取），輸出 {}",
+        "模型：{}\n会话：{}\n上下文：{} tokens（{} 条消息）\n已用 tokens：输入 {}（其中 {} 来自缓存），输出 {}";
+    OUT_OF: "{} of {}", "{} / {}", "{} / {}";
+    IDLE: "Now: idle", "目前：閒置", "当前：空闲";
+    WORKING: "Now: working, with {} waiting", "目前：處理中，另有 {} 則等候", "当前：处理中，另有 {} 条等候";
+    HEARTBEAT: "Heartbeat: {}", "心跳：{}", "心跳：{}";
+    GIVEN_UP: "Replies given up: {} ({})", "已放棄的回覆：{}（{}）", "已放弃的回复：{}（{}）";
+    UPTIME: "Yabby {}, up {}", "Yabby {}，已運作 {}", "Yabby {}，已运行 {}";
+    NEXT_PROMPT: "The next prompt: about {} tokens", "下一次的提示詞：約 {} tokens", "下一次的提示词：约 {} tokens";
+    LAST_REQUEST:
+        "The last request: {} tokens, {} of them from the cache",
+        "上一次請求：{} tokens，其中 {} 來自快取",
+        "上一次请求：{} tokens，其中 {} 来自缓存";
+    PREFIX_CHANGED: "The prefix last changed at {}", "前綴上次變動於 {}", "前缀上次变动于 {}";
+    PREFIX_WILL_CHANGE: "It will change next at {}", "下一次將變動於 {}", "下一次将变动于 {}";
+    MORE_DETAIL:
+        "/context detail lists each tool and skill too.",
+        "/context detail 會再列出每個工具和技能。",
+        "/context detail 会再列出每个工具和技能。";
+    UNUSABLE_SKILL: "That skill cannot be used: {}.", "這個技能無法使用：{}。", "这个技能无法使用：{}。";
+    NO_SKILLS: "There are no skills to use.", "目前沒有可用的技能。", "当前没有可用的技能。";
+    WHICH_SKILL: "Send /skill and one of these: {}", "請傳送 /skill 加上其中之一：{}", "请发送 /skill 加上其中之一：{}";
+
+    // Approvals.
+    QUESTION:
+        "Agent {} wants to run this{}:\n{}\nIt needs approval: {}\n\nWithin 30 minutes, send one of:\n{}",
+        "助理 {} 想要執行{}：\n{}\n需要核准的原因：{}\n\n請在 30 分鐘內傳送其中之一：\n{}",
+        "助理 {} 想要执行{}：\n{}\n需要批准的原因：{}\n\n请在 30 分钟内发送其中之一：\n{}";
+    FOR_GUEST: " for the guest {}", "（應訪客 {} 的要求）", "（应访客 {} 的要求）";
+    SEE_THE_REST: "(See the rest with: {})", "（完整內容請執行：{}）", "（完整内容请运行：{}）";
+    OWNER_ASKED:
+        "That needs the owner's approval. I have asked for it.",
+        "這需要主人核准，我已經問了。",
+        "这需要主人批准，我已经问了。";
+    NO_SUCH_APPROVAL:
+        "No call waits under that code. It may have been settled, or have expired.",
+        "沒有等候核准的操作使用這個代碼，可能已經處理或過期了。",
+        "没有等候批准的操作使用这个代码，可能已经处理或过期了。";
+    APPROVED: "Approved.", "已核准。", "已批准。";
+    DENIED: "Denied.", "已拒絕。", "已拒绝。";
+
+    // Files.
+    UNKNOWN_KIND: "I cannot read that kind of message.", "我無法讀取這種訊息。", "我无法读取这种消息。";
+    TOO_LARGE:
+        "{} is larger than the {} MB that I can take.",
+        "{} 超過我能接收的 {} MB 上限。",
+        "{} 超过我能接收的 {} MB 上限。";
+    NOT_FETCHED:
+        "I could not fetch and keep {}. Please send it again.",
+        "我無法下載並保存 {}，請再傳一次。",
+        "我无法下载并保存 {}，请再发一次。";
+    CANNOT_LISTEN:
+        "I cannot listen to voice notes. Please type it.",
+        "我聽不了語音訊息，請改用文字。",
+        "我听不了语音消息，请改用文字。";
+    NOT_TRANSCRIBED:
+        "I could not make out that voice note. Please send it again, or type it.",
+        "我沒能聽懂這則語音，請再傳一次或改用文字。",
+        "我没能听懂这条语音，请再发一次或改用文字。";
+    CANNOT_SEE: "My model cannot see images.", "我使用的模型看不到圖片。", "我使用的模型看不到图片。";
+    CANNOT_SEE_THIS:
+        "I cannot see {}. I can see JPEG, PNG, GIF and WebP images of up to 3.7 MB.",
+        "我看不到 {}。我只能看 3.7 MB 以內的 JPEG、PNG、GIF 和 WebP 圖片。",
+        "我看不到 {}。我只能看 3.7 MB 以内的 JPEG、PNG、GIF 和 WebP 图片。";
+    NOT_SENT: "I could not send {}: {}.", "我無法傳送 {}：{}。", "我无法发送 {}：{}。";
+    OVER_THE_LIMIT: "it is larger than {} MB", "檔案超過 {} MB", "文件超过 {} MB";
+    TOO_MANY_FILES: "one answer takes at most {} files", "一次回覆最多附 {} 個檔案", "一次回复最多附 {} 个文件";
+
+    // Answers that fall short.
+    /// Goes in front of a message, so it must be short and mean the same in every markup.
+    POSSIBLE_REPEAT: "(possible repeat)\n", "（可能重複）\n", "（可能重复）\n";
+    EMPTY_ANSWER:
+        "The model sent an empty answer. Please ask again.",
+        "模型沒有給出內容，請再問一次。",
+        "模型没有给出内容，请再问一次。";
+    KEPT_SILENT:
+        "The agent read your question and chose not to answer. Ask again if you need it to.",
+        "助理看過你的問題，但選擇不回答。如果需要回覆，請再問一次。",
+        "助理看过你的问题，但选择不回答。如果需要回复，请再问一次。";
+    CUT_SHORT:
+        "The answer was cut off at the model's length limit.",
+        "回覆達到模型的長度上限，已被截斷。",
+        "回复达到模型的长度上限，已被截断。";
+    DECLINED: "The model's provider declined to answer this.", "模型供應商拒絕回答這個問題。", "模型供应商拒绝回答这个问题。";
+    TOO_MANY_STEPS:
+        "I stopped after {} steps without finishing. Tell me to go on if you want me to.",
+        "我做了 {} 步還沒完成，先停下來了。要繼續的話請告訴我。",
+        "我做了 {} 步还没完成，先停下来了。要继续的话请告诉我。";
+    TIMED_OUT:
+        "I stopped after {} without finishing. Tell me to go on if you want me to.",
+        "我做了 {} 還沒完成，先停下來了。要繼續的話請告訴我。",
+        "我做了 {} 还没完成，先停下来了。要继续的话请告诉我。";
+
+    // Failures.
+    CAUSE: "{}\nCause: {}", "{}\n原因：{}", "{}\n原因：{}";
+    PROBLEM: "{}", "有件事需要你留意：\n{}", "有件事需要你留意：\n{}";
+    BAD_CONFIG:
+        "The config has a problem, so Yabby is running on the last one that worked.\n{}",
+        "設定檔有問題，Yabby 正沿用上一份可用的設定。\n{}",
+        "配置文件有问题，Yabby 正沿用上一份可用的配置。\n{}";
+    HEARTBEAT_FAILED:
+        "The heartbeat failed. You will not be told again until one has worked.\n{}",
+        "心跳執行失敗。在它恢復正常之前，不會再通知你。\n{}",
+        "心跳执行失败。在它恢复正常之前，不会再通知你。\n{}";
+    CRASHED:
+        "Yabby hit a bug of its own while answering this message. The log has the details. Please \
+         try again.",
+        "Yabby 處理這則訊息時發生內部錯誤，詳情記在日誌裡。請再試一次。",
+        "Yabby 处理这条消息时发生内部错误，详情记在日志里。请再试一次。";
+    PARKED:
+        "Yabby went down {} times while working on your message, so it has set that message aside. \
+         You can send it again.",
+        "Yabby 處理你的訊息時中斷了 {} 次，所以先把它擱置了。你可以再傳一次。",
+        "Yabby 处理你的消息时中断了 {} 次，所以先把它搁置了。你可以再发一次。";
+    AUDIENCE_CHANGED:
+        "Your access changed while Yabby was restarting, so your last message was not finished. \
+         Please send it again.",
+        "Yabby 重新啟動期間你的權限有變動，上一則訊息沒有處理完。請再傳一次。",
+        "Yabby 重启期间你的权限有变动，上一条消息没有处理完。请再发一次。";
+    NO_DATABASE: "This conversation's database cannot be used.", "這個對話的資料庫無法使用。", "这个对话的数据库无法使用。";
+    NO_WORKSPACE:
+        "The agent's workspace cannot be opened. Send your message again once it is back.",
+        "無法開啟助理的工作區。恢復後請再傳一次訊息。",
+        "无法打开助理的工作区。恢复后请再发一次消息。";
+    ADD_A_MODEL:
+        "No model is set up. Set one of these in the environment, or in the .env file in Yabby's \
+         home, where it takes effect at once:\n  ANTHROPIC_API_KEY=...\n  OPENAI_API_KEY=...   \
+         (with OPENAI_BASE_URL=... for a compatible server)\n  OLLAMA_HOST=127.0.0.1:11434",
+        "尚未設定模型。請在環境變數，或 Yabby 主目錄的 .env 檔（立即生效）設定其中之一：\n  \
+         ANTHROPIC_API_KEY=...\n  OPENAI_API_KEY=...（相容伺服器另加 OPENAI_BASE_URL=...）\n  \
+         OLLAMA_HOST=127.0.0.1:11434",
+        "尚未设置模型。请在环境变量，或 Yabby 主目录的 .env 文件（立即生效）设置其中之一：\n  \
+         ANTHROPIC_API_KEY=...\n  OPENAI_API_KEY=...（兼容服务器另加 OPENAI_BASE_URL=...）\n  \
+         OLLAMA_HOST=127.0.0.1:11434";
+    NO_MODEL:
+        "This bot has no model to answer with. Please tell its owner.",
+        "這個機器人還沒有可用的模型，請通知它的主人。",
+        "这个机器人还没有可用的模型，请通知它的主人。";
+    MODEL_DOWN:
+        "The model is not available just now. Your message is saved; write again in a while and I \
+         will pick it up.",
+        "模型暫時無法使用。你的訊息已保存，稍後再跟我說一聲，我會接著處理。",
+        "模型暂时无法使用。你的消息已保存，稍后再跟我说一声，我会接着处理。";
+    BAD_KEY:
+        "The model's provider refused the API key. Your message is saved.",
+        "模型供應商拒絕了 API 金鑰。你的訊息已保存。",
+        "模型供应商拒绝了 API 密钥。你的消息已保存。";
+    OUT_OF_CREDIT:
+        "The account with the model's provider is out of credit. Your message is saved.",
+        "模型供應商的帳戶額度已用完。你的訊息已保存。",
+        "模型供应商的账户余额不足。你的消息已保存。";
+    OVERFLOW:
+        "This conversation has grown too long for the model. Send /new to start a fresh one.",
+        "這段對話已超過模型能處理的長度。請傳送 /new 重新開始。",
+        "这段对话已超过模型能处理的长度。请发送 /new 重新开始。";
+    REJECTED:
+        "The model could not take this request. Your message is saved; if this goes on, /new may help.",
+        "模型無法處理這個請求。你的訊息已保存；如果一直這樣，可以試試 /new。",
+        "模型无法处理这个请求。你的消息已保存；如果一直这样，可以试试 /new。";
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_notice_takes_the_same_values_in_each_language_and_is_in_its_script() {
+        for words in ALL {
+            for language in Language::ALL {
+                let text = words.say(language);
+                assert_eq!(text.matches("{}").count(), words.0[0].matches("{}").count(), "{text}");
+                assert_eq!(language.after(text), language, "{text}");
+            }
+        }
+    }
+}

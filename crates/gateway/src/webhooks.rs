@@ -1,0 +1,71 @@
+//! Serves the channels' webhooks. Each channel checks who is calling.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use tokio::net::TcpListener;
+use yabby_core::{Intake, Reception, WebRequest};
+
+use crate::api::MAX_BODY_BYTES;
+use crate::status::Inspector;
+
+const TRY_PORT_AGAIN: Duration = Duration::from_secs(5);
+
+/// Takes every path, since a reload may change them.
+pub(crate) fn router(inspector: Arc<Inspector>) -> Router {
+    Router::new().fallback(take).layer(DefaultBodyLimit::max(MAX_BODY_BYTES)).with_state(inspector)
+}
+
+async fn take(
+    State(inspector): State<Arc<Inspector>>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: String,
+) -> (StatusCode, String) {
+    let path = uri.path().trim_end_matches('/');
+    let found = (inspector.receivers.lock().iter())
+        .find(|receiver| {
+            receiver.bot.webhook.as_ref().is_some_and(|own| own.path.trim_end_matches('/') == path)
+        })
+        .cloned();
+    let Some(receiver) = found.filter(|_| method == Method::POST) else {
+        return (StatusCode::NOT_FOUND, String::new());
+    };
+    let headers = headers
+        .iter()
+        .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())));
+    let response = receiver
+        .channel
+        .webhook(&WebRequest { headers: headers.collect(), body }, &*receiver)
+        .await;
+    (StatusCode::from_u16(response.status).unwrap_or(StatusCode::BAD_REQUEST), response.body)
+}
+
+/// Never returns. A port that is taken stops only the accounts that need it.
+pub(crate) async fn serve(inspector: Arc<Inspector>, port: u16) {
+    loop {
+        let served = async {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+            tracing::info!("webhooks are served on http://{}", listener.local_addr()?);
+            axum::serve(listener, router(inspector.clone())).await
+        };
+        if let Err(error) = served.await {
+            let why = format!(
+                "cannot listen on port {port} ({error}); free it, or set another webhookPort"
+            );
+            let receivers = inspector.receivers.lock().clone();
+            let is_on_it = |webhook: &yabby_config::Webhook| webhook.port == Some(port);
+            for receiver in
+                receivers.iter().filter(|r| r.bot.webhook.as_ref().is_some_and(is_on_it))
+            {
+                receiver.report(Reception::Failing(why.clone()));
+            }
+        }
+        tokio::time::sleep(TRY_PORT_AGAIN).await;
+    }
+}

@@ -1,0 +1,82 @@
+//! Files that come from a chat, kept where that chat's tools can read them.
+
+use std::path::{Path, PathBuf};
+
+use yabby_core::{Audience, Blob, text};
+
+use crate::disk::{self, FileError};
+use crate::view::View;
+
+const FOLDER: &str = "attachments";
+/// What anyone but the owner may fill.
+const MAX_FOLDER_BYTES: u64 = 1024 * 1024 * 1024;
+/// Four bytes each, with an ending and a number, stay within the 255 that a name may have.
+const MAX_STEM_CHARS: usize = 50;
+const MAX_ENDING_CHARS: usize = 10;
+
+impl View<'_> {
+    /// Returns its path. The same file is kept once, and another of its name gets a number.
+    pub fn keep_attachment(&self, file: &Blob) -> Result<String, FileError> {
+        let _guard = crate::files::CHANGING.lock();
+        let own = self.own(true)?;
+        own.create_dir_all(FOLDER)?;
+        let folder = own.open_dir(FOLDER)?;
+        let kept = disk::entries(&folder)?;
+        let (stem, ending) = safe_name(&file.name);
+        let size = file.bytes.len() as u64;
+        let (mut name, mut number) = (format!("{stem}{ending}"), 1);
+        while let Ok(other) = folder.symlink_metadata(&name) {
+            if other.is_file() && other.len() == size && *folder.read(&name)? == *file.bytes {
+                return Ok(format!("{FOLDER}/{name}"));
+            }
+            number += 1;
+            name = format!("{stem} ({number}){ending}");
+        }
+        let used: u64 = kept.iter().filter_map(|(_, size)| *size).sum();
+        if *self.audience() != Audience::Owner && used + size > MAX_FOLDER_BYTES {
+            return Err(FileError::FolderFull);
+        }
+        disk::replace_bytes(&folder, PathBuf::from(&name), &file.bytes)?;
+        Ok(format!("{FOLDER}/{name}"))
+    }
+
+    /// A file of any kind, for sending. `None` if it has more than `limit` bytes.
+    pub fn read_blob(&self, path: &str, limit: usize) -> Result<Option<Blob>, FileError> {
+        let (folder, inner) = self.locate(path)?;
+        let metadata = folder.metadata(&inner)?;
+        if !metadata.is_file() {
+            return Err(FileError::NotAFile);
+        } else if metadata.len() > limit as u64 {
+            return Ok(None);
+        }
+        let name = Path::new(path.trim()).file_name().unwrap_or_default().to_string_lossy();
+        Ok(Some(Blob { name: name.into_owned(), bytes: folder.read(inner)?.into() }))
+    }
+}
+
+/// One visible step of a path, as its stem and its ending.
+fn safe_name(name: &str) -> (String, String) {
+    let name = name.replace(|c: char| c.is_control() || c == '/' || c == '\\', "_");
+    let name = name.trim_matches(|c: char| c == '.' || c.is_whitespace());
+    let split =
+        name.rsplit_once('.').filter(|(_, ending)| ending.chars().count() <= MAX_ENDING_CHARS);
+    let (stem, ending) =
+        split.map_or((name, String::new()), |(stem, end)| (stem, format!(".{end}")));
+    (if stem.is_empty() { "file" } else { text::head(stem, MAX_STEM_CHARS) }.to_owned(), ending)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_in_its_folder_and_keeps_its_script() {
+        for (sent, stem, ending) in [
+            ("報價 單.pdf", "報價 單", ".pdf"),
+            ("../../SOUL.md", "_.._SOUL", ".md"),
+            ("..", "file", ""),
+        ] {
+            assert_eq!(safe_name(sent), (stem.to_owned(), ending.to_owned()));
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! `yabby pairing`
+
+use std::process::ExitCode;
+
+use yabby_config::Home;
+use yabby_core::{Person, Role};
+use yabby_gateway::Lifetime;
+use yabby_gateway::api::{Approve, Paired, Pairings};
+
+use crate::cli::Pairing;
+use crate::client::Client;
+use crate::{link, screen};
+
+pub(super) async fn run(home: &Home, command: Pairing) -> anyhow::Result<ExitCode> {
+    link::with_gateway(home, Lifetime::OneCommand, async |client, _| {
+        match command.clone() {
+            Pairing::List { channel, json } => list(client, channel.as_deref(), json).await?,
+            Pairing::Approve { channel, code, owner } => {
+                let role = if owner { Role::Owner } else { Role::Guest };
+                let Paired { person, account, .. } =
+                    client.pair(&Approve { channel, code, role }).await?;
+                screen::line(&match role {
+                    Role::Owner => format!("{person} is now the owner."),
+                    Role::Guest => {
+                        format!("{person} is now a guest of {account}, in a direct chat.")
+                    }
+                })?;
+            }
+            Pairing::Revoke { channel, id } => {
+                let person = Person::new(&channel.to_lowercase(), &id);
+                client.unpair(&person).await?;
+                screen::line(&format!("{person} is no longer paired."))?;
+                if let Some(code) = client.status().await?.owner_code {
+                    screen::line(&format!(
+                        "The bot has no owner. The new one-time code is {code}"
+                    ))?;
+                }
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+    .await
+}
+
+async fn list(client: &Client, channel: Option<&str>, json: bool) -> anyhow::Result<()> {
+    let is_wanted =
+        |person: &Person| channel.is_none_or(|name| person.channel.eq_ignore_ascii_case(name));
+    let Pairings { mut requests, mut paired } = client.pairings().await?;
+    requests.retain(|request| is_wanted(&request.person));
+    paired.retain(|paired| is_wanted(&paired.person));
+    if json {
+        return screen::json(&Pairings { requests, paired });
+    } else if requests.is_empty() && paired.is_empty() {
+        return Ok(screen::line("Nobody is asking to be let in, and nobody has been.")?);
+    }
+    let asking = requests.into_iter().map(|request| {
+        let state = format!("asking with code {}, as {:?}", request.code, request.name);
+        vec![request.person.to_string(), request.account, state]
+    });
+    let admitted =
+        paired.into_iter().map(|p| vec![p.person.to_string(), p.account, p.role.to_string()]);
+    let heading = ["PERSON", "ACCOUNT", "STATE"].map(str::to_owned).to_vec();
+    Ok(screen::table(&Vec::from_iter([heading].into_iter().chain(asking).chain(admitted)))?)
+}

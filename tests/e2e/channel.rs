@@ -1,0 +1,192 @@
+//! Putting any of the three platforms into a world.
+
+use serde_json::{Value, json};
+use yabby_fakes::{
+    Discord, Fake, FakeDiscord, FakeSlack, FakeTelegram, Fault, Message, Platform, Slack, Telegram,
+    Wire,
+};
+
+use crate::world::{GUEST, OTHER_GUEST, OWNER, Process, World};
+
+/// What Yabby's side of a platform looks like.
+pub(crate) trait Channel: Platform {
+    /// The words for a room and a thread in session keys.
+    const ROOM_KIND: &str = "channel";
+    const THREAD_KIND: &str = "thread";
+    /// The platform's names for two reactions.
+    const THUMBS_UP: &str = "👍";
+    const OK_HAND: &str = "👌";
+    const HAS_REPLIES: bool = true;
+    /// Whether a send with an unknown outcome can be repeated without showing twice.
+    const SENDS_ONCE: bool = true;
+    /// One way in which the platform refuses an edit for good.
+    const EDIT_REFUSED: Fault;
+
+    fn fake(world: &World) -> &Fake<Self>;
+    fn tokens() -> Value;
+    /// The part of the channel's config that lists a room with these settings.
+    fn listing(room: &str, settings: Value) -> Value;
+
+    fn room_key() -> String {
+        format!("agent:main:{}:{}:{}", Self::NAME, Self::ROOM_KIND, Self::ROOM.to_lowercase())
+    }
+
+    /// As `<channel>:<id>`.
+    fn address(user: i64) -> String {
+        format!("{}:{}", Self::NAME, Self::person(user))
+    }
+
+    fn folder_of(guest: i64) -> String {
+        format!("users/{}-{}", Self::NAME, Self::person(guest).to_lowercase())
+    }
+}
+
+impl Channel for Telegram {
+    const ROOM_KIND: &str = "group";
+    const THREAD_KIND: &str = "topic";
+    const SENDS_ONCE: bool = false;
+    const EDIT_REFUSED: Fault = Fault::Refuse(400, "Bad Request: message can't be edited");
+
+    fn fake(world: &World) -> &FakeTelegram {
+        &world.telegram
+    }
+
+    fn tokens() -> Value {
+        json!({ "botToken": FakeTelegram::TOKEN })
+    }
+
+    fn listing(room: &str, settings: Value) -> Value {
+        json!({ "groups": { room: settings } })
+    }
+}
+
+impl Channel for Slack {
+    const THUMBS_UP: &str = "+1";
+    const OK_HAND: &str = "ok_hand";
+    const HAS_REPLIES: bool = false;
+    const EDIT_REFUSED: Fault = Fault::Refuse(200, "edit_window_closed");
+
+    fn fake(world: &World) -> &FakeSlack {
+        &world.slack
+    }
+
+    fn tokens() -> Value {
+        json!({ "botToken": FakeSlack::BOT_TOKEN, "appToken": FakeSlack::APP_TOKEN })
+    }
+
+    fn listing(room: &str, settings: Value) -> Value {
+        json!({ "channels": { room: settings } })
+    }
+}
+
+impl Channel for Discord {
+    const EDIT_REFUSED: Fault = Fault::Refuse(400, "50083: Thread is archived");
+
+    fn fake(world: &World) -> &FakeDiscord {
+        &world.discord
+    }
+
+    fn tokens() -> Value {
+        json!({ "token": FakeDiscord::TOKEN })
+    }
+
+    fn listing(room: &str, settings: Value) -> Value {
+        json!({ "guilds": { Self::GUILD: { "channels": { room: settings } } } })
+    }
+}
+
+/// `user` addresses the bot in the first room.
+pub(crate) fn mention<P: Channel>(user: i64, text: &str) -> Message {
+    Message::in_room(P::ROOM, user, &format!("{} {text}", P::MENTION))
+}
+
+impl World {
+    /// With `P` as its one channel, and the first room listed.
+    pub(crate) fn of<P: Channel>() -> Self {
+        let mut world = Self::without_channels(Wire::OpenAi);
+        world.add::<P>();
+        world.list::<P>(P::ROOM, json!({}));
+        world
+    }
+
+    /// With all three channels.
+    pub(crate) fn of_all() -> Self {
+        let mut world = Self::new();
+        world.add::<Slack>();
+        world.add::<Discord>();
+        world
+    }
+
+    /// Adds a channel with an owner and two guests, no previews, and its pacing lifted.
+    pub(crate) fn add<P: Channel>(&mut self) {
+        self.tune::<P>(P::tokens());
+        self.tune::<P>(json!({
+            "apiRoot": P::fake(self).url(),
+            "dmPolicy": "allowlist",
+            "allowFrom": [P::person(GUEST), P::person(OTHER_GUEST)],
+            "streaming": { "mode": "off" },
+            "rateLimit": { "perSecond": 10_000, "perChatPerMinute": 6_000_000 },
+        }));
+        self.add_owner(P::address(OWNER));
+    }
+
+    /// Merges `patch` into the channel's config.
+    pub(crate) fn tune<P: Channel>(&mut self, patch: Value) {
+        self.configure(json!({ "channels": { P::NAME: patch } }));
+    }
+
+    pub(crate) fn list<P: Channel>(&mut self, room: &str, settings: Value) {
+        self.tune::<P>(P::listing(room, settings));
+    }
+
+    /// Starts the gateway, and waits until the platform has it listening.
+    pub(crate) async fn connect<P: Channel>(&self) -> (Process, &Fake<P>) {
+        let (daemon, fake) = (self.start().await, P::fake(self));
+        daemon.logs(&format!("{} is connected as ", P::NAME)).await;
+        fake.until("the bot to listen", P::is_receiving).await;
+        (daemon, fake)
+    }
+
+    /// Waits until all that was written has been dealt with, even if that was by ignoring it.
+    /// Discord has no acknowledgements, so this has the second guest ask for help afterwards.
+    pub(crate) async fn dealt_with<P: Channel>(&self) {
+        P::fake(self).ask(OTHER_GUEST, "/help").await;
+        P::fake(self).until("every acknowledgement", P::is_acknowledged).await;
+        self.idle().await;
+    }
+
+    /// Waits until the first channel reports a problem, and returns it.
+    pub(crate) async fn problem(&self) -> String {
+        let status = self.status_when(|status| status["channels"][0]["problem"].is_string()).await;
+        status["channels"][0]["problem"].as_str().unwrap().to_owned()
+    }
+
+    /// The same for a problem that says this: a first, vaguer one may come before it.
+    pub(crate) async fn problem_with(&self, words: &str) -> String {
+        let problem = |status: &Value| status["channels"][0]["problem"].to_string();
+        problem(&self.status_when(|status| problem(status).contains(words)).await)
+    }
+}
+
+/// Makes a test for each platform of each of these generic functions.
+macro_rules! on_every_platform {
+    ($($case:ident),+ $(,)?) => {$(
+        mod $case {
+            #[tokio::test]
+            async fn telegram() {
+                super::$case::<yabby_fakes::Telegram>().await;
+            }
+
+            #[tokio::test]
+            async fn slack() {
+                super::$case::<yabby_fakes::Slack>().await;
+            }
+
+            #[tokio::test]
+            async fn discord() {
+                super::$case::<yabby_fakes::Discord>().await;
+            }
+        }
+    )+};
+}
+pub(crate) use on_every_platform;

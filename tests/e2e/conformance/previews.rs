@@ -1,0 +1,182 @@
+//! A reply shows while it is written, and ends as one complete answer.
+
+use std::time::Duration;
+
+use serde_json::json;
+use yabby_fakes::{Fake, Fault, Gate, Message, Reply};
+
+use crate::channel::{Channel, mention, on_every_platform};
+use crate::world::{GUEST, OWNER, World, assert_lacks};
+
+const ANSWER: &str = "First part. Second part. The end.";
+/// Longer than it takes for a preview to begin or to catch up.
+const PREVIEW_TIME: Duration = Duration::from_millis(1_600);
+
+fn streaming<P: Channel>() -> World {
+    let mut world = World::of::<P>();
+    world.tune::<P>(json!({ "streaming": null }));
+    world
+}
+
+/// Scripts [`ANSWER`] with a gate after each of its first two sentences.
+fn in_three_parts(world: &World) -> [Gate; 2] {
+    let [first, second] = <[Gate; 2]>::default();
+    let reply = Reply::text(ANSWER).pausing_after("First part. ", &first);
+    world.model.script([reply.pausing_after("Second part. ", &second)]);
+    [first, second]
+}
+
+async fn glimpse<P: Channel>(chat: &Fake<P>, words: &str) {
+    chat.recorded(words, |record| record.glimpses.iter().any(|text| text.contains(words))).await;
+}
+
+async fn a_preview_grows_into_one_complete_message<P: Channel>() {
+    let world = streaming::<P>();
+    let (_daemon, chat) = world.connect::<P>().await;
+    for (message, place) in [
+        (Message::direct(OWNER, "go"), P::direct_chat(OWNER)),
+        (mention::<P>(GUEST, "go"), P::ROOM.to_owned()),
+    ] {
+        chat.change(|platform| platform.record_mut().glimpses.clear());
+        let gates = in_three_parts(&world);
+        chat.write(message);
+        for (words, gate) in ["First", "Second"].into_iter().zip(gates) {
+            glimpse(chat, words).await;
+            gate.open();
+        }
+        world.idle().await;
+        assert_eq!(chat.record().texts(&place), [ANSWER]);
+    }
+    assert_eq!(world.model.requests().len(), 2);
+}
+
+async fn a_long_reply_goes_on_from_its_preview<P: Channel>() {
+    let world = streaming::<P>();
+    let (gate, rest) = (Gate::default(), "好".repeat(5_000));
+    world.model.script([Reply::text(&format!("Look: {rest}")).pausing_after("Look: ", &gate)]);
+    let (_daemon, chat) = world.connect::<P>().await;
+    chat.write(mention::<P>(GUEST, "go"));
+    glimpse(chat, "Look").await;
+    gate.open();
+    world.idle().await;
+    let whole = chat.record().texts(P::ROOM).concat();
+    assert_eq!(whole.replace([' ', '\n'], ""), format!("Look:{rest}"));
+}
+
+async fn no_part_of_a_silent_reply_is_previewed<P: Channel>() {
+    let world = streaming::<P>();
+    let (_daemon, chat) = world.connect::<P>().await;
+    for token in ["**NO_REPLY**。", "HEARTBEAT_OK"] {
+        world.model.script([Reply::text(token).paced(Duration::from_millis(220))]);
+    }
+    let thread = chat.change(|platform| platform.open_thread(P::ROOM));
+    chat.write(mention::<P>(GUEST, "thanks"));
+    chat.write(mention::<P>(GUEST, "thanks").in_thread(&thread));
+    world.model.request(1).await;
+    world.idle().await;
+    assert_eq!(chat.record().glimpses, [""; 0]);
+}
+
+async fn no_part_of_a_tag_is_previewed_and_a_lookalike_arrives_whole<P: Channel>() {
+    let world = streaming::<P>();
+    world.write("bill.txt", "418");
+    let gates = <[Gate; 2]>::default();
+    let reply = Reply::text("NOTE: rent is due [[reply_to_current]]today\nMEDIA:bill.txt");
+    world
+        .model
+        .script([reply.pausing_after("[[reply_", &gates[0]).pausing_after("MED", &gates[1])]);
+    let (_daemon, chat) = world.connect::<P>().await;
+    chat.say(OWNER, "go");
+    for (words, gate) in ["due", "today"].into_iter().zip(gates) {
+        glimpse(chat, words).await;
+        gate.open();
+    }
+    world.idle().await;
+    let record = chat.record();
+    assert_eq!(record.texts(&P::direct_chat(OWNER)), ["NOTE: rent is due today"]);
+    assert!(!record.glimpses.iter().any(|text| text.contains(['[', 'M'])), "{record:?}");
+}
+
+async fn a_turn_that_ends_in_silence_takes_its_preview_back<P: Channel>() {
+    let world = streaming::<P>();
+    let gate = Gate::default();
+    let narration = Reply::text("Let me look. ").pausing_after("look. ", &gate);
+    world.model.script([narration.and_call("list", "{}"), Reply::text("NO_REPLY")]);
+    let (_daemon, chat) = world.connect::<P>().await;
+    chat.write(mention::<P>(GUEST, "thanks"));
+    glimpse(chat, "Let me").await;
+    gate.open();
+    let record = chat.recorded("the preview to go", |record| record.messages.is_empty()).await;
+    assert_lacks(record.glimpses.concat(), "NO_");
+}
+
+async fn a_rate_limit_on_an_edit_is_waited_out<P: Channel>() {
+    let world = streaming::<P>();
+    let gates = in_three_parts(&world);
+    let (_daemon, chat) = world.connect::<P>().await;
+    chat.write(mention::<P>(GUEST, "go"));
+    glimpse(chat, "First").await;
+    let limited = chat.record().edit_attempts.len();
+    chat.fail_edits([Fault::RetryAfter(2)]);
+    gates[0].open();
+    chat.recorded("the refused edit", |record| record.edit_attempts.len() > limited).await;
+    gates[1].open();
+    world.idle().await;
+    let record = chat.record();
+    assert_eq!(record.texts(P::ROOM), [ANSWER]);
+    let [refused, last] = record.edit_attempts[limited..] else { panic!("{record:?}") };
+    assert!(last - refused >= Duration::from_millis(1_990), "{:?}", last - refused);
+}
+
+async fn a_preview_that_cannot_be_edited_still_ends_in_the_answer<P: Channel>() {
+    let world = streaming::<P>();
+    let gates = in_three_parts(&world);
+    let (_daemon, chat) = world.connect::<P>().await;
+    chat.write(mention::<P>(GUEST, "go"));
+    glimpse(chat, "First").await;
+    chat.fail_edits(vec![P::EDIT_REFUSED; 9]);
+    gates.iter().for_each(Gate::open);
+    chat.recorded("only the answer", |record| record.texts(P::ROOM) == [ANSWER]).await;
+    assert_eq!(world.model.requests().len(), 1);
+}
+
+async fn a_kill_during_a_preview_leaves_one_complete_message<P: Channel>() {
+    let world = streaming::<P>();
+    let gates = in_three_parts(&world);
+    world.model.script([Reply::text(ANSWER)]);
+    let (daemon, chat) = world.connect::<P>().await;
+    chat.write(mention::<P>(GUEST, "go"));
+    glimpse(chat, "First").await;
+    gates[0].open();
+    glimpse(chat, "Second").await;
+    daemon.kill().await;
+
+    let _daemon = world.start().await;
+    glimpse(chat, ANSWER).await;
+    world.idle().await;
+    assert_eq!(chat.record().texts(P::ROOM), [ANSWER]);
+}
+
+async fn with_streaming_off_nothing_shows_early<P: Channel>() {
+    let world = World::of::<P>();
+    let gates = in_three_parts(&world);
+    let (_daemon, chat) = world.connect::<P>().await;
+    chat.say(OWNER, "go");
+    world.model.request(0).await;
+    assert!(!chat.reaches(PREVIEW_TIME, |platform| !platform.record().glimpses.is_empty()).await);
+    gates.iter().for_each(Gate::open);
+    world.idle().await;
+    assert_eq!(chat.record().glimpses, [ANSWER]);
+}
+
+on_every_platform!(
+    a_preview_grows_into_one_complete_message,
+    a_long_reply_goes_on_from_its_preview,
+    no_part_of_a_silent_reply_is_previewed,
+    no_part_of_a_tag_is_previewed_and_a_lookalike_arrives_whole,
+    a_turn_that_ends_in_silence_takes_its_preview_back,
+    a_rate_limit_on_an_edit_is_waited_out,
+    a_preview_that_cannot_be_edited_still_ends_in_the_answer,
+    a_kill_during_a_preview_leaves_one_complete_message,
+    with_streaming_off_nothing_shows_early,
+);
