@@ -1,0 +1,55 @@
+# A Slack app for Yabby, in Socket Mode. docs/slack.md has the steps.
+display_information:
+  name: Yabby
+  description: An AI agent that you define in Markdown
+features:
+  app_home:
+    home_tab_enabled: false
+    # Without these two, nobody can write to the bot directly.
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: false
+  bot_user:
+    display_name: Yabby
+    always_online: true
+  slash_commands:
+    - command: /yabby
+      description: Give Yabby a chat command
+      usage_hint: new | stop | status | help
+      should_escape: false
+oauth_config:
+  scopes:
+    bot:
+      - app_mentions:read
+      - commands
+      # Messages, live and from the history.
+      - channels:history
+      - groups:history
+      - im:history
+      - mpim:history
+      # Listing the bot's conversations, to catch up.
+      - channels:read
+      - groups:read
+      - im:read
+      - mpim:read
+      - chat:write
+      # The agent's name and icon on each message.
+      - chat:write.customize
+      # Opening a direct chat, as for a heartbeat's alert.
+      - im:write
+      - files:read
+      - files:write
+      - reactions:write
+      # People's names.
+      - users:read
+settings:
+  event_subscriptions:
+    bot_events:
+      - app_mention
+      - message.channels
+      - message.groups
+      - message.im
+      - message.mpim
+  socket_mode_enabled: true
+  org_deploy_enabled: false
+  # Yabby does not refresh tokens.
+  token_rotation_enabled: false
