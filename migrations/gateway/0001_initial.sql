@@ -54,10 +54,72 @@ CREATE TABLE outbox (
 CREATE INDEX outbox_waiting ON outbox (channel, account, chat, seq) WHERE finished_at IS NULL;
 CREATE INDEX outbox_lost ON outbox (finished_at) WHERE state IN ('unknown', 'failed');
 
--- When each agent's present heartbeat interval began.
 CREATE TABLE heartbeats (
     agent_id TEXT PRIMARY KEY,
-    since    INTEGER NOT NULL
+    -- When the present interval began.
+    since    INTEGER NOT NULL,
+    memory   TEXT -- JSON BeatMemory
+) STRICT, WITHOUT ROWID;
+
+-- What waits for an agent's next heartbeat.
+CREATE TABLE heartbeat_events (
+    seq      INTEGER PRIMARY KEY AUTOINCREMENT,
+    agent_id TEXT NOT NULL,
+    -- The row that brought it.
+    inbox_id TEXT NOT NULL UNIQUE,
+    errand   TEXT NOT NULL -- JSON Errand
+) STRICT;
+
+CREATE TABLE jobs (
+    id          TEXT NOT NULL UNIQUE,
+    -- These three repeat parts of `job`, to find it by.
+    creator     TEXT NOT NULL,
+    audience    TEXT NOT NULL,
+    is_declared INTEGER NOT NULL,
+    job         TEXT NOT NULL, -- JSON Job
+    revision    INTEGER NOT NULL,
+    -- NULL while it is paused or finished.
+    next_at     INTEGER,
+    -- Why, if it is.
+    paused      TEXT,
+    -- In a row, and the end of the backoff after the last.
+    failures    INTEGER NOT NULL,
+    not_before  INTEGER
+) STRICT;
+
+CREATE INDEX jobs_due ON jobs (next_at) WHERE next_at IS NOT NULL;
+CREATE INDEX jobs_by_creator ON jobs (creator);
+CREATE INDEX jobs_by_audience ON jobs (audience);
+CREATE INDEX jobs_declared ON jobs (is_declared) WHERE is_declared;
+
+-- One row for each time that a job was due.
+CREATE TABLE runs (
+    seq             INTEGER PRIMARY KEY,
+    job_id          TEXT NOT NULL,
+    due_at          INTEGER NOT NULL,
+    -- Above 1 only for the tail of a very long downtime.
+    count           INTEGER NOT NULL,
+    timing          TEXT NOT NULL, -- JSON Timing
+    recorded_at     INTEGER NOT NULL,
+    -- The rest is NULL or 0 for one that did not run.
+    inbox_id        TEXT,
+    starts          INTEGER NOT NULL DEFAULT 0,
+    outcome         TEXT,
+    detail          TEXT,
+    -- pending, then one of delivered, failed and unknown.
+    delivery        TEXT,
+    delivery_detail TEXT,
+    UNIQUE (job_id, due_at)
+) STRICT;
+
+CREATE UNIQUE INDEX runs_by_row ON runs (inbox_id) WHERE inbox_id IS NOT NULL;
+CREATE INDEX runs_going ON runs (job_id) WHERE inbox_id IS NOT NULL AND outcome IS NULL;
+
+-- The tokens that heartbeats, jobs and webhooks have used for each person, on the latest day.
+CREATE TABLE background_tokens (
+    person TEXT PRIMARY KEY,
+    day    TEXT NOT NULL,
+    tokens INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 -- People admitted through a code, beside those that the config names. A guest is admitted to

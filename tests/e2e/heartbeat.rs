@@ -62,12 +62,13 @@ async fn with_nowhere_to_deliver_status_says_so_and_no_model_is_called() {
 }
 
 #[tokio::test]
-async fn a_failing_heartbeat_tells_the_owner_once() {
+async fn a_failing_heartbeat_pauses_with_one_message_and_resumes_once_the_owner_is_answered() {
     let world = beating("- Check bills.md");
     let refusal = Reply::refuse(400, json!({}));
-    world.model.script([refusal.clone(), refusal, Reply::text("Back."), Reply::hang()]);
+    world.model.script([refusal.clone(), refusal.clone(), refusal]);
+    world.model.script([Reply::text("Here."), Reply::text("Back."), Reply::hang()]);
     let _daemon = world.start().await;
-    let shown = world.telegram.shown(OWNER, 2).await;
-    assert_has(&shown[0], "The heartbeat failed");
-    assert_eq!(shown[1], "Back.");
+    assert_has(&world.telegram.shown(OWNER, 1).await[0], "keeps failing, so it is paused");
+    world.telegram.ask(OWNER, "are you there?").await;
+    assert_eq!(world.telegram.shown(OWNER, 3).await[1..], ["Here.", "Back."]);
 }

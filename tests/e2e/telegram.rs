@@ -13,9 +13,11 @@ use crate::world::{GUEST, OTHER_GUEST, OWNER, STRANGER, World, assert_has, user_
 async fn a_poll_that_hangs_is_given_up_and_sending_does_not_pass_for_health() {
     let mut world = World::new();
     world.set("channels.telegram.pollTimeoutSeconds", 1);
-    world.set("agents.defaults.heartbeat.every", "1s");
-    world.set("agents.defaults.heartbeat.prompt", "Report.");
-    world.write("HEARTBEAT.md", "- report");
+    let payload = json!({ "kind": "message", "text": "tick" });
+    world.set(
+        "cron.jobs.tick",
+        json!({ "schedule": { "kind": "every", "everyMs": 1000 }, "payload": payload }),
+    );
     let daemon = world.start().await;
     world.status_when(|status| status["channels"][0]["lastContactAt"].is_string()).await;
 

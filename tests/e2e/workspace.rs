@@ -48,7 +48,7 @@ async fn a_fresh_conversation_wakes_once_to_its_own_last_two_days() {
     let mut world = World::new();
     // A zone in which it is around noon, so that the day cannot turn during the test.
     let now = SystemClock.now();
-    let hours_east = 12 - now.to_zoned(jiff::tz::TimeZone::UTC).hour();
+    let hours_east = 12 - now.to_zoned_datetime(jiff::tz::TimeZone::UTC).hour();
     let zone = format!("Etc/GMT{:+}", -hours_east);
     world.set("agents.defaults.userTimezone", zone.as_str());
     let today = now.in_tz(&zone).unwrap().date();

@@ -11,11 +11,12 @@ mod render_tests;
 mod slack;
 mod socket;
 mod telegram;
+mod webhook;
 
 use std::sync::Arc;
 
 use yabby_config::{Bot, Platform};
-use yabby_core::Channel;
+use yabby_core::{Account, Channel, Secret};
 
 /// The channel for one account. All its traffic goes through `http`, and so through that client's
 /// proxy. Nothing connects until it is asked to receive or send.
@@ -25,6 +26,11 @@ pub fn open(bot: &Bot, http: reqwest::Client) -> Arc<dyn Channel> {
         Platform::Slack => Arc::new(slack::Slack::new(bot.clone(), http)),
         Platform::Discord => Arc::new(discord::Discord::new(bot.clone(), http)),
     }
+}
+
+/// The channel through which jobs deliver to web addresses.
+pub fn webhook(token: Option<Secret>, http: reqwest::Client) -> Arc<dyn Channel> {
+    Arc::new(webhook::Webhook { account: Account::webhook(), token, http })
 }
 
 /// A JSON string, or an empty one for anything else.

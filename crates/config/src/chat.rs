@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use url::Url;
-use yabby_core::{Account, Address, AgentId, Language, Pace, Place, Secret, Sender};
+use yabby_core::{Account, Address, AgentId, Language, Pace, Person, Place, Secret, Sender};
 
 use crate::{DmPolicy, GroupPolicy, Ping, QueueMode, ReplyToMode, StreamingMode};
 
@@ -30,6 +30,35 @@ impl Platform {
     pub fn named(name: &str) -> Option<Self> {
         let name = if name == "tg" { "telegram" } else { name };
         Self::ALL.into_iter().find(|platform| platform.name() == name)
+    }
+
+    /// An id as the platform's events give it. Names are refused, because they can change hands.
+    pub fn id(self, written: &str) -> Result<String, String> {
+        let prefixed = written.trim().rsplit_once(':');
+        let (prefixes, id) = prefixed.unwrap_or(("", written.trim()));
+        let is_prefix = |prefix: &str| {
+            Self::named(prefix) == Some(self) || ["", "user", "channel", "role"].contains(&prefix)
+        };
+        let digits = id.strip_prefix('-').unwrap_or(id);
+        let (is_valid, hint) = match self {
+            Self::Slack => (
+                id.starts_with(|c: char| "UWBCGD".contains(c.to_ascii_uppercase()))
+                    && id.chars().all(|c| c.is_ascii_alphanumeric())
+                    && (id.contains(|c: char| c.is_ascii_digit()) || id == id.to_uppercase()),
+                "Ids look like U0123ABCD or C0123ABCD",
+            ),
+            _ => (
+                !digits.is_empty() && digits.bytes().all(|b| b.is_ascii_digit()),
+                "Ids are numbers",
+            ),
+        };
+        if (is_valid || id == "*") && prefixes.to_lowercase().split(':').all(is_prefix) {
+            return Ok(id.to_uppercase());
+        }
+        Err(format!(
+            "{written:?} is not a {self:?} id. {hint}, and never change hands as names do; the log \
+         shows the id of anyone who writes to the bot, and of the room"
+        ))
     }
 
     /// Where a user of this platform can be written to.
@@ -160,6 +189,12 @@ pub enum Closed {
 }
 
 impl RoomRules<'_> {
+    /// For when their roles are not known.
+    pub fn may_admit(&self, person: &Person) -> bool {
+        self.admits(&Sender::new(person.clone(), ""))
+            || self.senders.is_some_and(|senders| !senders.roles.is_empty())
+    }
+
     /// The owner needs no such leave.
     pub fn admits(&self, sender: &Sender) -> bool {
         self.senders.map_or(!self.is_private, |Senders { users, roles }| {

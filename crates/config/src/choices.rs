@@ -183,7 +183,30 @@ pub enum DmScope {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum HeartbeatTarget {
     Owner,
+    /// The direct chat in which the owner last wrote.
+    Last,
+    Telegram,
+    Slack,
+    Discord,
     None,
+}
+
+/// Whether commands may run. Default `ask`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ExecMode {
+    Deny,
+    /// Each that an agent wants needs the owner's approval.
+    Ask,
+    Full,
+}
+
+/// Default `agent`.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum MappingAction {
+    Agent,
+    Wake,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]

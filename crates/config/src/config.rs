@@ -12,7 +12,8 @@ use url::Url;
 use yabby_core::{Account, AgentId, ChatKind, Person, Secret};
 
 use crate::{
-    Api, Bot, ContextInjection, DmScope, Home, HookEvent, Identity, Messages, Problem, Reset,
+    Api, Bot, ContextInjection, Cron, DmScope, ExecMode, Heartbeat, Home, HookEvent, Identity,
+    Messages, Problem, Reset, Webhooks,
 };
 
 #[derive(Debug)]
@@ -28,6 +29,10 @@ pub struct Config {
     pub messages: Messages,
     pub resets: Resets,
     pub transcription: Transcription,
+    pub cron: Cron,
+    pub webhooks: Option<Webhooks>,
+    /// The models that a job, a webhook or a heartbeat may ask for, by each name for them.
+    pub models: BTreeMap<String, Model>,
     /// Short names for `provider/model`.
     pub aliases: BTreeMap<String, String>,
     pub time_zone: TimeZone,
@@ -60,6 +65,17 @@ impl Config {
 
     pub fn bot(&self, account: &Account) -> Option<&Bot> {
         self.bots.iter().find(|bot| bot.account == *account)
+    }
+
+    pub fn model(&self, name: &str) -> Result<&Model, String> {
+        let unlisted =
+            || format!("the config lists no model {name:?}; add it to agents.defaults.models");
+        self.models.get(name.trim()).ok_or_else(unlisted)
+    }
+
+    /// The IANA name of `userTimezone`, or else of the host's zone.
+    pub fn zone_name(&self) -> &str {
+        self.time_zone.iana_name().unwrap_or("UTC")
     }
 
     /// The named agent, or the default one. The error lists those that there are.
@@ -107,6 +123,7 @@ pub struct Agent {
     pub history_limit: u8,
     /// A tool must pass every one of these.
     pub tool_rules: Vec<ToolRule>,
+    pub exec_mode: ExecMode,
     pub heartbeat: Option<Heartbeat>,
     pub max_steps: usize,
     pub turn_timeout: Duration,
@@ -152,26 +169,24 @@ pub struct SkillEntry {
 pub struct Hook {
     pub name: String,
     pub events: Vec<HookEvent>,
-    pub program: PathBuf,
-    pub arguments: Vec<String>,
-    pub env: BTreeMap<String, Secret>,
-    pub timeout: Duration,
+    pub program: Program,
     /// Empty for all agents.
     pub agents: Vec<AgentId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub path: PathBuf,
+    pub arguments: Vec<String>,
+    /// Besides these it inherits only `PATH`, `HOME`, `LANG` and `TZ`.
+    pub env: BTreeMap<String, Secret>,
+    pub timeout: Duration,
 }
 
 #[derive(Clone, Debug)]
 pub struct ToolRule {
     pub allow: Vec<String>,
     pub deny: Vec<String>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Heartbeat {
-    pub every: Duration,
-    pub prompt: Option<String>,
-    /// False for `target: "none"`.
-    pub to_owner: bool,
 }
 
 #[derive(Clone, Debug)]

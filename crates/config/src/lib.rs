@@ -5,10 +5,12 @@
 //! fills in `${VAR}`, `typing` gives the rest the types of `file`, and `resolve` applies defaults
 //! and checks it. `edit` changes a key, and `watch` notices changes.
 
+mod background;
 mod chat;
 mod choices;
 mod config;
 mod document;
+mod draft;
 pub mod edit;
 mod environment;
 mod file;
@@ -24,24 +26,29 @@ mod watch;
 
 use std::path::Path;
 
+pub use background::{ActiveHours, BeatTarget, Cron, Heartbeat, Mapping, Webhooks};
 pub use chat::{
     Access, Bot, ByChannel, Closed, Connection, Credentials, Messages, Platform, RoomRules, Webhook,
 };
 use choices::GroupPolicy;
 pub use choices::{
-    Api, ContextInjection, DmPolicy, DmScope, HookEvent, Ping, QueueMode, ReplyToMode, Reset,
-    StreamingMode,
+    Api, ContextInjection, DmPolicy, DmScope, ExecMode, HookEvent, Ping, QueueMode, ReplyToMode,
+    Reset, StreamingMode,
 };
 pub use config::{
-    Agent, Binding, Config, Expiry, Gateway, Heartbeat, Hook, Model, ModelId, Resets, Routing,
+    Agent, Binding, Config, Expiry, Gateway, Hook, Model, ModelId, Program, Resets, Routing,
     SkillEntry, Skills, StartupContext, ToolRule, Transcription,
 };
 use document::{Draft, Node};
+pub use draft::{
+    DeliveryDraft, JobDraft, NeedDraft, PayloadDraft, ScheduleDraft, can_wait_for_heartbeat,
+};
 pub use environment::{Environment, GATEWAY_TOKEN_VARIABLE};
 pub use home::Home;
 pub use identity::Identity;
 use problem::Report;
 pub use problem::{ConfigError, Problem};
+pub use scalar::Id;
 pub use watch::Watcher;
 
 /// Loads the home's config. A home without one gets the defaults.

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use jiff::fmt::friendly::SpanParser;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// An id, with or without quotes.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value")]
-pub(crate) struct Id(pub(crate) String);
+pub struct Id(pub String);
 
 impl TryFrom<Value> for Id {
     type Error = &'static str;

@@ -42,7 +42,7 @@ fn plain_words(message: &str) -> String {
     let expected = match expected {
         "u16" => "a whole number up to 65535",
         "u8" => "a whole number up to 255",
-        "u32" | "usize" => "a whole number",
+        "u32" | "usize" | "i64" => "a whole number",
         "f64" => "a number",
         "a nonzero u32" | "a nonzero usize" => "a whole number above 0",
         "a sequence" => "a list in [ and ]",

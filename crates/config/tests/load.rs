@@ -55,8 +55,8 @@ fn each_mistake_names_its_line_its_key_and_its_fix() {
         ("gateway: { auth: { password: 'x' } }", "gateway.auth.password: Yabby does not know"),
         ("gateway: { bind: 'lan' }", "gateway.bind: `lan` is not supported; expected `loopback`"),
         (
-            "tools: { exec: {} }",
-            "tools.exec: Yabby does not know this key and it may govern access",
+            "tools: { elevated: {} }",
+            "tools.elevated: Yabby does not know this key and it may govern access",
         ),
         ("plugins: { x: { denyList: [] } }", "plugins.x.denyList: Yabby does not know"),
         ("session: { scope: 'global' }", "session.scope: `global` is not supported"),
@@ -136,7 +136,7 @@ fn a_workspace_may_not_hold_the_home_or_another_workspace() {
 #[test]
 fn other_unknown_keys_and_unneeded_variables_only_warn() {
     let config = load(
-        "{ update: { checkOnStart: false }, hooks: { enabled: false },
+        "{ update: { checkOnStart: false }, hooks: { presets: [] },
            channels: { signal: { allowFrom: [] }, telegram: { enabled: false, botToken: '${BOT}' } },
            models: { providers: { spare: { apiKey: '${SPARE}' } } },
            agents: { defaults: { model: { primary: 'ollama/a', fallbacks: [] } } } }",
@@ -144,7 +144,7 @@ fn other_unknown_keys_and_unneeded_variables_only_warn() {
     let warnings: Vec<String> = config.unwrap().warnings.iter().map(|w| w.to_string()).collect();
     let keys: Vec<&str> =
         warnings.iter().map(|warning| warning.split(": ").nth(1).unwrap()).collect();
-    let unknown = ["update", "hooks.enabled", "channels.signal", "agents.defaults.model.fallbacks"];
+    let unknown = ["update", "hooks.presets", "channels.signal", "agents.defaults.model.fallbacks"];
     let unset = ["channels.telegram.botToken", "models.providers.spare.apiKey"];
     assert_eq!(keys, [&unknown[..], &unset].concat());
 }

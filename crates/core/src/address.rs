@@ -23,6 +23,11 @@ impl Account {
     pub fn terminal() -> Self {
         Self::default_on("terminal")
     }
+
+    /// Web addresses that call Yabby, or that it calls.
+    pub fn webhook() -> Self {
+        Self::default_on("webhook")
+    }
 }
 
 impl fmt::Display for Account {
@@ -57,7 +62,8 @@ impl Address {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ChatKind {
     Direct,
     /// A room whose threads are called topics.

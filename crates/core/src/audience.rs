@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Person;
+use crate::{Account, Person};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,6 +27,13 @@ impl fmt::Display for Role {
 pub struct Requester {
     pub role: Role,
     pub person: Person,
+}
+
+impl Requester {
+    /// Whoever has the terminal, the config or the gateway token is the owner.
+    pub fn terminal() -> Self {
+        Self { role: Role::Owner, person: Person::new(&Account::terminal().channel, "local") }
+    }
 }
 
 /// Who will see the answer, which decides what may be read.

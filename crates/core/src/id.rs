@@ -79,11 +79,17 @@ impl SessionKey {
 
     pub fn kind(&self) -> SessionKind {
         match self.rest.split(':').next() {
-            Some("cron") => SessionKind::Cron,
+            Some("cron" | "hook") => SessionKind::Cron,
             Some("subagent") => SessionKind::SubAgent,
             _ if self.rest == "main:heartbeat" => SessionKind::Heartbeat,
             _ => SessionKind::Chat,
         }
+    }
+
+    /// Whether its turns see those before them. Work that recurs does not, which keeps each run small.
+    pub fn has_history(&self) -> bool {
+        !matches!(self.kind(), SessionKind::Heartbeat | SessionKind::Cron)
+            || self.rest.starts_with("cron:session:")
     }
 
     /// The part after the agent's id.

@@ -21,7 +21,7 @@ pub enum Parsed {
 }
 
 /// Where a message was written, in all the detail that access rules and bindings can name.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Place {
     pub address: Address,
     pub kind: ChatKind,
@@ -66,7 +66,9 @@ pub struct Inbound {
     pub is_caught_up: bool,
     /// By a native mention, by replying to the bot, or by being its command.
     pub names_bot: bool,
-    /// The text of the message that this one replies to.
+    /// It is in a thread that a message of the bot's began.
+    pub is_under_own_message: bool,
+    /// The text of the message that this one replies to or passes on.
     pub quoted: Option<String>,
     pub attachments: Vec<Attachment>,
     /// Set if the platform has cut what was sent into several messages, and more may follow.
@@ -85,6 +87,7 @@ impl Inbound {
             sent_at: None,
             is_caught_up: false,
             names_bot: false,
+            is_under_own_message: false,
             quoted: None,
             attachments: Vec::new(),
             part_of: None,
@@ -111,6 +114,8 @@ pub struct Attachment {
     pub handle: Option<String>,
     /// The same for a smaller copy of an image.
     pub reduced: Option<String>,
+    /// It belongs to the message that this one replies to or passes on.
+    pub is_quoted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,7 +149,11 @@ impl Remark {
 
     /// `None` for what is no message. `seen_at` stands in for a time that the event lacks.
     pub fn of(message: &Inbound, seen_at: Timestamp) -> Option<Self> {
-        let names = message.attachments.iter().map(|file| format!("\n(attached: {})", file.name));
+        let names = message
+            .attachments
+            .iter()
+            .filter(|file| !file.is_quoted)
+            .map(|file| format!("\n(attached, and not shown to you: {})", file.name));
         // A bot often says everything in its cards, and a person's quotation is only a pointer.
         let room = if message.sender.is_bot { Self::MAX_CHARS } else { Self::MAX_QUOTED_CHARS };
         let quoted =

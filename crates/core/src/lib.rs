@@ -9,10 +9,12 @@ mod clock;
 mod encoding;
 mod id;
 mod inbound;
+mod job;
 mod language;
 mod message;
 mod outbound;
 mod provider;
+mod schedule;
 mod secret;
 pub mod text;
 mod tool;
@@ -29,11 +31,13 @@ pub use id::{AgentId, InboxId, SessionKey, SessionKind};
 pub use inbound::{
     Attachment, AttachmentKind, Inbound, OWN_MENTION, Parsed, Place, Remark, Sender, Series,
 };
+pub use job::{Cause, ChatName, Destination, Errand, Job, Need, Payload, SessionTarget, Task};
 pub use language::Language;
 pub use message::{Answer, Ask, Finish, Image, Message, Source, ToolCall, ToolResult, Usage};
 pub use outbound::{
     Act, Blob, Dialect, Face, MenuEntry, Piece, Postmark, Profile, Repeat, SendError,
 };
 pub use provider::{ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink, Provider};
+pub use schedule::{Schedule, Timetable, time_zone};
 pub use secret::{Secret, mask_secrets};
-pub use tool::{Mount, Replay, Tool, ToolContext, ToolSpec};
+pub use tool::{Caller, Mount, Replay, Tool, ToolContext, ToolSpec};

@@ -44,6 +44,8 @@ pub enum Message {
 pub enum Source {
     /// What a heartbeat told this conversation's chat.
     Heartbeat,
+    /// What a job or a webhook told it.
+    Errand,
     /// The latest daily notes, at the start of a fresh conversation.
     Startup,
     Hook,
@@ -62,6 +64,7 @@ impl Source {
     pub fn label(self) -> &'static str {
         match self {
             Self::Heartbeat => "Your heartbeat sent this to the chat",
+            Self::Errand => "Sent to this chat for you",
             Self::Startup => "Your latest daily notes, as background",
             Self::Hook => "Context for the next message",
             Self::Skill => "Follow this skill for the next message",

@@ -47,6 +47,8 @@ pub struct ModelRequest<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum Preview<'a> {
     Text(&'a str),
+    /// The model has begun a tool call, so the text so far was no answer.
+    Calling,
     /// The model call failed and will be made again, so the text so far is void.
     Retrying(&'a str),
     Tool(&'a str),

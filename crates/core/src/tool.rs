@@ -6,13 +6,18 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Audience;
+use crate::{AgentId, Audience, InboxId, Place, Requester};
 
 #[async_trait]
 pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
 
     fn replay(&self) -> Replay;
+
+    /// Why the owner must approve this call first, if they must.
+    async fn question(&self, _context: &ToolContext, _arguments: &Value) -> Option<String> {
+        None
+    }
 
     /// `arguments` have passed the spec's schema. Either text goes to the model.
     async fn call(&self, context: &ToolContext, arguments: Value) -> Result<String, String>;
@@ -46,6 +51,20 @@ pub struct ToolContext {
     /// or to its databases.
     pub home: PathBuf,
     pub mounts: Vec<Mount>,
+    /// `None` outside a turn.
+    pub caller: Option<Caller>,
+}
+
+/// The turn that makes a call.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub turn: InboxId,
+    pub agent: AgentId,
+    pub requester: Requester,
+    /// The platform's chat that it answers in.
+    pub place: Option<Place>,
+    /// A person's message began it.
+    pub is_attended: bool,
 }
 
 /// A skill from outside the workspace's `skills/`, shown there read-only as `skills/@<name>/`.

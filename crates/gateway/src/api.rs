@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use yabby_core::{Account, AgentId, InboxId, Person, Role, SessionKey, Usage};
 pub use yabby_runtime::Outlook;
+pub use yabby_scheduler::{JobOutcome, JobRequest};
 use yabby_store::Outcome;
 
 /// `POST` a [`Say`], and get one [`Event`] per line.
@@ -20,7 +21,20 @@ pub const STATUS: &str = "/api/v1/status";
 /// `/<channel>:<id>` appended to undo a pairing.
 pub const PAIRINGS: &str = "/api/v1/pairings";
 
+/// `POST` a [`JobRequest`], and get a [`JobOutcome`].
+pub const CRON: &str = "/api/v1/cron";
+/// `POST` a [`SystemEvent`].
+pub const EVENTS: &str = "/api/v1/events";
+
 pub const MAX_BODY_BYTES: usize = 1024 * 1024;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SystemEvent {
+    pub text: String,
+    /// `now` or `next-heartbeat`.
+    pub mode: String,
+    pub agent: Option<String>,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Say {
@@ -89,6 +103,8 @@ pub struct Status {
     pub owner_code: Option<String>,
     pub channels: Vec<ChannelStatus>,
     pub agents: Vec<AgentStatus>,
+    /// How many are stored.
+    pub jobs: u32,
     pub queues: Queues,
 }
 
@@ -157,7 +173,8 @@ pub struct AgentStatus {
 #[serde(rename_all = "camelCase")]
 pub struct HeartbeatStatus {
     pub every_seconds: u64,
-    pub delivers_to: Option<Person>,
+    /// As `<account>:<chat>`.
+    pub delivers_to: Option<String>,
     /// Why its beats call no model.
     pub idle_because: Option<String>,
     pub last_at: Option<Timestamp>,

@@ -2,25 +2,29 @@
 
 use yabby_config::{QueueMode, Reset};
 use yabby_core::{Language, MenuEntry, OWN_MENTION};
+use yabby_scheduler::JobRequest;
 
 use crate::code;
 use crate::notice::{self, Words};
 
+const CRON_FORMS: &str = "/cron\n/cron runs ID\n/cron run ID\n/cron pause ID\n/cron resume ID\n/cron rm ID\n/cron zone Asia/Taipei";
+
 /// Each command's name, whether words may follow it, and what it does.
-const MENU: [(&str, bool, Words); 10] = [
+const MENU: [(&str, bool, Words); 11] = [
     ("new", false, notice::ABOUT_NEW),
     ("stop", false, notice::ABOUT_STOP),
     ("status", false, notice::ABOUT_STATUS),
     ("whoami", false, notice::ABOUT_WHOAMI),
     ("context", true, notice::ABOUT_CONTEXT),
     ("skill", true, notice::ABOUT_SKILL),
+    ("cron", true, notice::ABOUT_CRON),
     ("queue", true, notice::ABOUT_QUEUE),
     ("activation", true, notice::ABOUT_ACTIVATION),
     ("approve", true, notice::ABOUT_APPROVE),
     ("help", false, notice::ABOUT_HELP),
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) enum Command {
     Reset(Reset),
     Stop,
@@ -35,14 +39,24 @@ pub(crate) enum Command {
     Queue(Setting<QueueMode>),
     /// Whether a mention is needed.
     Activation(Setting<bool>),
+    Cron(Box<JobRequest>),
     Approve {
         code: String,
-        granted: bool,
+        decision: Decision,
     },
+    ForgetApprovals,
     /// `/new` with more after it, which would be lost with the conversation that it ends.
     NewWithText,
     /// A command with the wrong words after it, and its right forms.
     Misused(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Decision {
+    Once,
+    /// This very call, for this requester, from now on.
+    Always,
+    Deny,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +74,7 @@ impl Command {
         let words: Vec<String> = tail.split_whitespace().take(4).map(str::to_lowercase).collect();
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let (name, rest) = words.split_first()?;
+        let approve = |code: &str, decision| Self::Approve { code: code::as_typed(code), decision };
         Some(match (*name, rest) {
             ("new", []) => Self::Reset(Reset::New),
             ("reset", []) => Self::Reset(Reset::Reset),
@@ -88,22 +103,47 @@ impl Command {
             ("activation", _) => {
                 Self::Misused("/activation mention\n/activation always\n/activation reset")
             }
-            ("approve", [code, word @ ("once" | "deny")]) => {
-                Self::Approve { code: code::as_typed(code), granted: *word == "once" }
-            }
-            ("approve", _) => Self::Misused("/approve CODE once\n/approve CODE deny"),
+            ("cron", _) => cron(rest)
+                .map_or(Self::Misused(CRON_FORMS), |request| Self::Cron(Box::new(request))),
+            ("approve", ["forget"]) => Self::ForgetApprovals,
+            ("approve", [code, "once"]) => approve(code, Decision::Once),
+            ("approve", [code, "always"]) => approve(code, Decision::Always),
+            ("approve", [code, "deny"]) => approve(code, Decision::Deny),
+            ("approve", _) => Self::Misused(
+                "/approve CODE once\n/approve CODE always\n/approve CODE deny\n/approve forget",
+            ),
             _ => return None,
         })
     }
 
     /// Such a command may no longer be wanted if it arrives late.
     pub(crate) fn changes_something(&self) -> bool {
-        use Command::{Activation, Approve, Queue, Reset, Stop};
-        matches!(
-            self,
-            Reset(_) | Stop | Approve { .. } | Queue(Setting::Set(_)) | Activation(Setting::Set(_))
-        )
+        match self {
+            Self::Queue(setting) => *setting != Setting::Show,
+            Self::Activation(setting) => *setting != Setting::Show,
+            Self::Cron(request) => {
+                !matches!(**request, JobRequest::List { .. } | JobRequest::Runs { .. })
+            }
+            other => matches!(
+                other,
+                Self::Reset(_) | Self::Stop | Self::Approve { .. } | Self::ForgetApprovals
+            ),
+        }
     }
+}
+
+fn cron(words: &[&str]) -> Option<JobRequest> {
+    let id = words.get(1).copied().unwrap_or_default().to_owned();
+    Some(match words {
+        [] | ["list"] => JobRequest::List { limit: 30 },
+        ["runs", _] => JobRequest::Runs { id, limit: 10 },
+        ["run", _] => JobRequest::Run { id },
+        ["pause", _] => JobRequest::Pause { id },
+        ["resume", _] => JobRequest::Resume { id },
+        ["rm" | "remove", _] => JobRequest::Remove { id },
+        ["zone", _] => JobRequest::SetZone { zone: id },
+        _ => return None,
+    })
 }
 
 /// A message without the mention in front of it.

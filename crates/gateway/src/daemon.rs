@@ -125,10 +125,11 @@ impl Gateway {
         lifetime: Lifetime,
     ) -> Result<Self, GatewayError> {
         let (setups, live) = watch::channel(Arc::new(setup));
-        let live = Live(live);
+        let (live, preferences) = (Live(live), Arc::new(Preferences::load(store.clone()).await?));
         let inspector = Arc::new(Inspector {
-            admission: Admission::open(live.clone(), store.clone()).await?,
-            preferences: Arc::new(Preferences::load(store.clone()).await?),
+            admission: Admission::open(live.clone(), store.clone(), preferences.clone()).await?,
+            traffic: Mutex::default(),
+            preferences,
             receivers: Mutex::default(),
             config_problem: Mutex::default(),
             started_at: clock.now(),
@@ -237,8 +238,7 @@ async fn start_work(
 
 /// The tasks that bring new work. Each may be dropped at any point, so a reload just replaces them.
 fn start_intake(inspector: &Arc<Inspector>) -> Tasks {
-    let (setup, store, clock) =
-        (inspector.live.now(), inspector.store.clone(), inspector.clock.clone());
+    let setup = inspector.live.now();
     let (mut tasks, mut receivers) = (Tasks::new(), Vec::new());
     for bot in &setup.config.bots {
         let Some(channel) = setup.channel(&bot.account) else { continue };
@@ -260,9 +260,8 @@ fn start_intake(inspector: &Arc<Inspector>) -> Tasks {
         });
     }
     *inspector.receivers.lock() = receivers;
-    tasks.spawn(async move {
-        Ok(persist(|| yabby_scheduler::run(&setup.config, &store, &*clock)).await?)
-    });
+    let jobs = inspector.jobs(&setup);
+    tasks.spawn(async move { Ok(persist(|| yabby_scheduler::run(&jobs)).await?) });
     tasks
 }
 

@@ -1,7 +1,7 @@
 //! Where a message would go, for `yabby route`.
 
 use serde::Serialize;
-use yabby_config::{Closed, Config, Platform};
+use yabby_config::{Bot, Closed, Config, DmPolicy, Platform};
 use yabby_core::{Account, Address, AgentId, ChatKind, Person, Place, Role, Sender, SessionKey};
 use yabby_store::{GatewayStore, StoreError};
 
@@ -54,14 +54,26 @@ pub async fn explain_route(config: &Config, supposed: Supposition) -> Result<Exp
     let address = Address { account, chat: peer.clone(), thread };
     let place = Place { space, ..Place::new(address, kind) };
     let sender = Sender { roles, ..Sender::new(Person::new(platform.name(), &peer), "") };
-    let (role, former_id) =
+    let (role, is_paired, former_id) =
         recall(config, &place, &sender).await.map_err(|error| error.to_string())?;
 
     let arrival = Arrival { place: &place, former_id: former_id.as_deref(), sender: &sender, role };
     let (route, rule) =
         arrival.route(config).ok_or("no binding matches, and no agent is the default")?;
+    let is_let_in = |bot: &Bot| match bot.access.dm_policy {
+        DmPolicy::Disabled => false,
+        policy => {
+            role == Role::Owner
+                || policy == DmPolicy::Open
+                || bot.access.allow_from.contains(&peer)
+                || (is_paired && policy == DmPolicy::Pairing)
+        }
+    };
     let obstacle = match config.bot(&place.address.account) {
         None => Some(format!("the config has no account {}", place.address.account)),
+        Some(bot) if !is_room && !is_let_in(bot) => {
+            Some("dmPolicy does not let this person in".to_owned())
+        }
         Some(bot) => {
             bot.room(&place, arrival.former_id).closed.filter(|_| is_room).map(
                 |closed| match closed {
@@ -82,18 +94,21 @@ pub async fn explain_route(config: &Config, supposed: Supposition) -> Result<Exp
     })
 }
 
-/// The sender's role if they are let in, and the chat's former id.
+/// The sender's role if they are let in, whether they are paired, and the chat's former id.
 async fn recall(
     config: &Config,
     place: &Place,
     sender: &Sender,
-) -> Result<(Role, Option<String>), StoreError> {
+) -> Result<(Role, bool, Option<String>), StoreError> {
     let store = GatewayStore::inspect(&config.home.gateway_database())?;
     let owners = admission::owners(config, store.as_ref()).await?;
     let is_owner = owners.iter().any(|owner| owner.person == sender.person);
-    let former_id = match store {
-        Some(store) => Preferences::load(store).await?.former_id(&place.address),
-        None => None,
-    };
-    Ok((if is_owner { Role::Owner } else { Role::Guest }, former_id))
+    let role = if is_owner { Role::Owner } else { Role::Guest };
+    let Some(store) = store else { return Ok((role, false, None)) };
+    let is_paired = store
+        .pairings()
+        .await?
+        .iter()
+        .any(|p| p.person == sender.person && p.account == place.address.account);
+    Ok((role, is_paired, Preferences::load(store).await?.former_id(&place.address)))
 }

@@ -15,11 +15,17 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceBuilder;
 use tower::limit::GlobalConcurrencyLimitLayer;
-use yabby_core::{InboxId, Person, SessionKey};
+use yabby_config::can_wait_for_heartbeat;
+use yabby_core::{
+    Audience, Cause, ChatName, Destination, Errand, InboxId, Payload, Person, Requester,
+    SessionKey, SessionTarget, Task,
+};
+use yabby_scheduler::{Actor, JobError};
 use yabby_store::{Pairing, PairingRequest, StoreError, Wake};
 
 use crate::api::{
-    self, Approve, Cancel, Done, Event, Look, Outlook, Paired, Pairings, Say, Status,
+    self, Approve, Cancel, Done, Event, JobOutcome, JobRequest, Look, Outlook, Paired, Pairings,
+    Say, Status, SystemEvent,
 };
 use crate::outlook::outlook;
 use crate::status::Inspector;
@@ -62,6 +68,8 @@ pub(crate) fn router(server: Server) -> Router {
         .route(api::MESSAGES, post(say))
         .route(api::CANCEL, post(cancel))
         .route(api::PROMPT, post(prompt))
+        .route(api::CRON, post(cron))
+        .route(api::EVENTS, post(event))
         .route(api::MISSED, post(missed))
         .route(api::STATUS, get(status))
         .route(api::PAIRINGS, get(pairings).post(pair))
@@ -202,6 +210,49 @@ async fn prompt(State(server): Shared, Json(look): Json<Look>) -> Result<Json<Ou
     let (setup, owners) = (live.now(), admission.owners());
     let next = outlook(&setup.config, &setup.runtime, &owners, &**clock, look).await;
     next.map(Json).map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))
+}
+
+async fn cron(
+    State(server): Shared,
+    Json(request): Json<JobRequest>,
+) -> Result<Json<JobOutcome>, Refusal> {
+    let (requester, occasion) = (Requester::terminal(), InboxId::generate());
+    let actor = Actor { requester, audience: Audience::Owner, agent: None, place: None, occasion };
+    let jobs = server.inspector.jobs(&server.inspector.live.now());
+    if jobs.config.cron.is_enabled {
+        // A gateway that runs for one command has no scheduler to have done this.
+        jobs.take_declared().await?;
+    }
+    jobs.handle(&actor, request).await.map(Json).map_err(|error| match error {
+        JobError::Store(error) => error.into(),
+        JobError::Missing(id) => Refusal(
+            StatusCode::NOT_FOUND,
+            format!("there is no job {id}; `yabby cron list` shows them"),
+        ),
+        JobError::Invalid(why) => Refusal(StatusCode::BAD_REQUEST, why),
+    })
+}
+
+async fn event(State(server): Shared, Json(event): Json<SystemEvent>) -> Result<(), Refusal> {
+    let (Inspector { store, clock, live, .. }, bad) =
+        (&*server.inspector, |why| Refusal(StatusCode::BAD_REQUEST, why));
+    let text = Some(event.text)
+        .filter(|text| !text.trim().is_empty())
+        .ok_or_else(|| bad("the text is empty".to_owned()))?;
+    let task = Task {
+        agent: live.now().config.choose_agent(event.agent.as_deref()).map_err(bad)?,
+        creator: Requester::terminal(),
+        made_in: None,
+        payload: Payload::SystemEvent {
+            text,
+            can_wait: can_wait_for_heartbeat(&event.mode).map_err(bad)?,
+        },
+        session: SessionTarget::Current,
+        destination: Destination::Chat(ChatName::default()),
+        needs: Vec::new(),
+    };
+    let wake = Wake::Errand(Box::new(Errand { task, cause: Cause::Script }));
+    Ok(store.add(InboxId::generate(), wake, clock.now()).await?)
 }
 
 async fn missed(State(server): Shared) -> Result<Json<Vec<String>>, Refusal> {

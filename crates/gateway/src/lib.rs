@@ -6,10 +6,12 @@
 
 mod admission;
 pub mod api;
+mod calls;
 mod code;
 mod command;
 mod daemon;
 mod delivery;
+mod directory;
 mod dispatch;
 mod explain;
 mod heartbeat;
@@ -29,6 +31,7 @@ mod terminal;
 mod webhooks;
 
 pub use daemon::{Gateway, GatewayError, Lifetime, Reloader, Signals};
+pub use directory::jobs;
 pub use explain::{Explanation, Supposition, explain_route};
 pub use notice::HOW_TO_ADD_A_MODEL;
 pub use outlook::stopped_outlook;

@@ -7,7 +7,7 @@ use yabby_store::{GatewayStore, Layer};
 
 use crate::api::{Look, Owner};
 use crate::notice::Reader;
-use crate::{admission, heartbeat, notice, terminal};
+use crate::{admission, heartbeat, notice};
 
 /// Stands where the next message will.
 pub(crate) const PLACEHOLDER: &str = "(the next message)";
@@ -41,8 +41,11 @@ pub(crate) async fn outlook(
     let (requester, presumed) = presume(config, &session, owners);
     let stored = agent.audience_of(session.clone()).await.map_err(|error| error.to_string())?;
     let (origin, text) = match session.kind() {
-        SessionKind::Heartbeat => (Origin::Heartbeat, heartbeat::prompt(agent.settings())),
-        _ => (Origin::Chat(Box::default()), PLACEHOLDER),
+        SessionKind::Heartbeat => (
+            Origin::Unattended(heartbeat::CAUSE.to_owned()),
+            heartbeat::Briefing::default().message(agent.settings(), &Audience::Owner),
+        ),
+        _ => (Origin::Chat(Box::default()), PLACEHOLDER.to_owned()),
     };
     let turn = Turn {
         id: InboxId::generate(),
@@ -52,7 +55,8 @@ pub(crate) async fn outlook(
             Some(guest @ Audience::Guest(_)) if presumed != Audience::Owner => guest,
             other => other.filter(|_| session.kind() != SessionKind::Chat).unwrap_or(presumed),
         },
-        text: look.message.unwrap_or_else(|| text.to_owned()),
+        text: look.message.unwrap_or(text),
+        place: None,
         received_at: clock.now(),
         session,
         requester,
@@ -71,13 +75,13 @@ fn presume(config: &Config, session: &SessionKey, owners: &[Owner]) -> (Requeste
     let parts: Vec<&str> = session.rest().split(':').collect();
     let place = parts.iter().position(|part| matches!(*part, "direct" | "group" | "channel"));
     let Some((at, peer)) = place.and_then(|at| Some((at, *parts.get(at + 1)?))) else {
-        return (terminal::requester(), Audience::Owner);
+        return (Requester::terminal(), Audience::Owner);
     };
     // A key names no channel under dmScope "per-peer".
     let usual = config.bots.first().map_or("telegram", |bot| &bot.account.channel);
     let channel = if at == 0 { usual } else { parts[0] };
     if parts[at] != "direct" {
-        return (terminal::requester(), Audience::Group(format!("{channel}-{peer}")));
+        return (Requester::terminal(), Audience::Group(format!("{channel}-{peer}")));
     }
     let linked = config.routing.linked_names.iter().find(|(_, name)| *name == peer);
     let id = linked.map_or(peer, |(account, _)| account.rsplit(':').next().unwrap_or(account));

@@ -4,8 +4,9 @@
 use std::collections::HashMap;
 
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 use yabby_config::QueueMode;
-use yabby_core::{Account, Address, Language, Person, SessionKey};
+use yabby_core::{Account, Address, AgentId, Language, Person, Place, Requester, Role, SessionKey};
 use yabby_store::{GatewayStore, Notice, StoreError};
 
 use crate::persist::persist;
@@ -13,6 +14,8 @@ use crate::persist::persist;
 const ACTIVATION: &str = "activation";
 const FORMER_ID: &str = "former_id";
 const LANGUAGE: &str = "language";
+const LAST_CHAT: &str = "last_chat";
+const APPROVED: &str = "approved";
 const QUEUE: &str = "queue";
 
 pub(crate) struct Preferences {
@@ -88,6 +91,49 @@ impl Preferences {
         self.set(LANGUAGE, person.to_string(), Some(language.tag())).await
     }
 
+    pub(crate) fn owners_last_chat(&self) -> Option<Place> {
+        serde_json::from_str(&self.get(LAST_CHAT, String::new())?).ok()
+    }
+
+    pub(crate) async fn set_owners_last_chat(&self, place: &Place) -> Result<(), StoreError> {
+        if self.owners_last_chat().as_ref() == Some(place) {
+            return Ok(());
+        }
+        self.set(LAST_CHAT, String::new(), Some(&json!(place).to_string())).await
+    }
+
+    /// Whether the owner has approved this very call for good.
+    pub(crate) fn is_approved(
+        &self,
+        agent: &AgentId,
+        requester: &Requester,
+        tool: &str,
+        arguments: &Value,
+    ) -> bool {
+        self.get(APPROVED, call_name(agent, requester, tool, arguments)).is_some()
+    }
+
+    pub(crate) async fn approve(
+        &self,
+        agent: &AgentId,
+        requester: &Requester,
+        tool: &str,
+        arguments: &Value,
+    ) -> Result<(), StoreError> {
+        self.set(APPROVED, call_name(agent, requester, tool, arguments), Some("")).await
+    }
+
+    /// Returns how many there were.
+    pub(crate) async fn forget_approvals(&self) -> Result<usize, StoreError> {
+        let calls = Vec::from_iter(
+            self.values.lock().keys().filter(|key| key.0 == APPROVED).map(|key| key.1.clone()),
+        );
+        for call in &calls {
+            self.set(APPROVED, call.clone(), None).await?;
+        }
+        Ok(calls.len())
+    }
+
     /// The id that the chat had before it moved, which still names its session and its folder.
     pub(crate) fn former_id(&self, chat: &Address) -> Option<String> {
         self.get(FORMER_ID, format!("{}/{}", chat.account.channel, chat.chat))
@@ -104,4 +150,16 @@ impl Preferences {
         let notice = Notice::ChatMoved { from: from.to_owned(), to: to.to_owned() };
         persist(|| self.store.add_notice(Some(format!("moved:{to}")), notice.clone(), now)).await
     }
+}
+
+/// The owner is one requester wherever they ask, and in their jobs and heartbeats too.
+fn call_name(agent: &AgentId, requester: &Requester, tool: &str, arguments: &Value) -> String {
+    let who = if requester.role == Role::Owner {
+        "owner".to_owned()
+    } else {
+        requester.person.to_string()
+    };
+    let mut arguments = arguments.clone();
+    arguments.sort_all_objects();
+    format!("{agent} {who} {tool} {arguments}")
 }

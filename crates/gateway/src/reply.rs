@@ -6,10 +6,12 @@ use yabby_core::text;
 
 /// As [`letters`] gives them. The first is `{"action": "NO_REPLY"}`.
 const CONTROL_WORDS: [&str; 3] = ["ACTIONNOREPLY", "NOREPLY", "HEARTBEATOK"];
+/// As they must be spelt to count within a longer answer.
+const TOKENS: [&str; 4] = ["NO_REPLY", "HEARTBEAT_OK", "NO\\_REPLY", "HEARTBEAT\\_OK"];
 const MEDIA: &str = "MEDIA:";
 /// More than any control word takes with its dressing, or any tag.
 const MAX_TOKEN_CHARS: usize = 64;
-const SENTENCE_ENDS: [char; 6] = ['.', '!', '?', '。', '！', '？'];
+const CLAUSE_ENDS: &str = ".!?,;。！？，；";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Reply {
@@ -55,7 +57,7 @@ impl Reply {
         let (mut kept, mut rest) = (String::new(), line);
         while let Some((before, tail)) = rest.split_once("[[") {
             kept += before;
-            let is_in_code = kept.matches('`').count() % 2 == 1;
+            let is_in_code = kept.matches('`').count() % 2 == 1 && tail.contains('`');
             let tag = text::head(tail, MAX_TOKEN_CHARS).split_once("]]").map(|(tag, _)| tag);
             match tag.filter(|tag| !is_in_code && self.take_tag(tag)) {
                 Some(tag) => {
@@ -137,7 +139,7 @@ impl Sieve {
             let is_tag = rest == "[" || (rest.starts_with("[[") && !rest.contains("]]"));
             let begins_word = !(before.ends_with(|c: char| c.is_ascii_alphanumeric())
                 || c.is_whitespace()
-                || SENTENCE_ENDS.contains(c));
+                || CLAUSE_ENDS.contains(*c));
             is_tag || (begins_word && !letters(rest).is_empty() && may_be_control(rest))
         };
         let held = line.char_indices().skip_while(|(at, _)| *at < tail_at).find(may_begin_token);
@@ -159,9 +161,19 @@ impl Sieve {
             return self.reply.text += &line;
         }
         let untagged = self.reply.without_tags(line.trim_end_matches('\n'));
-        let media = untagged.trim_start_matches([' ', '*']).strip_prefix(MEDIA);
-        if let Some(named) = media.filter(|_| !untagged.starts_with("    ")) {
-            let named = named.trim_matches(|c: char| c.is_whitespace() || "*`\"'<>".contains(c));
+        let named = untagged
+            .trim_start_matches([' ', '*'])
+            .strip_prefix(MEDIA)
+            .filter(|_| !untagged.starts_with("    "));
+        let named = named
+            .map(|named| named.trim_matches(|c: char| c.is_whitespace() || "*`\"'<>".contains(c)));
+        // "MEDIA: BBC and Reuters" names no file.
+        let has_ending = |named: &str| {
+            named.rsplit_once('.').is_some_and(|(_, end)| !end.is_empty() && !end.contains(' '))
+        };
+        if let Some(named) =
+            named.filter(|named| has_ending(named) || !named.contains([' ', '、', '，']))
+        {
             return self.reply.media.extend((!named.is_empty()).then(|| named.to_owned()));
         }
         let kept = without_controls(&untagged);
@@ -173,13 +185,14 @@ impl Sieve {
     }
 }
 
+/// What models put in front of a token.
 fn is_dressing(c: char) -> bool {
-    c.is_whitespace() || "*_`\\\"'.!。！:{}".contains(c)
+    c.is_whitespace() || "*_\"'([（「『【“".contains(c)
 }
 
 /// In upper case, without the marks that models put around and within a control word.
 fn letters(text: &str) -> String {
-    text.chars().filter(|c| !is_dressing(*c)).map(|c| c.to_ascii_uppercase()).collect()
+    text.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_uppercase()).collect()
 }
 
 fn may_be_control(text: &str) -> bool {
@@ -188,32 +201,46 @@ fn may_be_control(text: &str) -> bool {
     CONTROL_WORDS.iter().any(|word| word.starts_with(rest))
 }
 
+/// Whether a whole answer is only control words, in any case. "No reply." and "Heartbeat: OK" are not.
 fn is_control(text: &str) -> bool {
     let bare = letters(text);
     let rest = CONTROL_WORDS.iter().fold(bare.clone(), |rest, word| rest.replace(word, ""));
-    // "No reply." may be a real answer.
-    let is_marked = text.contains('_') || bare.starts_with('H');
-    is_marked && !bare.is_empty() && rest.is_empty()
+    (text.contains('_') || text.contains("HEARTBEAT OK")) && !bare.is_empty() && rest.is_empty()
 }
 
-/// A line without the control words that are its first or last sentence, or that trail it bare.
-/// Within a sentence they are only being talked about.
+/// A line without the control words at its edges. Within a sentence they are only being talked about.
 fn without_controls(mut line: &str) -> &str {
-    loop {
-        let body = line.trim_end_matches(|c: char| !c.is_alphanumeric());
-        let sentence = body.rsplit(SENTENCE_ENDS).next().unwrap_or_default();
-        let word =
-            body.rsplit(|c: char| c.is_whitespace() || !c.is_ascii()).next().unwrap_or_default();
-        let [by_sentence, by_word] =
-            [sentence, word].map(|last| line.split_at(body.len() - last.len()));
-        let is_trailing = !by_word.1.contains(['`', '"', '.', '。'])
-            && !by_word.0.trim_end().ends_with([':', '：']);
-        line = match line.split_once(SENTENCE_ENDS) {
-            _ if is_control(by_sentence.1) => by_sentence.0.trim_end(),
-            _ if is_trailing && is_control(by_word.1) => by_word.0.trim_end(),
-            Some((first, rest)) if first.contains('_') && is_control(first) => rest.trim_start(),
-            _ => return line,
-        };
+    while let Some(shorter) =
+        after_control(line).or_else(|| before_control(line)).filter(|_| !line.starts_with("    "))
+    {
+        line = shorter;
+    }
+    line
+}
+
+fn after_control(line: &str) -> Option<&str> {
+    let rest =
+        TOKENS.iter().find_map(|token| line.trim_start_matches(is_dressing).strip_prefix(token))?;
+    let Some(next_word) = rest.find(char::is_alphanumeric) else { return Some("") };
+    let (gap, words) = rest.split_at(next_word);
+    match gap.rmatch_indices(|c| CLAUSE_ENDS.contains(c) || ":：-–—".contains(c)).next() {
+        Some((at, mark)) => Some(rest.split_at(at + mark.len()).1.trim_start()),
+        None => (gap.starts_with(' ') && !words.starts_with(char::is_lowercase))
+            .then(|| rest.trim_start()),
+    }
+}
+
+fn before_control(line: &str) -> Option<&str> {
+    let (body, after) = line.split_at(line.trim_end_matches(|c: char| !c.is_alphanumeric()).len());
+    let before = TOKENS.iter().find_map(|token| body.strip_suffix(token))?;
+    let said = before.trim_end_matches(is_dressing);
+    let is_alone = said.trim_matches('`').is_empty();
+    let is_quoted = after.contains(['`', '"', '.', '。']) || said.ends_with([':', '：', '=', '`']);
+    let is_bare = !is_quoted && !before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    if is_alone {
+        Some("")
+    } else {
+        (is_bare || said.ends_with(|c| CLAUSE_ENDS.contains(c))).then_some(said)
     }
 }
 

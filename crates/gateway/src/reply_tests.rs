@@ -1,6 +1,6 @@
 use super::*;
 
-const SILENT: [&str; 10] = [
+const SILENT: [&str; 14] = [
     "NO_REPLY",
     " no_reply. ",
     "**NO_REPLY**。",
@@ -8,14 +8,21 @@ const SILENT: [&str; 10] = [
     "NO_REPLY NO_REPLY",
     "HEARTBEAT\\_OK",
     "HEARTBEAT OK",
+    "NO_REPLY，",
+    "（NO_REPLY）",
+    "[NO_REPLY]",
+    "NO_REPLY 🦞",
     "```\nNO_REPLY\n```",
     "{\"action\": \"NO_REPLY\"}",
     "[[reply_to_current]] NO_REPLY",
 ];
 
-const DRESSED: [(&str, &str); 9] = [
+const DRESSED: [(&str, &str); 12] = [
     ("Done.\n\n**NO_REPLY**", "Done."),
     ("Done NO_REPLY", "Done"),
+    ("HEARTBEAT_OK - rent is due", "rent is due"),
+    ("HEARTBEAT_OK，房租到期", "房租到期"),
+    ("A lone ` [[reply_to_current]] mark", "A lone ` mark"),
     ("HEARTBEAT_OK\n**Rent** is due", "**Rent** is due"),
     ("HEARTBEAT_OK. Rent is due", "Rent is due"),
     ("房租今天到期。HEARTBEAT_OK", "房租今天到期。"),
@@ -41,6 +48,12 @@ fn tokens_go_and_anything_else_is_delivered() {
     for whole in [
         "NOTE: rent is due",
         "No reply.",
+        "Disk: OK\nHeartbeat: OK\nMemory: 91%",
+        "**Heartbeat:** OK",
+        "The sender should be no_reply",
+        "Set it:\n\n    status = NO_REPLY",
+        "**MEDIA:** BBC, CNN and Reuters",
+        "NO_REPLY is what I say for silence",
         "To stay quiet I answer with `NO_REPLY`.",
         "Rent is unpaid. Everything else: HEARTBEAT_OK",
         "See [[wiki page]], a[[0]] and `[[react:👍]]`",

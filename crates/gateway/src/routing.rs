@@ -79,6 +79,14 @@ impl Arrival<'_> {
         Some((if is_direct { self.direct(agent, routing, scope) } else { self.room(agent) }, rule))
     }
 
+    pub(crate) fn route_to(&self, agent: &AgentId, Config { routing, .. }: &Config) -> Route {
+        if self.place.kind == ChatKind::Direct {
+            self.direct(agent, routing, routing.dm_scope)
+        } else {
+            self.room(agent)
+        }
+    }
+
     fn room(&self, agent: &AgentId) -> Route {
         let Place { address, kind, is_private_thread, .. } = self.place;
         let (channel, chat) = (&address.account.channel, self.former_id.unwrap_or(&address.chat));

@@ -15,6 +15,8 @@ pub struct Setup {
     pub(crate) tokens: Vec<Secret>,
     /// One permit for each turn that may run at once.
     pub(crate) slots: Semaphore,
+    /// The same for work that nobody is waiting for, which must leave room for those who are.
+    pub(crate) background_slots: Semaphore,
 }
 
 impl Setup {
@@ -27,6 +29,7 @@ impl Setup {
     ) -> Self {
         Self {
             slots: Semaphore::new(config.max_concurrent_turns),
+            background_slots: Semaphore::new(config.cron.max_concurrent_runs),
             config,
             runtime,
             channels,

@@ -6,17 +6,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use yabby_config::Config;
-use yabby_core::{Audience, Clock, Language, text};
+use yabby_core::{Audience, Clock, Language, Place, text};
 use yabby_runtime::Agent;
-use yabby_store::{GatewayStore, StoreError};
+use yabby_store::{GatewayStore, JobFilter, StoreError};
 
 use crate::admission::{self, Admission};
 use crate::api::{AgentStatus, ChannelStatus, HeartbeatStatus, Owner, Queues, Status};
 
+use crate::calls::Traffic;
 use crate::preferences::Preferences;
 use crate::reception::Receiver;
 use crate::routing::Route;
-use crate::setup::Live;
+use crate::setup::{Live, Setup};
 use crate::{heartbeat, notice};
 
 /// Looks into a running gateway.
@@ -27,6 +28,7 @@ pub(crate) struct Inspector {
     pub(crate) admission: Admission,
     pub(crate) preferences: Arc<Preferences>,
     pub(crate) receivers: Mutex<Vec<Arc<Receiver>>>,
+    pub(crate) traffic: Mutex<Traffic>,
     pub(crate) config_problem: Mutex<Option<String>>,
     pub(crate) started_at: Timestamp,
 }
@@ -51,8 +53,9 @@ async fn stored_status(
             heartbeat: heartbeat_status(config, agent, store, &owners).await?,
         });
     }
-    let mut queues = Queues::default();
+    let (mut queues, mut jobs) = (Queues::default(), 0);
     if let Some(store) = store {
+        jobs = store.jobs(JobFilter::All, 0).await?.1;
         let backlog = store.backlog().await?;
         queues = Queues {
             open: backlog.open,
@@ -82,6 +85,7 @@ async fn stored_status(
         owner_code: None,
         channels,
         agents,
+        jobs,
         queues,
     })
 }
@@ -93,8 +97,22 @@ async fn heartbeat_status(
     owners: &[Owner],
 ) -> Result<Option<HeartbeatStatus>, StoreError> {
     let Some(settings) = &agent.heartbeat else { return Ok(None) };
-    let (delivers_to, idle_because) = match heartbeat::target(config, agent, owners) {
-        Ok((owner, _)) => (Some(owner), heartbeat::has_work(config, agent).await.err()),
+    let (mut last_chat, mut pause) = (None, None);
+    if let Some(store) = store {
+        let wants_last = matches!(settings.target, yabby_config::BeatTarget::Last);
+        last_chat = if wants_last {
+            Preferences::load(store.clone()).await?.owners_last_chat()
+        } else {
+            None
+        };
+        pause = store.beat_memory(agent.id.clone()).await?.pause;
+    }
+    let paused = pause.map(|pause| format!("it is paused, as it kept failing: {}", pause.why));
+    let (delivers_to, idle_because) = match heartbeat::target(config, agent, owners, last_chat) {
+        Ok(Place { address, .. }) => {
+            let chat = format!("{}:{}", address.account, address.user().unwrap_or(&address.chat));
+            (Some(chat), heartbeat::checklist(config, agent).await.err().or(paused))
+        }
         Err(why) => (None, Some(why)),
     };
     let (last_at, last_outcome) = match store {
@@ -116,6 +134,10 @@ impl HeartbeatStatus {
 }
 
 impl Inspector {
+    pub(crate) fn jobs(&self, setup: &Setup) -> yabby_scheduler::Jobs {
+        crate::jobs(setup.config.clone(), self.store.clone(), self.clock.clone())
+    }
+
     pub(crate) fn channels(&self) -> Vec<ChannelStatus> {
         self.receivers.lock().iter().map(|receiver| receiver.status()).collect()
     }

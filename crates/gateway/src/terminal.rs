@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
-use yabby_core::{Account, Address, InboxId, Person, Preview, Requester, Role};
+use yabby_core::{Account, Address, InboxId, Preview};
 
 use crate::api::{Done, Event};
 use crate::reply::Sieve;
@@ -19,11 +19,6 @@ const LOCAL: &str = "local";
 
 pub(crate) fn address() -> Address {
     Address { account: Account::terminal(), chat: LOCAL.to_owned(), thread: None }
-}
-
-/// Whoever has the terminal or the gateway token is the owner.
-pub(crate) fn requester() -> Requester {
-    Requester { role: Role::Owner, person: Person::new(&Account::terminal().channel, LOCAL) }
 }
 
 #[derive(Default)]
@@ -96,6 +91,7 @@ impl Feed {
                 self.sent += text.len();
                 return (!text.is_empty()).then_some(Event::Text { text });
             }
+            Preview::Calling => return None,
             Preview::Retrying(why) => Event::Retrying { why: why.to_owned() },
             Preview::Tool(name) => Event::Tool { name: name.to_owned() },
         };

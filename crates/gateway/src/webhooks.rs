@@ -1,16 +1,18 @@
-//! Serves the channels' webhooks. Each channel checks who is calling.
+//! Serves the webhooks, the channels' and the agents'. Each checks for itself who is calling.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
 use tokio::net::TcpListener;
 use yabby_core::{Intake, Reception, WebRequest};
 
 use crate::api::MAX_BODY_BYTES;
+use crate::calls;
 use crate::status::Inspector;
 
 const TRY_PORT_AGAIN: Duration = Duration::from_secs(5);
@@ -20,14 +22,29 @@ pub(crate) fn router(inspector: Arc<Inspector>) -> Router {
     Router::new().fallback(take).layer(DefaultBodyLimit::max(MAX_BODY_BYTES)).with_state(inspector)
 }
 
-async fn take(
-    State(inspector): State<Arc<Inspector>>,
+async fn take(State(inspector): State<Arc<Inspector>>, request: Request) -> Response {
+    let (config, path) = (inspector.live.now().config.clone(), request.uri().path().to_owned());
+    if let Some((rules, name)) =
+        config.webhooks.as_ref().and_then(|rules| Some((rules, calls::name_in(&path, rules)?)))
+    {
+        return calls::take(&inspector, &config, rules, name, request).await;
+    }
+    let (method, headers) = (request.method().clone(), request.headers().clone());
+    match String::from_request(request, &()).await {
+        Ok(body) => for_channel(&inspector, method, path.trim_end_matches('/'), headers, body)
+            .await
+            .into_response(),
+        Err(refusal) => refusal.into_response(),
+    }
+}
+
+async fn for_channel(
+    inspector: &Inspector,
     method: Method,
-    uri: Uri,
+    path: &str,
     headers: HeaderMap,
     body: String,
 ) -> (StatusCode, String) {
-    let path = uri.path().trim_end_matches('/');
     let found = (inspector.receivers.lock().iter())
         .find(|receiver| {
             receiver.bot.webhook.as_ref().is_some_and(|own| own.path.trim_end_matches('/') == path)

@@ -3,12 +3,13 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
-use yabby_config::{Config, Model, Reset};
+use yabby_config::{Config, ExecMode, Model, Reset};
 use yabby_core::{
-    AgentId, Audience, Blob, Clock, InboxId, Message, ModelError, Provider, SessionKey,
-    SessionKind, Source, Tool, ToolContext,
+    AgentId, Audience, Blob, Clock, InboxId, Message, ModelError, Provider, SessionKey, Source,
+    Tool, ToolContext,
 };
 use yabby_store::{AgentStore, Context, Layer, NewTurn, StoreError};
 
@@ -17,7 +18,7 @@ use crate::history::History;
 use crate::hooks::TurnHooks;
 use crate::plan::{Plan, gathered};
 use crate::skills::Catalogue;
-use crate::toolbox::Toolbox;
+use crate::toolbox::{EXEC, Toolbox, permits};
 use crate::transcript::{Request, Transcript};
 use crate::{
     Alerts, Controls, Databases, Ending, Failure, Hooks, Item, Origin, Presence, Report, Turn,
@@ -41,15 +42,18 @@ pub struct Services {
 pub struct Runtime {
     agents: HashMap<AgentId, Agent>,
     hooks: Arc<Hooks>,
+    /// For each of `Config::models`.
+    providers: HashMap<String, Arc<dyn Provider>>,
     transcribers: Vec<Arc<dyn Provider>>,
     spoken_language: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct Agent {
     pub(crate) config: Arc<Config>,
     pub(crate) settings: Arc<yabby_config::Agent>,
     pub(crate) provider: Option<Arc<dyn Provider>>,
-    pub(crate) toolbox: Toolbox,
+    pub(crate) toolbox: Arc<Toolbox>,
     pub(crate) skills: Arc<Catalogue>,
     pub(crate) hooks: Arc<Hooks>,
     pub(crate) services: Services,
@@ -66,7 +70,7 @@ impl Runtime {
             config: config.clone(),
             settings: Arc::new(settings.clone()),
             provider: settings.model.as_ref().map(&connect),
-            toolbox: Toolbox::new(&settings.id, &services.tools, &settings.tool_rules),
+            toolbox: Arc::new(Toolbox::new(&settings.id, &services.tools, &settings.tool_rules)),
             skills: Arc::default(),
             hooks: hooks.clone(),
             services: services.clone(),
@@ -74,6 +78,11 @@ impl Runtime {
         Self {
             agents: config.agents.iter().map(|a| (a.id.clone(), agent(a))).collect(),
             hooks,
+            providers: config
+                .models
+                .iter()
+                .map(|(name, model)| (name.clone(), connect(model)))
+                .collect(),
             transcribers: config.transcription.models.iter().map(&connect).collect(),
             spoken_language: config.transcription.language.clone(),
         }
@@ -81,6 +90,22 @@ impl Runtime {
 
     pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
         self.agents.get(id)
+    }
+
+    /// The agent on another of the config's models, or with less time.
+    pub fn vary(
+        &self,
+        agent: &Agent,
+        model: Option<&str>,
+        timeout: Option<Duration>,
+    ) -> Result<Agent, String> {
+        let (mut varied, mut settings) = (agent.clone(), (*agent.settings).clone());
+        if let Some(name) = model {
+            settings.model = Some(agent.config.model(name)?.clone());
+            varied.provider = self.providers.get(name.trim()).cloned();
+        }
+        settings.turn_timeout = timeout.unwrap_or(Duration::MAX).min(settings.turn_timeout);
+        Ok(Agent { settings: Arc::new(settings), ..varied })
     }
 
     /// By the first model that can. `None` if none is set up.
@@ -107,6 +132,11 @@ type Opened = Result<(Transcript, ToolContext), Failure>;
 impl Agent {
     pub fn settings(&self) -> &yabby_config::Agent {
         &self.settings
+    }
+
+    pub fn may_run_commands(&self) -> bool {
+        self.settings.exec_mode != ExecMode::Deny
+            && self.settings.tool_rules.iter().all(|rule| permits(rule, EXEC))
     }
 
     pub fn model_name(&self) -> Option<String> {
@@ -183,13 +213,12 @@ impl Agent {
         Ok(plan.map(|plan| self.begin(store, turn, plan)))
     }
 
-    /// A heartbeat sees none of its session's earlier turns, which keeps every beat small.
     pub(crate) async fn context(
         &self,
         store: &AgentStore,
         turn: &Turn,
     ) -> Result<Context, StoreError> {
-        let history = turn.session.kind() != SessionKind::Heartbeat;
+        let history = turn.session.has_history();
         store.context(turn.id, turn.session.clone(), turn.audience.clone(), history).await
     }
 
@@ -259,14 +288,15 @@ impl Agent {
         }
     }
 
-    /// Adds a message to the owner's conversation without running a turn. Safe to repeat.
+    /// Adds a message to a conversation without running a turn. Safe to repeat.
     pub async fn record(
         &self,
         id: InboxId,
         key: SessionKey,
+        audience: Audience,
         message: Message,
     ) -> Result<(), StoreError> {
-        let (audience, messages, at) = (Audience::Owner, vec![message], self.services.clock.now());
+        let (messages, at) = (vec![message], self.services.clock.now());
         self.writer()
             .await?
             .begin(NewTurn { id, key, audience, generation: None, messages, at })

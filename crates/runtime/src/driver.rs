@@ -88,7 +88,7 @@ impl Driver<'_> {
             return ToolResult::of(call, Err(OUTCOME_UNKNOWN.to_owned()));
         }
         (self.controls.preview)(Preview::Tool(&call.name));
-        self.toolbox.call(self.reach, self.hooks, call, approved).await
+        self.toolbox.call(self.reach, self.hooks, call, approved, self.controls).await
     }
 }
 

@@ -26,14 +26,31 @@ impl<J> Lanes<J> {
     }
 
     /// The session's running job, and then those that wait.
-    pub fn jobs_of(&self, session: &SessionKey) -> impl DoubleEndedIterator<Item = &Arc<J>> {
+    pub fn jobs_of(&self, session: &SessionKey) -> impl Iterator<Item = &Arc<J>> {
         self.busy.get(session).into_iter().flatten()
     }
 
-    /// Returns whether the job may run at once.
-    pub fn push(&mut self, session: SessionKey, job: Arc<J>) -> bool {
+    /// The jobs of the session and of its threads.
+    pub fn jobs_within(&self, session: &SessionKey) -> impl Iterator<Item = &Arc<J>> {
+        let threads = format!("{session}:thread:");
+        let within = self
+            .busy
+            .iter()
+            .filter(move |(key, _)| *key == session || key.to_string().starts_with(&threads));
+        within.flat_map(|(_, lane)| lane)
+    }
+
+    /// Puts the job last, or behind the last that it `belongs_with`. Returns whether it may run at once.
+    pub fn push(
+        &mut self,
+        session: SessionKey,
+        job: Arc<J>,
+        belongs_with: impl Fn(&J) -> bool,
+    ) -> bool {
         let lane = self.busy.entry(session).or_default();
-        lane.push_back(job);
+        let place =
+            lane.iter().rposition(|other| belongs_with(other)).map_or(lane.len(), |at| at + 1);
+        lane.insert(place, job);
         self.jobs += 1;
         lane.len() == 1
     }

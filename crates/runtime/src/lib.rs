@@ -11,6 +11,7 @@ mod hooks;
 mod inspect;
 mod lanes;
 mod plan;
+pub mod process;
 mod prompt;
 pub mod skills;
 mod toolbox;

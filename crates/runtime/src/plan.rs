@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::task::{JoinHandle, spawn_blocking};
 use yabby_config::{Config, ContextInjection, Reset};
-use yabby_core::{Audience, InboxId, Message, Source, ToolContext};
+use yabby_core::{Audience, Caller, InboxId, Message, Source, ToolContext};
 use yabby_store::{Context, Entry, Layer};
 use yabby_tools::{FileError, View};
 
@@ -51,9 +51,16 @@ impl Agent {
             Origin::Chat(chat) => chat.skill.clone(),
             _ => None,
         };
+        let caller = Some(Caller {
+            turn: turn.id,
+            agent: settings.id.clone(),
+            requester: turn.requester.clone(),
+            place: turn.place.clone(),
+            is_attended: !matches!(turn.origin, Origin::Unattended(_)),
+        });
         spawn_blocking(move || {
             let skills = catalogue.scan(&config, &settings);
-            let reach = reach_of(&config, &settings, audience, &skills);
+            let reach = ToolContext { caller, ..reach_of(&config, &settings, audience, &skills) };
             let invoked = invoked.map(|name| instructions(&name, &skills, &reach)).transpose()?;
             let read = reads_files.then(|| Sources::read(&config, &settings, &reach, kind, skills));
             let unopened =
@@ -162,7 +169,8 @@ impl Agent {
         {
             return None;
         }
-        let today = self.services.clock.now().to_zoned(self.config.time_zone.clone()).date();
+        let today =
+            self.services.clock.now().to_zoned_datetime(self.config.time_zone.clone()).date();
         let (settings, reach) = (Arc::clone(&self.settings), reach.clone());
         let read = move || {
             prompt::daily_notes(&View::open(&reach).ok()?, &settings.startup_context, today)
@@ -182,6 +190,7 @@ fn reach_of(
         audience,
         home: config.home.root().to_owned(),
         mounts: skills.iter().filter_map(Found::mount).collect(),
+        caller: None,
     }
 }
 

@@ -10,10 +10,13 @@ use yabby_core::{AgentId, Ask, Replay, Tool, ToolCall, ToolContext, ToolResult, 
 use yabby_store::Layer;
 
 use crate::hooks::{Ruling, TurnHooks};
-use crate::{Item, Presence};
+use crate::{Controls, Item, Presence};
 
 const PENDING: &str =
     "Not run yet: it is pending approval. You will be told what the owner decides.";
+
+/// The name by which policy governs a job's commands.
+pub(crate) const EXEC: &str = "exec";
 
 const MAX_PROBLEMS: usize = 5;
 const MAX_PROBLEM_CHARS: usize = 200;
@@ -40,7 +43,12 @@ impl Toolbox {
         };
         let mut tools: Vec<Offered> = all.iter().map(offer).collect();
         for pattern in rules.iter().flat_map(|rule| rule.allow.iter().chain(&rule.deny)) {
-            if !tools.iter().any(|offered| matches(pattern, &offered.spec.name)) {
+            if !tools
+                .iter()
+                .map(|offered| &*offered.spec.name)
+                .chain([EXEC])
+                .any(|name| matches(pattern, name))
+            {
                 tracing::warn!(%agent, "{pattern:?} in tools.allow or tools.deny matches no tool");
             }
         }
@@ -80,10 +88,12 @@ impl Toolbox {
         hooks: &TurnHooks<'_>,
         call: &ToolCall,
         approved: bool,
+        controls: &Controls<'_>,
     ) -> ToolResult {
         let mut awaits = None;
         let outcome = async {
-            let (offered, name) = (self.find(&call.name)?, &call.name);
+            let offered = self.find(&call.name)?;
+            let name = &offered.spec.name;
             let mend = |problem| format!("Not run: {problem}. Call {name} again with that mended.");
             let written = offered.check(&call.arguments).map_err(mend)?;
             let (arguments, question) =
@@ -97,8 +107,16 @@ impl Toolbox {
                     |problem| format!("Denied: a hook's rewrite of it is not valid: {problem}");
                 offered.check(&arguments.to_string()).map_err(spoilt)?;
             }
-            if let Some(reason) = question {
-                let call = ToolCall { arguments: arguments.to_string(), ..call.clone() };
+            let question = match question {
+                None if !approved => offered.tool.question(reach, &arguments).await,
+                asked => asked,
+            };
+            if let Some(reason) = question.filter(|_| !(controls.is_approved)(name, &arguments)) {
+                let call = ToolCall {
+                    name: name.clone(),
+                    arguments: arguments.to_string(),
+                    id: call.id.clone(),
+                };
                 awaits = Some(Ask { call, reason });
                 return Ok(PENDING.to_owned());
             }
@@ -111,7 +129,8 @@ impl Toolbox {
     }
 
     fn find(&self, name: &str) -> Result<&Offered, String> {
-        self.tools.iter().find(|offered| offered.spec.name == name).ok_or_else(|| {
+        let is_it = |own: &str| own == name || (name, own) == ("automations", "cron");
+        self.tools.iter().find(|offered| is_it(&offered.spec.name)).ok_or_else(|| {
             let names: Vec<&str> = self.tools.iter().map(|o| o.spec.name.as_str()).collect();
             format!("You have no tool called {name:?}. Your tools: [{}].", names.join(", "))
         })
@@ -140,7 +159,7 @@ impl Offered {
     }
 }
 
-fn permits(rule: &ToolRule, tool: &str) -> bool {
+pub(crate) fn permits(rule: &ToolRule, tool: &str) -> bool {
     let names = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, tool));
     (rule.allow.is_empty() || names(&rule.allow)) && !names(&rule.deny)
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 use yabby_core::{
-    Ask, Audience, Blob, Finish, InboxId, ModelError, PreviewSink, Remark, Requester, SessionKey,
-    ToolCall, Usage,
+    Ask, Audience, Blob, Finish, InboxId, ModelError, Place, PreviewSink, Remark, Requester,
+    SessionKey, ToolCall, Usage,
 };
 
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub struct Turn {
     pub session: SessionKey,
     pub audience: Audience,
     pub requester: Requester,
+    /// The platform's chat that it answers in.
+    pub place: Option<Place>,
     pub origin: Origin,
     pub received_at: Timestamp,
     pub text: String,
@@ -24,7 +26,8 @@ pub struct Turn {
 #[derive(Clone, Debug)]
 pub enum Origin {
     Chat(Box<Chat>),
-    Heartbeat,
+    /// Nobody is waiting. The text says what began it, such as `heartbeat`.
+    Unattended(String),
     /// The owner has settled a call that waited. The turn continues that call's work.
     Decision {
         call: ToolCall,
@@ -79,6 +82,8 @@ pub struct Controls<'a> {
     pub interrupt: &'a CancellationToken,
     /// Asked before each step: whether to leave the rest to the session's next turn.
     pub gives_way: &'a (dyn Fn(Stage) -> bool + Sync),
+    /// Whether the owner has approved a tool with these very arguments beforehand.
+    pub is_approved: &'a (dyn Fn(&str, &serde_json::Value) -> bool + Sync),
     /// Sets the turn aside, for the next start to resume.
     pub suspend: &'a CancellationToken,
     pub preview: &'a PreviewSink<'a>,

@@ -14,6 +14,7 @@ pub use agent::{
 };
 pub use error::StoreError;
 pub use gateway::{
-    Approval, Backlog, Closing, Content, Delivery, GatewayStore, InboxRow, Notice, OutboxRow,
-    Outcome, Outgoing, Pairing, PairingRequest, Setback, Wake,
+    Approval, Backlog, BeatEnd, BeatMemory, Closing, Content, Delivery, Firing, GatewayStore,
+    InboxRow, JobAlert, JobFilter, Missed, Notice, OutboxRow, Outcome, Outgoing, Pairing,
+    PairingRequest, Pause, Run, Setback, StoredJob, Timing, Wake,
 };

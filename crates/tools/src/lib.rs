@@ -17,10 +17,12 @@ pub fn built_in() -> Vec<Arc<dyn Tool>> {
     files::all()
 }
 
-/// The tools that a `group:` name in a policy stands for.
+/// The tools that a `group:` name or an alias stands for.
 pub fn group(name: &str) -> &'static [&'static str] {
     match name {
         "group:fs" => &["delete", "edit", "list", "read", "write"],
+        "group:automation" | "automations" => &["cron"],
+        "group:runtime" | "bash" => &["exec"],
         _ => &[],
     }
 }

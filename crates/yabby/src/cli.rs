@@ -3,6 +3,8 @@
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use yabby_core::SessionKey;
 
+use crate::commands::cron::{Cron, System};
+
 /// Keeps Markdown-defined agents reachable in chat.
 ///
 /// By itself, `yabby` opens a chat, starting the gateway if none is running. Without a terminal it
@@ -71,6 +73,11 @@ pub(crate) enum Command {
     Channels(Channels),
     /// Show which agent and session a message would reach, and why
     Route(Route),
+    /// Make and manage scheduled jobs
+    Cron(Box<Cron>),
+    /// Tell an agent of something, from a script
+    #[command(subcommand)]
+    System(System),
 }
 
 #[derive(Args)]

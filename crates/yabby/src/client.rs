@@ -9,7 +9,8 @@ use tokio::time::{Instant, sleep};
 use yabby_config::Home;
 use yabby_core::{Person, text};
 use yabby_gateway::api::{
-    self, Approve, Cancel, Done, Event, Look, Outlook, Paired, Pairings, Say, Status,
+    self, Approve, Cancel, Done, Event, JobOutcome, JobRequest, Look, Outlook, Paired, Pairings,
+    Say, Status, SystemEvent,
 };
 
 use crate::lock::{Presence, presence};
@@ -71,6 +72,14 @@ impl Client {
 
     pub(crate) async fn missed(&self) -> anyhow::Result<Vec<String>> {
         Ok(send(self.request(Method::POST, api::MISSED)?).await?.json().await?)
+    }
+
+    pub(crate) async fn cron(&self, request: &JobRequest) -> anyhow::Result<JobOutcome> {
+        Ok(send(self.request(Method::POST, api::CRON)?.json(request)).await?.json().await?)
+    }
+
+    pub(crate) async fn event(&self, event: &SystemEvent) -> anyhow::Result<()> {
+        send(self.request(Method::POST, api::EVENTS)?.json(event)).await.map(drop)
     }
 
     pub(crate) async fn pairings(&self) -> anyhow::Result<Pairings> {

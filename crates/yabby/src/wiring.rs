@@ -19,6 +19,7 @@ const MAX_IDLE_CONNECTIONS: usize = 32;
 /// What stays the same across reloads.
 pub(crate) struct Wiring {
     http: reqwest::Client,
+    store: Option<GatewayStore>,
     pub(crate) services: Services,
 }
 
@@ -29,20 +30,25 @@ impl Wiring {
         let services = Services {
             tools: yabby_tools::built_in(),
             databases: Arc::new(Databases::new(home.clone())),
-            alerts: Arc::new(Alerts::new(store, clock.clone())),
+            alerts: Arc::new(Alerts::new(store.clone(), clock.clone())),
             clock,
         };
-        Ok(Self { http: http_client(None)?, services })
+        Ok(Self { http: http_client(None)?, store, services })
     }
 
     pub(crate) fn runtime(&self, config: &Arc<Config>) -> Runtime {
-        Runtime::new(config, &self.services, |model| {
+        let (mut services, clock) = (self.services.clone(), self.services.clock.clone());
+        let jobs =
+            self.store.clone().map(|store| yabby_gateway::jobs(config.clone(), store, clock));
+        services.tools.extend(config.cron.is_enabled.then(|| yabby_scheduler::tool(jobs)));
+        Runtime::new(config, &services, |model| {
             Arc::new(ModelClient::new(model.clone(), self.http.clone()))
         })
     }
 
     pub(crate) fn setup(&self, config: &Arc<Config>, tokens: Vec<Secret>) -> anyhow::Result<Setup> {
-        let mut channels = Vec::new();
+        let mut channels =
+            vec![yabby_channels::webhook(config.cron.webhook_token.clone(), self.http.clone())];
         for bot in &config.bots {
             let proxied = bot.proxy.as_ref().map(|proxy| http_client(Some(proxy.as_str())));
             channels

@@ -69,7 +69,7 @@ pub(super) fn parse(account: &Account, stored: &Value) -> Result<Inbound, &'stat
         is_caught_up: stored["caughtUp"] == true,
         names_bot: is_mentioned || answered["author"]["id"] == bot["id"],
         quoted: quoted.filter(|part| !part.is_empty()).reduce(|all, part| format!("{all}\n{part}")),
-        attachments: items(&event["attachments"]).iter().map(attachment).collect(),
+        attachments: attachments(event),
         ..Inbound::new(sender, place, text)
     })
 }
@@ -116,7 +116,22 @@ fn readable(message: &Value, bot: &Value) -> (String, bool) {
     (text, is_mentioned)
 }
 
-fn attachment(file: &Value) -> Attachment {
+/// Its own, or else those of what it replies to or passes on.
+fn attachments(message: &Value) -> Vec<Attachment> {
+    let sources =
+        [message, &message["referenced_message"], &message["message_snapshots"][0]["message"]];
+    let files = sources
+        .into_iter()
+        .map(|source| items(&source["attachments"]))
+        .enumerate()
+        .find(|(_, files)| !files.is_empty());
+    files
+        .into_iter()
+        .flat_map(|(index, files)| files.iter().map(move |file| attachment(file, index > 0)))
+        .collect()
+}
+
+fn attachment(file: &Value, is_quoted: bool) -> Attachment {
     // Discord strips `filename` to ASCII, and keeps the name as it was in `title`.
     let stripped = string(&file["filename"]);
     let name = match (file["title"].as_str(), stripped.rsplit_once('.')) {
@@ -145,6 +160,7 @@ fn attachment(file: &Value) -> Attachment {
         size: file["size"].as_u64(),
         handle: file["url"].as_str().map(str::to_owned),
         reduced: reduced(),
+        is_quoted,
         name,
     }
 }

@@ -65,6 +65,13 @@ impl Speaker for Discord {
                 let request = Request::new(messages, LightMethod::Post).multipart(Some(form));
                 api.call_within(request, TRANSFER_DEADLINE).await?
             }
+            // An edit notifies nobody, so an answer that is meant to is posted afresh.
+            Act::Edit { piece, .. }
+                if !self.pings().is_empty()
+                    && ["<@", "@everyone", "@here"].iter().any(|p| piece.plain.contains(p)) =>
+            {
+                return Err(SendError::Refused("an edit cannot ping".to_owned()));
+            }
             Act::Edit { message, piece } => {
                 // An edit that leaves this out pings everyone again.
                 let edit = json!({ "content": written(piece), "allowed_mentions": self.allowed_mentions() });

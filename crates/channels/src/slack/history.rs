@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use yabby_core::{Inbound, Intake, Remark, SendError};
+use yabby_core::{Attachment, Inbound, Intake, Remark, SendError};
 
 use super::{Slack, message};
 use crate::net::patiently;
-use crate::string;
+use crate::{items, string};
 
 const MAX_CONVERSATIONS: usize = 300;
 /// Besides its root.
 const MAX_THREAD_MESSAGES: usize = 50;
+/// How far back roots are looked at for new replies.
+const THREAD_LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
 const MAX_NAMES_PER_TURN: usize = 30;
 
 impl Slack {
@@ -37,7 +39,7 @@ impl Slack {
         Ok(messages)
     }
 
-    /// A reply is found if its thread is new, or is one in which the bot has been spoken to.
+    /// A reply is found if its thread began within a week, or is one in which the bot has been spoken to.
     pub(super) async fn sweep(
         &self,
         since: Timestamp,
@@ -62,11 +64,15 @@ impl Slack {
             if !swept.insert((chat.clone(), thread.clone())) {
                 continue;
             }
-            let found = patiently(|| self.history(&chat, thread.as_deref(), Some(since))).await?;
+            let from = if thread.is_some() { since } else { since - THREAD_LIFE };
+            let found = patiently(|| self.history(&chat, thread.as_deref(), Some(from))).await?;
             let mut events = Vec::new();
-            for mut found in found.into_iter().flatten().filter(|m| time(m) >= Some(since)) {
-                if found["reply_count"].as_u64().is_some_and(|replies| replies > 0) {
+            for mut found in found.into_iter().flatten() {
+                if message::time_of(string(&found["latest_reply"])) >= Some(since) {
                     places.push((chat.clone(), Some(string(&found["ts"]).to_owned())));
+                }
+                if time(&found) < Some(since) {
+                    continue;
                 }
                 found["channel"] = chat.as_str().into();
                 events.extend(message::event(me, &found, true));
@@ -79,14 +85,25 @@ impl Slack {
     }
 
     /// The root and the latest replies, but for the bot's own: the session has those.
-    pub(super) async fn thread_before(&self, latest: &Inbound) -> Result<Vec<Remark>, SendError> {
+    pub(super) async fn thread_before(
+        &self,
+        latest: &mut Inbound,
+    ) -> Result<Vec<Remark>, SendError> {
         let address = &latest.place.address;
         let (Some(root), Some(now)) = (&address.thread, latest.sent_at) else {
             return Ok(Vec::new());
         };
         let (me, chat) = (self.me().await?, self.conversation(address).await?);
         let mut thread = self.history(&chat, Some(root), None).await?;
-        thread.retain(|m| time(m) < Some(now) && (m["ts"] == **root || !message::is_own(me, m)));
+        thread.retain(|m| time(m) < Some(now));
+        // A question right under someone's screenshot is about that.
+        if let Some(last) =
+            thread.last().filter(|m| latest.attachments.is_empty() && !message::is_own(me, m))
+        {
+            let files = items(&last["files"]).iter().map(message::attachment);
+            latest.attachments = files.map(|file| Attachment { is_quoted: true, ..file }).collect();
+        }
+        thread.retain(|m| m["ts"] == **root || !message::is_own(me, m));
         if thread.len() > MAX_THREAD_MESSAGES {
             thread.drain(1..thread.len() - MAX_THREAD_MESSAGES);
         }

@@ -79,7 +79,8 @@ pub(super) fn read(
     Ok(Inbound {
         id: Some(ts.to_owned()),
         sent_at: time_of(ts),
-        names_bot: is_mentioned || message["parent_user_id"] == me["user"],
+        names_bot: is_mentioned,
+        is_under_own_message: message["parent_user_id"] == me["user"],
         quoted: Some(cards).filter(|cards| !cards.is_empty() && *cards != text),
         attachments: items(&message["files"]).iter().map(attachment).collect(),
         ..Inbound::new(sender, place, text)
@@ -107,7 +108,7 @@ pub(super) fn ts_of(time: Timestamp) -> String {
     format!("{}.{:06}", time.as_second(), time.subsec_microsecond())
 }
 
-fn attachment(file: &Value) -> Attachment {
+pub(super) fn attachment(file: &Value) -> Attachment {
     let address = |field: &str| file[field].as_str().map(str::to_owned);
     let is_voice = file["subtype"] == "slack_audio";
     Attachment {
@@ -120,6 +121,7 @@ fn attachment(file: &Value) -> Attachment {
         size: file["size"].as_u64(),
         handle: address("url_private_download").or(address("url_private")),
         reduced: address("thumb_1024"),
+        is_quoted: false,
     }
 }
 

@@ -22,6 +22,9 @@ const STEADY: Duration = Duration::from_secs(10);
 /// Keeps a server that asks for a new socket at once from making this loop spin.
 const BEFORE_HANDOVER: Duration = Duration::from_millis(100);
 
+/// One request that arrives says nothing of those before it, which a proxy may have lost.
+const SWEEP_EVERY: Duration = Duration::from_hours(1);
+
 impl Slack {
     pub(super) async fn listen(&self, intake: &dyn Intake) {
         let (mut backoff, mut has_gap) = (Backoff::up_to(MAX_BACKOFF), true);
@@ -50,7 +53,10 @@ impl Slack {
         self.identify(intake).await?;
         self.bookmark.note_gap(intake).await?;
         intake.report(Reception::Contact);
-        std::future::pending().await
+        loop {
+            sleep(SWEEP_EVERY).await;
+            self.bookmark.note_gap(intake).await?;
+        }
     }
 
     /// Returns when Slack asks for a new socket. This one is closed by then, so they cannot pile up.
@@ -138,7 +144,8 @@ impl Slack {
             false => message::event(me, &payload["event"], false),
         };
         if let Some(event) = event {
-            intake.store(vec![event], vec![Bookmark::heard(intake)]).await?;
+            let heard = self.bot.webhook.is_none().then(|| Bookmark::heard(intake));
+            intake.store(vec![event], Vec::from_iter(heard)).await?;
         }
         Ok(())
     }

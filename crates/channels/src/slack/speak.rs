@@ -18,6 +18,17 @@ use crate::{items, net, string};
 
 /// Bots have no typing sign, so the message that is being worked on gets this reaction.
 const BUSY: &str = "eyes";
+/// The common emoji that Slack names otherwise than GitHub, whose names the `emojis` crate has.
+const RENAMED: [(&str, &str); 8] = [
+    ("thinking", "thinking_face"),
+    ("robot", "robot_face"),
+    ("hugs", "hugging_face"),
+    ("roll_eyes", "face_with_rolling_eyes"),
+    ("unicorn", "unicorn_face"),
+    ("lion", "lion_face"),
+    ("star_struck", "star-struck"),
+    ("facepalm", "face_palm"),
+];
 /// How far Slack's clock may be behind this machine's.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_mins(2);
 
@@ -111,8 +122,10 @@ impl Slack {
     ) -> Result<Value, SendError> {
         let is_same = |sent: &Value| sent["name"] == file.name && sent["size"] == file.bytes.len();
         let is_it = |message: &Value| items(&message["files"]).iter().any(is_same);
-        if let Ok(Some(sent)) = self.earlier_attempt(chat, thread, with, is_it).await {
-            return Ok(sent);
+        match self.earlier_attempt(chat, thread, with, is_it).await {
+            Ok(Some(sent)) => return Ok(sent),
+            Ok(None) | Err(SendError::Refused(_)) => {}
+            Err(error) => return Err(nothing_sent(error)),
         }
         let query = [("filename", file.name.as_str()), ("length", &file.bytes.len().to_string())];
         let slot = self.api.get("files.getUploadURLExternal", &query).await?;
@@ -171,5 +184,8 @@ fn content(piece: &Piece) -> SlackMessageContent {
 fn emoji_name(emoji: &str) -> Option<&str> {
     let known =
         emojis::get(emoji).map(|e| e.with_skin_tone(emojis::SkinTone::Default).unwrap_or(e));
-    known.and_then(emojis::Emoji::shortcode).or_else(|| emoji.strip_prefix(':')?.strip_suffix(':'))
+    let name = known
+        .and_then(emojis::Emoji::shortcode)
+        .or_else(|| emoji.strip_prefix(':')?.strip_suffix(':'))?;
+    Some(RENAMED.iter().find(|(usual, _)| *usual == name).map_or(name, |(_, slacks)| slacks))
 }

@@ -58,14 +58,21 @@ pub(super) fn parse(account: &Account, raw: &str) -> Result<Parsed, String> {
         _ => {}
     }
     let is_private = message["chat"]["type"] == "private";
-    let (text, mut attachments) = (text_of(message), Vec::from_iter(attachment(message)));
+    let (mut text, mut attachments) = (text_of(message), Vec::from_iter(attachment(message)));
     if text.is_none() && attachments.is_empty() {
         // A group has dozens of kinds of service message.
         if !is_private {
             return Ok(Parsed::Housekeeping);
         }
         let (kind, name) = (AttachmentKind::File, "?".to_owned());
-        attachments.push(Attachment { kind, name, size: None, handle: None, reduced: None });
+        attachments.push(Attachment {
+            kind,
+            name,
+            size: None,
+            handle: None,
+            reduced: None,
+            is_quoted: false,
+        });
     }
     // In other chats the same field numbers reply chains, to which nothing can be sent.
     let thread = id(&message["message_thread_id"]).filter(|_| message["is_topic_message"] == true);
@@ -75,6 +82,19 @@ pub(super) fn parse(account: &Account, raw: &str) -> Result<Parsed, String> {
     // Every message in a topic replies to the one that began it.
     let answered =
         Some(&message["reply_to_message"]).filter(|m| m["forum_topic_created"].is_null());
+    let mut quoted = text_of(&message["quote"]).or_else(|| text_of(answered?));
+
+    // What is forwarded is someone else's words, and never a command or a mention.
+    if has("forward_origin") {
+        let author =
+            texts_within(&message["forward_origin"], &["first_name", "sender_user_name", "title"]);
+        quoted = Some(format!("(forwarded from {author}) {}", text.take().unwrap_or_default()));
+        attachments.iter_mut().for_each(|file| file.is_quoted = true);
+    } else if attachments.is_empty() {
+        attachments.extend(
+            answered.and_then(attachment).map(|file| Attachment { is_quoted: true, ..file }),
+        );
+    }
     let (text, is_mentioned) =
         with_own_mention(&text.unwrap_or_default(), string(&bot["username"]));
     let mut named = entities(message).map(|e| &e["user"]).chain(answered.map(|m| &m["from"]));
@@ -84,7 +104,7 @@ pub(super) fn parse(account: &Account, raw: &str) -> Result<Parsed, String> {
         id: id(&message["message_id"]),
         sent_at: message["date"].as_i64().and_then(|second| Timestamp::from_second(second).ok()),
         names_bot: is_mentioned || named.any(|user| user["id"] == bot["id"]),
-        quoted: text_of(&message["quote"]).or_else(|| text_of(answered?)),
+        quoted,
         part_of: album.or(is_cut.then_some(Series::Paste)),
         attachments,
         ..Inbound::new(sender(account, message)?, place, text)
@@ -169,6 +189,7 @@ fn attachment(message: &Value) -> Option<Attachment> {
         size: file["file_size"].as_u64(),
         handle: file["file_id"].as_str().map(str::to_owned),
         reduced: None,
+        is_quoted: false,
     })
 }
 

@@ -84,6 +84,8 @@ bot_blocks! {
         allow_bots: bool,
         reply_to_mode: ReplyToMode,
         streaming: Streaming,
+        /// The older name of `streaming.mode`.
+        stream_mode: StreamingMode,
         /// The longest message sent. Default 4,000, and on Discord 2,000.
         text_chunk_limit: usize,
         /// The largest file taken or sent, in MiB. Default 20.

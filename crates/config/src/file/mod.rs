@@ -1,5 +1,6 @@
 //! The shape of `yabby.json`. Doc comments here become the descriptions in its JSON Schema.
 
+pub(crate) mod background;
 pub(crate) mod channels;
 
 use std::collections::BTreeMap;
@@ -9,12 +10,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use self::background::{Cron, Heartbeat, Mapping};
 use self::channels::{Channels, GroupChat, Messages};
 use crate::choices::{
-    Api, ContextInjection, DmScope, HeartbeatTarget, HookEvent, Input, Local, Loopback, Native,
-    PeerKind, PerGroup, PerSender, ReloadMode, Reset, ResetMode, SecretFileMode, Token,
+    Api, ContextInjection, DmScope, ExecMode, HookEvent, Input, Local, Loopback, Native, PeerKind,
+    PerGroup, PerSender, ReloadMode, Reset, ResetMode, SecretFileMode, Token,
 };
-use crate::scalar::{CommandLine, Credential, Id, Interval, ModelChoice, SecretSource};
+use crate::scalar::{CommandLine, Credential, Id, ModelChoice, SecretSource};
 
 /// Declares blocks whose keys are in camel case and may all be left out.
 macro_rules! blocks {
@@ -50,6 +52,7 @@ blocks! {
         secrets: Secrets,
         skills: Skills,
         hooks: Hooks,
+        cron: Cron,
     }
 
     Gateway {
@@ -188,14 +191,6 @@ blocks! {
         bootstrap_total_max_chars: Option<NonZeroUsize>,
     }
 
-    Heartbeat {
-        /// Default 30m. "0m" turns the heartbeat off.
-        every: Option<Interval>,
-        /// Replaces the message that starts each beat.
-        prompt: Option<String>,
-        target: Option<HeartbeatTarget>,
-    }
-
     Identity {
         name: Option<String>,
         emoji: Option<String>,
@@ -281,6 +276,11 @@ blocks! {
         /// Never these tools, whatever `allow` says.
         deny: Vec<String>,
         media: Media,
+        exec: Exec,
+    }
+
+    Exec {
+        mode: Option<ExecMode>,
     }
 
     Media {
@@ -338,7 +338,23 @@ blocks! {
         _config: Map<String, Value>,
     }
 
-    Hooks {
+        Hooks {
+        /// Turns on the webhooks under `path`.
+        enabled: bool,
+        /// Callers send it as "Authorization: Bearer <token>".
+        token: Option<Credential>,
+        /// Default /hooks.
+        path: Option<String>,
+        /// Default 262,144.
+        max_body_bytes: Option<NonZeroUsize>,
+        /// The most calls taken in a minute. Default 60.
+        max_per_minute: Option<NonZeroU32>,
+        /// The agents that a call may reach. Default: all.
+        allowed_agent_ids: Option<Vec<String>>,
+        /// Only false is supported.
+        allow_request_session_key: bool,
+        /// The first that matches is used.
+        mappings: Vec<Mapping>,
         internal: InternalHooks,
         /// The older place for `internal.entries["bootstrap-extra-files"]`.
         #[serde(rename = "bootstrap-extra-files")]

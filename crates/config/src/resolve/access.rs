@@ -12,33 +12,6 @@ use crate::file::channels::{Discord, Group, Guild, Shared, Slack, Telegram};
 use crate::scalar::Id;
 use crate::{DmPolicy, GroupPolicy, Platform};
 
-/// An id as the platform's events give it. Names are refused, because they can change hands.
-fn platform_id(platform: Platform, written: &str) -> Result<String, String> {
-    let prefixed = written.trim().rsplit_once(':');
-    let (prefixes, id) = prefixed.unwrap_or(("", written.trim()));
-    let is_prefix = |prefix: &str| {
-        Platform::named(prefix) == Some(platform)
-            || ["", "user", "channel", "role"].contains(&prefix)
-    };
-    let digits = id.strip_prefix('-').unwrap_or(id);
-    let (is_valid, hint) = match platform {
-        Platform::Slack => (
-            id.starts_with(|c: char| "UWBCGD".contains(c.to_ascii_uppercase()))
-                && id.chars().all(|c| c.is_ascii_alphanumeric())
-                && (id.contains(|c: char| c.is_ascii_digit()) || id == id.to_uppercase()),
-            "Ids look like U0123ABCD or C0123ABCD",
-        ),
-        _ => (!digits.is_empty() && digits.bytes().all(|b| b.is_ascii_digit()), "Ids are numbers"),
-    };
-    if (is_valid || id == "*") && prefixes.to_lowercase().split(':').all(is_prefix) {
-        return Ok(id.to_uppercase());
-    }
-    Err(format!(
-        "{written:?} is not a {platform:?} id. {hint}, and never change hands as names do; the log \
-         shows the id of anyone who writes to the bot, and of the room"
-    ))
-}
-
 impl Resolver<'_> {
     pub(super) fn owners(&mut self) -> Vec<Person> {
         let mut owners = Vec::new();
@@ -49,7 +22,7 @@ impl Resolver<'_> {
             else {
                 continue;
             };
-            match Platform::named(&channel).map(|platform| (platform, platform_id(platform, &id))) {
+            match Platform::named(&channel).map(|platform| (platform, platform.id(&id))) {
                 None => {
                     self.report.warn(&key, format!("Yabby has no {channel} channel; no effect"))
                 }
@@ -99,6 +72,14 @@ impl Resolver<'_> {
             is_exhaustive: true,
             ..rooms
         };
+        if site.platform == Platform::Telegram
+            && group_policy == GroupPolicy::Allowlist
+            && rooms.senders.is_none()
+            && rooms.inner.get("*").is_some_and(|any| any.senders.is_none())
+        {
+            let why = "anyone can add the bot to a group, so \"*\" admits only the owner; for others, list their group by its id, or set groupAllowFrom";
+            self.report.warn(&site.key("groups").join("*"), why);
+        }
         let rooms_key = site.key(rooms_name).to_string();
         Access { dm_policy, allow_from, group_policy, rooms, rooms_key }
     }
@@ -166,7 +147,7 @@ impl Resolver<'_> {
     ) -> BTreeMap<String, Room> {
         let resolved = |(id, written): (&String, &R)| {
             let key = key.join(id);
-            let id = platform_id(site.platform, id).map_err(|why| self.report.error(&key, why));
+            let id = site.platform.id(id).map_err(|why| self.report.error(&key, why));
             Some((id.ok()?, room(self, site, written, &key)))
         };
         written.into_iter().flatten().filter_map(resolved).collect()
@@ -189,9 +170,7 @@ impl Resolver<'_> {
 
     fn ids(&mut self, site: &Site<'_>, list: &[Id], key: &KeyPath) -> HashSet<String> {
         let checked = |(index, id): (usize, &Id)| {
-            platform_id(site.platform, &id.0)
-                .map_err(|e| self.report.error(&key.join(index), e))
-                .ok()
+            site.platform.id(&id.0).map_err(|e| self.report.error(&key.join(index), e)).ok()
         };
         list.iter().enumerate().filter_map(checked).collect()
     }

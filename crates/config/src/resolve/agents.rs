@@ -6,15 +6,15 @@ use std::time::Duration;
 use yabby_core::AgentId;
 
 use super::Resolver;
-use crate::choices::HeartbeatTarget;
+
 use crate::document::KeyPath;
 use crate::file::AgentEntry;
-use crate::{Agent, ContextInjection, Heartbeat, Reset, StartupContext, ToolRule};
+use crate::{Agent, ContextInjection, ExecMode, Reset, StartupContext, ToolRule};
 
 const DEFAULT_HISTORY: u8 = 50;
 const DEFAULT_STEPS: usize = 40;
 const DEFAULT_TURN_SECONDS: u32 = 900;
-const DEFAULT_HEARTBEAT: Duration = Duration::from_secs(30 * 60);
+
 const DEFAULT_FILE_CHARS: usize = 20_000;
 const DEFAULT_TOTAL_CHARS: usize = 150_000;
 
@@ -43,7 +43,7 @@ impl<'a> Resolver<'a> {
         let mut agents: Vec<Agent> = Vec::new();
         let mut workspaces: Vec<(&AgentId, PathBuf)> = Vec::new();
         for listed in &roster {
-            let agent = self.agent(listed, primary.as_ref() == Some(&listed.id), all_beat);
+            let agent = self.agent(listed, primary.as_ref() == Some(&listed.id));
             let workspace = real_path(&agent.workspace);
             if let Some(clash) = self.workspace_clash(&workspace, &workspaces) {
                 let shown = workspace.display();
@@ -53,6 +53,11 @@ impl<'a> Resolver<'a> {
             workspaces.push((&listed.id, workspace));
             agents.push(agent);
         }
+        // A heartbeat's check is judged against every workspace.
+        let beats = Vec::from_iter(
+            roster.iter().map(|l| self.heartbeat(l.entry, &l.key, all_beat, &agents)),
+        );
+        agents.iter_mut().zip(beats).for_each(|(agent, beat)| agent.heartbeat = beat);
         let default_agent = self.system_agent(&agents).or(primary);
         (agents, default_agent)
     }
@@ -92,7 +97,7 @@ impl<'a> Resolver<'a> {
         Some(id)
     }
 
-    fn agent(&mut self, listed: &Listed<'_>, is_primary: bool, all_beat: bool) -> Agent {
+    fn agent(&mut self, listed: &Listed<'_>, is_primary: bool) -> Agent {
         let Listed { id, key, entry } = listed;
         let defaults = &self.file.agents.defaults;
         let workspace = match (&entry.workspace, &defaults.workspace) {
@@ -131,7 +136,8 @@ impl<'a> Resolver<'a> {
                 self.tool_rule(all.allow.as_deref(), &all.deny, &KeyPath::default()),
                 self.tool_rule(own.allow.as_deref(), &own.deny, key),
             ],
-            heartbeat: self.heartbeat(entry, all_beat),
+            exec_mode: all.exec.mode.unwrap_or(ExecMode::Ask),
+            heartbeat: None,
             max_steps: defaults.max_steps.map_or(DEFAULT_STEPS, usize::from),
             turn_timeout: Duration::from_secs(turn_seconds.into()),
             max_file_chars: file_chars.map_or(DEFAULT_FILE_CHARS, usize::from),
@@ -166,17 +172,6 @@ impl<'a> Resolver<'a> {
             max_file_chars: block.max_file_chars.map_or(1_200, usize::from),
             max_total_chars: block.max_total_chars.map_or(2_800, usize::from),
         }
-    }
-
-    fn heartbeat(&self, entry: &AgentEntry, all_beat: bool) -> Option<Heartbeat> {
-        let shared = &self.file.agents.defaults.heartbeat;
-        let own = entry.heartbeat.as_ref().or(all_beat.then_some(shared))?;
-        let every = own.every.or(shared.every).map_or(DEFAULT_HEARTBEAT, |given| given.0);
-        (!every.is_zero()).then(|| Heartbeat {
-            every,
-            prompt: own.prompt.clone().or_else(|| shared.prompt.clone()),
-            to_owner: own.target.or(shared.target) != Some(HeartbeatTarget::None),
-        })
     }
 
     /// An agent's tools reach all of its workspace, so nothing else may lie within it.

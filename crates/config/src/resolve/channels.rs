@@ -164,7 +164,7 @@ impl Resolver<'_> {
             token: particulars.token?,
             api_root: api_root.ok()?,
             reply_to_mode: block.reply_to_mode.unwrap_or(ReplyToMode::Off),
-            streaming: match block.streaming {
+            streaming: match block.streaming.clone().or(block.stream_mode.map(Streaming::Mode)) {
                 Some(Streaming::Block { mode: Some(mode) } | Streaming::Mode(mode)) => mode,
                 Some(Streaming::Switch(false)) => StreamingMode::Off,
                 _ => StreamingMode::Partial,
@@ -234,6 +234,10 @@ impl Resolver<'_> {
         let token =
             self.token(site, ("botToken", &block.bot_token), "SLACK_BOT_TOKEN", site.is_wanted);
         let is_on = token.is_some();
+        if token.as_ref().is_some_and(|token| token.secret.expose().starts_with("xapp-")) {
+            self.report
+                .error(&site.key("botToken"), "this is the app token; the bot's starts with xoxb-");
+        }
         let connection = if block.mode == Some(SlackMode::Http) {
             let path = self.webhook_path(site, block.webhook_path.as_deref(), "/slack/events");
             let written = ("signingSecret", &block.signing_secret);

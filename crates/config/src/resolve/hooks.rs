@@ -1,5 +1,6 @@
 //! `hooks`
 
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use super::{Resolver, seconds};
 use crate::document::KeyPath;
 use crate::file::HookEntry;
 use crate::scalar::CommandLine;
-use crate::{Agent, Hook, HookEvent};
+use crate::{Agent, Hook, HookEvent, Program};
 
 const EXTRA_FILES: &str = "bootstrap-extra-files";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -52,13 +53,10 @@ impl<'a> Resolver<'a> {
             if name != EXTRA_FILES && !entry.paths.is_empty() {
                 self.report.warn(&key.join("paths"), format!("only {EXTRA_FILES} takes this"));
             }
-            let words = match &entry.command {
-                Some(CommandLine::Program(program)) => std::slice::from_ref(program),
-                Some(CommandLine::Words(words)) => words.as_slice(),
-                None => &[],
-            };
-            match (words.split_first(), entry.events.is_empty()) {
-                (Some(command), false) => hooks.push(self.hook(name, &key, entry, command, agents)),
+            match (&entry.command, entry.events.is_empty()) {
+                (Some(command), false) => {
+                    hooks.extend(self.hook(name, &key, entry, command, agents))
+                }
                 (Some(_), true) => self.report.error(&key.join("events"), "name at least one"),
                 (None, false) => self.report.error(&key.join("command"), "name the program to run"),
                 (None, true) if name == EXTRA_FILES => {}
@@ -75,23 +73,11 @@ impl<'a> Resolver<'a> {
         name: &str,
         key: &KeyPath,
         entry: &HookEntry,
-        (program, arguments): (&String, &[String]),
+        command: &CommandLine,
         agents: &[Agent],
-    ) -> Hook {
-        let program = self.find_program(program);
-        // An argument may be the script that the program runs.
-        let files = arguments.iter().map(|word| self.home.resolve(word)).filter(|f| !f.is_dir());
-        for file in files.chain([program.clone()]) {
-            let places = [real_path(file.parent().unwrap_or(&file)), real_path(&file)];
-            let reaches =
-                |a: &&Agent| places.iter().any(|p| p.starts_with(real_path(&a.workspace)));
-            if let Some(agent) = agents.iter().find(reaches) {
-                let (file, agent) = (file.display(), &agent.id);
-                let why =
-                    format!("agent {agent} could rewrite {file}; move it out of the workspace");
-                self.report.error(&key.join("command"), why);
-            }
-        }
+    ) -> Option<Hook> {
+        let timeout = entry.timeout_seconds.map_or(DEFAULT_TIMEOUT, seconds);
+        let program = self.program(command, &key.join("command"), timeout, agents)?;
         let only_for: Vec<AgentId> = entry.agents.iter().map(|id| AgentId::new(id)).collect();
         for id in only_for.iter().filter(|id| !agents.iter().any(|agent| agent.id == **id)) {
             self.report.error(&key.join("agents"), format!("there is no agent {id}"));
@@ -102,19 +88,52 @@ impl<'a> Resolver<'a> {
             let why = "Yabby does not compact conversations, so those events never come";
             self.report.warn(&key.join("events"), why);
         }
-        if !program.is_file() {
-            let why = format!("there is no program {}; arguments go in a list", program.display());
-            self.report.warn(&key.join("command"), why);
-        }
-        Hook {
+        let program = Program { env: self.credentials(&entry.env, &key.join("env")), ..program };
+        Some(Hook {
             name: name.to_owned(),
             events: entry.events.clone(),
             program,
-            arguments: arguments.to_vec(),
-            env: self.credentials(&entry.env, &key.join("env")),
-            timeout: entry.timeout_seconds.map_or(DEFAULT_TIMEOUT, seconds),
             agents: only_for,
+        })
+    }
+
+    /// One that runs unasked, and that no agent may therefore be able to change.
+    pub(super) fn program(
+        &mut self,
+        command: &CommandLine,
+        key: &KeyPath,
+        timeout: Duration,
+        agents: &[Agent],
+    ) -> Option<Program> {
+        let words = match command {
+            CommandLine::Program(program) => std::slice::from_ref(program),
+            CommandLine::Words(words) => words.as_slice(),
+        };
+        let Some((program, arguments)) = words.split_first() else {
+            self.report.error(key, "name the program to run");
+            return None;
+        };
+        let path = self.find_program(program);
+        // An argument may be the script that the program runs.
+        let files = arguments.iter().map(|word| self.home.resolve(word)).filter(|f| !f.is_dir());
+        for file in files.chain([path.clone()]) {
+            let places = [real_path(file.parent().unwrap_or(&file)), real_path(&file)];
+            let reaches =
+                |a: &&Agent| places.iter().any(|p| p.starts_with(real_path(&a.workspace)));
+            if let Some(agent) = agents.iter().find(reaches) {
+                let (file, agent) = (file.display(), &agent.id);
+                let why =
+                    format!("agent {agent} could rewrite {file}; move it out of the workspace");
+                self.report.error(key, why);
+            }
         }
+        if !path.is_file() {
+            self.report.warn(
+                key,
+                format!("there is no program {}; arguments go in a list", path.display()),
+            );
+        }
+        Some(Program { path, arguments: arguments.to_vec(), env: BTreeMap::new(), timeout })
     }
 
     /// A bare name is looked for on `PATH`; any other path starts at the home.

@@ -2,6 +2,7 @@
 
 mod access;
 mod agents;
+mod background;
 mod channels;
 mod credentials;
 mod hooks;
@@ -10,6 +11,7 @@ mod models;
 mod routing;
 mod skills;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -22,7 +24,7 @@ use crate::config::Written;
 use crate::document::KeyPath;
 use crate::file::File;
 use crate::problem::Report;
-use crate::{Config, ConfigError, Environment, GATEWAY_TOKEN_VARIABLE, Gateway, Home};
+use crate::{Config, ConfigError, Environment, GATEWAY_TOKEN_VARIABLE, Gateway, Home, Model};
 
 const DEFAULT_PORT: u16 = 18789;
 const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
@@ -38,6 +40,8 @@ struct Resolver<'a> {
     sources: Vec<PathBuf>,
     /// These are sources too, but lie in the workspaces.
     identity_files: Vec<PathBuf>,
+    /// Those that were named for background work.
+    models: BTreeMap<String, Model>,
 }
 
 pub(crate) fn config(
@@ -48,13 +52,24 @@ pub(crate) fn config(
     mut sources: Vec<PathBuf>,
 ) -> Result<Config, ConfigError> {
     sources.push(home.env_file());
-    let mut resolver =
-        Resolver { file, home, environment, report, sources, identity_files: Vec::new() };
+    let mut resolver = Resolver {
+        file,
+        home,
+        environment,
+        report,
+        sources,
+        identity_files: Vec::new(),
+        models: BTreeMap::new(),
+    };
     let (agents, default_agent) = resolver.agents();
     let concurrent_turns = file.agents.defaults.max_concurrent.map(|turns| turns.get() as usize);
+    let gateway = resolver.gateway();
     let config = Config {
         home: home.clone(),
-        gateway: resolver.gateway(),
+        webhooks: resolver.webhooks(&agents, gateway.token.as_ref()),
+        cron: resolver.cron(&agents),
+        models: resolver.listed_models(),
+        gateway,
         routing: resolver.routing(&agents, default_agent),
         owners: resolver.owners(),
         bots: resolver.bots(&agents),
@@ -95,9 +110,8 @@ impl Resolver<'_> {
         let Some(name) = &self.file.agents.defaults.user_timezone else {
             return TimeZone::try_system().unwrap_or(TimeZone::UTC);
         };
-        TimeZone::get(name.trim()).unwrap_or_else(|_| {
-            let message = format!("{name:?} is not a time zone; use a name like \"Asia/Taipei\"");
-            self.report.error(&KeyPath::of("agents.defaults.userTimezone"), message);
+        yabby_core::time_zone(name).unwrap_or_else(|why| {
+            self.report.error(&KeyPath::of("agents.defaults.userTimezone"), why);
             TimeZone::UTC
         })
     }

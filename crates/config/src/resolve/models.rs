@@ -68,21 +68,39 @@ impl Resolver<'_> {
         self.model(&provider, ModelId::Named(id))
     }
 
+    /// Returns the name under which `Config::models` has it.
+    pub(super) fn other_model(&mut self, name: &str, key: &KeyPath) -> Option<String> {
+        let model = self.chosen_model(name.trim(), key)?;
+        self.models.insert(name.trim().to_owned(), model);
+        Some(name.trim().to_owned())
+    }
+
+    /// Every model that the config names and can use. One that it cannot is no error here, since
+    /// nothing may ever ask for it.
+    pub(super) fn listed_models(&mut self) -> BTreeMap<String, Model> {
+        let (providers, defaults) = (&self.file.models.providers, &self.file.agents.defaults);
+        let rows = providers
+            .iter()
+            .flat_map(|(provider, entry)| entry.models.iter().map(move |row| (provider, row)));
+        let names = rows.flat_map(|(p, row)| {
+            [format!("{p}/{}", row.id), row.id.clone()].into_iter().chain(row.name.clone())
+        });
+        let names = names.chain(defaults.models.keys().cloned()).chain(self.aliases().into_keys());
+        let mut models = self.models.clone();
+        for name in names.chain(defaults.model.iter().map(|usual| usual.name().to_owned())) {
+            let errors = self.report.errors.len();
+            let model = self.chosen_model(&name, &KeyPath::default());
+            let is_sound = self.report.errors.split_off(errors).is_empty();
+            models.extend(model.filter(|_| is_sound).map(|model| (name, model)));
+        }
+        models
+    }
+
     /// The model that an IDENTITY.md names, if the config lists it. An agent can write that file,
     /// so nothing in it is ever an error.
     pub(super) fn preferred_model(&mut self, agent: &AgentId, name: &str) -> Option<Model> {
-        let (providers, defaults) = (&self.file.models.providers, &self.file.agents.defaults);
-        let is_listed = |(provider, id): &(String, String)| {
-            let full = format!("{provider}/{id}");
-            providers.get(provider).is_some_and(|entry| entry.models.iter().any(|r| r.id == *id))
-                || defaults.models.contains_key(&full)
-                || defaults.model.as_ref().is_some_and(|usual| usual.name() == full)
-        };
-        let (listed, errors) =
-            (self.split_name(name).ok().filter(is_listed), self.report.errors.len());
-        let model = listed.and_then(|(provider, id)| self.model(&provider, ModelId::Named(id)));
-        if self.report.errors.split_off(errors).is_empty() && model.is_some() {
-            return model;
+        if let found @ Some(_) = self.listed_models().remove(name) {
+            return found;
         }
         self.report.warnings.push(Problem::general(format!(
             "IDENTITY.md of agent {agent} names the model {name:?}, which the config does not list \

@@ -9,6 +9,7 @@ use super::Resolver;
 use crate::choices::{PeerKind, ResetMode};
 use crate::document::KeyPath;
 use crate::file;
+use crate::scalar::Id;
 use crate::{Agent, Binding, DmScope, Expiry, Platform, Resets, Routing};
 
 impl Resolver<'_> {
@@ -90,6 +91,16 @@ impl Resolver<'_> {
             // A name stands where an id would, so one that looks like an id could be someone else.
             if name.chars().all(|c| c.is_ascii_digit()) {
                 self.report.error(&key, "a linked name needs a letter in it");
+            }
+            let owners = &self.file.commands.owner_allow_from;
+            let is_owners = |account: &&Id| {
+                owners
+                    .iter()
+                    .any(|owner| owner.0.to_lowercase().ends_with(&account.0.to_lowercase()))
+            };
+            if (1..accounts.len()).contains(&accounts.iter().filter(is_owners).count()) {
+                let why = "only some of these are in commands.ownerAllowFrom. An owner and a guest share no session, so under dmScope \"per-peer\" each starts the other's afresh";
+                self.report.warn(&key, why);
             }
             for account in accounts {
                 let other = names.insert(account.0.to_lowercase(), name.clone());

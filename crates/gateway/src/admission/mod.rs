@@ -4,18 +4,20 @@
 mod limits;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
-use yabby_config::{Bot, Closed, Config, DmPolicy, RoomRules};
-use yabby_core::{Account, Address, Audience, Inbound, InboxId, Person, Role, Secret};
-use yabby_store::{Approval, GatewayStore, Pairing, PairingRequest, StoreError};
+use yabby_config::{Bot, Closed, Config, DmPolicy, Platform, RoomRules};
+use yabby_core::{Address, ChatKind, Inbound, InboxId, Person, Place, Requester, Role, Secret};
+use yabby_store::{GatewayStore, Pairing, PairingRequest, StoreError};
 
 pub(crate) use self::limits::{Excess, Limits};
 use crate::api::Owner;
+use crate::code;
 use crate::persist::persist;
+use crate::preferences::Preferences;
 use crate::setup::Live;
-use crate::{code, terminal};
 
 const CODE_LENGTH: usize = 8;
 const REQUEST_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
@@ -42,6 +44,7 @@ pub(crate) enum Verdict {
 pub(crate) struct Admission {
     live: Live,
     store: GatewayStore,
+    preferences: Arc<Preferences>,
     state: Mutex<State>,
 }
 
@@ -81,16 +84,16 @@ fn takes_direct_messages(bot: &&Bot) -> bool {
 
 /// Where the first owner who can be is written to unasked. The error says why there is no such place.
 pub(crate) fn owners_chat(
-    config: &Config,
+    bots: &[&Bot],
     owners: &[Owner],
 ) -> Result<(Person, Address), &'static str> {
-    let open = || config.bots.iter().filter(takes_direct_messages);
+    let open = || bots.iter().copied().filter(takes_direct_messages);
     let chat = |Owner { person, paired_on }: &Owner| {
         let known = open().find(|bot| Some(&bot.account) == paired_on.as_ref());
         let bot = known.or_else(|| open().find(|bot| bot.account.channel == person.channel))?;
         Some((person.clone(), bot.platform.direct_chat(&bot.account, &person.id)))
     };
-    owners.iter().find_map(chat).ok_or(match (config.bots.is_empty(), open().next()) {
+    owners.iter().find_map(chat).ok_or(match (bots.is_empty(), open().next()) {
         (true, _) => "no chat channel is set up",
         (_, None) => "dmPolicy is \"disabled\"",
         _ => "the bot has no owner yet",
@@ -98,9 +101,13 @@ pub(crate) fn owners_chat(
 }
 
 impl Admission {
-    pub(crate) async fn open(live: Live, store: GatewayStore) -> Result<Self, StoreError> {
+    pub(crate) async fn open(
+        live: Live,
+        store: GatewayStore,
+        preferences: Arc<Preferences>,
+    ) -> Result<Self, StoreError> {
         let state = Mutex::new(State { paired: store.pairings().await?, ..State::default() });
-        let admission = Self { live, store, state };
+        let admission = Self { live, store, preferences, state };
         admission.review_code().await?;
         Ok(admission)
     }
@@ -110,7 +117,7 @@ impl Admission {
         let is_wanted = || {
             let (setup, owners) = (self.live.now(), self.owners());
             setup.config.bots.iter().any(|bot| takes_direct_messages(&bot))
-                && owners_chat(&setup.config, &owners).is_err()
+                && owners_chat(&Vec::from_iter(&setup.config.bots), &owners).is_err()
         };
         let code = match is_wanted() {
             true => Some(self.store.owner_code(code::generate::<CODE_LENGTH>()?).await?),
@@ -158,9 +165,9 @@ impl Admission {
         self.review_code().await.map(|()| was_paired)
     }
 
-    fn is_owner(&self, person: &Person) -> bool {
+    pub(crate) fn is_owner(&self, person: &Person) -> bool {
         let is_it = |pairing: &Pairing| pairing.role == Role::Owner && pairing.person == *person;
-        *person == terminal::requester().person
+        *person == Requester::terminal().person
             || self.live.now().config.owners.contains(person)
             || self.state.lock().paired.iter().any(is_it)
     }
@@ -180,19 +187,18 @@ impl Admission {
         if self.is_owner(person) { Some(Role::Owner) } else { is_guest.then_some(Role::Guest) }
     }
 
-    /// Whether its requester still has the role that they asked in.
-    pub(crate) fn still_stands(
-        &self,
-        Approval { requester, reply_to, audience, .. }: &Approval,
-    ) -> bool {
-        match self.live.now().config.bot(&reply_to.account) {
-            _ if reply_to.account == Account::terminal() => true,
-            None => false,
-            Some(_) if matches!(audience, Audience::Group(_)) => {
-                self.is_owner(&requester.person) == (requester.role == Role::Owner)
-            }
-            Some(bot) => self.role_in_direct_chat(bot, &requester.person) == Some(requester.role),
+    /// What someone who once asked in a place, or outside any, is there now. `None` if they would be
+    /// turned away.
+    pub(crate) fn role_at(&self, place: Option<&Place>, person: &Person) -> Option<Role> {
+        let (setup, as_owner) = (self.live.now(), self.is_owner(person).then_some(Role::Owner));
+        let Some(place) = place else { return as_owner };
+        let bot = setup.config.bot(&place.address.account)?;
+        if place.kind == ChatKind::Direct {
+            return self.role_in_direct_chat(bot, person);
         }
+        let room = Some(bot.room(place, self.preferences.former_id(&place.address).as_deref()))
+            .filter(|room| room.closed.is_none())?;
+        as_owner.or(room.may_admit(person).then_some(Role::Guest))
     }
 
     /// Says in the log how to open up to someone, the first time that they are turned away. Returns
@@ -224,10 +230,13 @@ impl Admission {
             None if self.is_owner(&sender.person) => Verdict::Admitted(Role::Owner),
             None if room.admits(sender) => Verdict::Admitted(Role::Guest),
             None => {
-                self.notice(
-                    format!("{} in the room {chat}", sender.person),
-                    "add them to its senders",
-                );
+                let fix = match account.channel == Platform::Telegram.name() {
+                    true => format!(
+                        "list the group {chat} by its id, or add them to its allowFrom or to groupAllowFrom"
+                    ),
+                    false => "add them to its users".to_owned(),
+                };
+                self.notice(format!("{} in the room {chat}", sender.person), &fix);
                 Verdict::Ignored("the sender is not on the room's list")
             }
         }

@@ -104,12 +104,29 @@ impl Sorter {
             return self.overhear(job, &message, agent).await;
         }
 
-        job.reply_to = Some(place.address.clone());
-        self.recent.note(&message, job.received_at);
+        (job.reply_to, job.place) = (Some(place.address.clone()), Some(place.clone()));
+        let is_sequel = self.recent.is_continued_by(&message, job.received_at);
         if bot.platform.has_history() {
             persist(|| inspector.store.visit(place.address.clone(), job.received_at)).await?;
         }
         self.hear_language(job, sender, &message.text).await?;
+        if role == Role::Owner && room.is_none() {
+            inspector.preferences.set_owners_last_chat(&place).await?;
+        } else if opens_thread
+            && room.is_some()
+            && address.thread.is_none()
+            && matches!(command, Some(Command::Reset(_)))
+        {
+            return Ok(Work::tell(Outcome::Refused, job.say(notice::ONLY_IN_A_THREAD)));
+        }
+        if role == Role::Guest
+            && !(is_sequel && message.part_of != Some(Series::Paste))
+            && !matches!(command, Some(Command::Stop))
+            && let Some(refusal) = self.limit_guest(job, &message)
+        {
+            return Ok(refusal);
+        }
+        self.recent.note(&message, job.received_at);
         let is_addressed = room.map(|_| is_addressed);
         self.accept(job, message, command, is_addressed).await
     }
@@ -149,6 +166,9 @@ impl Sorter {
                 Work::tell(Outcome::TurnedAway, text)
             }
             Verdict::WrongCode => Work::tell(Outcome::TurnedAway, job.say(notice::WRONG_CODE)),
+            Verdict::Ignored(_) if message.placeholder.is_some() => {
+                Work::tell(Outcome::TurnedAway, job.say(notice::NOT_HERE))
+            }
             Verdict::Ignored(why) => Work::pass_over(Outcome::TurnedAway, why),
             Verdict::Admitted(_) => Work::pass_over(Outcome::TurnedAway, "not admitted"),
         })
@@ -160,10 +180,13 @@ impl Sorter {
         if !self.needs_mention(bot, message) {
             return Ok(true);
         }
-        let is_in_thread = bot.platform == Platform::Slack && address.thread.is_some();
-        Ok(is_in_thread
-            && !message.sender.is_bot
-            && persist(|| self.inspector.store.has_visited(address.clone())).await?)
+        // In a Slack thread that the bot is part of, unless the message begins with someone else's name.
+        let is_for_others = message.sender.is_bot || message.text.starts_with("<@");
+        if bot.platform != Platform::Slack || address.thread.is_none() || is_for_others {
+            return Ok(false);
+        }
+        Ok(message.is_under_own_message
+            || persist(|| self.inspector.store.has_visited(address.clone())).await?)
     }
 
     fn needs_mention(&self, bot: &Bot, message: &Inbound) -> bool {
@@ -212,32 +235,28 @@ impl Sorter {
         Ok(Work::Close { outcome: Outcome::Overheard, detail: None, notice: None })
     }
 
+    fn limit_guest(&mut self, job: &Job, message: &Inbound) -> Option<Work> {
+        let (at, limits) =
+            (message.sent_at.unwrap_or(job.received_at), self.setup.config.messages.guest_limits);
+        let Excess { wait, is_first } =
+            self.limits.count_guest(&message.sender.person, at, limits).err()?;
+        let notice = is_first.then(|| notice::TOO_FAST.with(job.language, &[&text::span(wait)]));
+        let detail = Some("the guest is over messages.guestRateLimit".to_owned());
+        Some(Work::Close { outcome: Outcome::TurnedAway, detail, notice })
+    }
+
     /// `is_addressed` is `None` in a direct chat.
     async fn accept(
-        &mut self,
+        &self,
         job: &mut Job,
-        message: Inbound,
+        mut message: Inbound,
         command: Option<Command>,
         is_addressed: Option<bool>,
     ) -> Result<Work, StoreError> {
         let sent_at = message.sent_at.unwrap_or(job.received_at);
         let is_late = message.is_caught_up || job.received_at.duration_since(sent_at) > LATE;
-        let is_guests =
-            job.requester.as_ref().is_some_and(|requester| requester.role == Role::Guest);
         let rules = &self.setup.config.messages;
-        if is_guests
-            && command != Some(Command::Stop)
-            && let Err(Excess { wait, is_first }) =
-                self.limits.count_guest(&message.sender.person, sent_at, rules.guest_limits)
-        {
-            let notice = notice::TOO_FAST.with(job.language, &[&text::span(wait)]);
-            let detail = Some("the guest is over messages.guestRateLimit".to_owned());
-            return Ok(Work::Close {
-                outcome: Outcome::TurnedAway,
-                detail,
-                notice: is_first.then_some(notice),
-            });
-        } else if job.route.is_none() {
+        if job.route.is_none() {
             return Ok(Work::tell(Outcome::Failed, job.say(notice::NO_AGENT)));
         } else if is_late && command.as_ref().is_some_and(Command::changes_something) {
             let typed = command::bare(&message.text);
@@ -261,6 +280,10 @@ impl Sorter {
             is_addressed,
             ..Chat::default()
         };
+        // Slack's one slash command also takes plain words.
+        if message.id.is_none() && command.is_none() {
+            message.text = message.text.trim_start_matches('/').to_owned();
+        }
         let text = job.message.insert(message).text.clone();
         self.said(job, command, &text, chat).await
     }

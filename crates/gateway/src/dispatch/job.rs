@@ -10,10 +10,14 @@ use serde_json::{Value, json};
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 use yabby_config::{QueueMode, Reset};
-use yabby_core::{Address, Audience, Inbound, InboxId, Language, Message, Requester, SessionKey};
+use yabby_core::{
+    Address, Audience, Errand, Inbound, InboxId, Language, Message, Place, Requester, SessionKey,
+};
 use yabby_runtime::{Origin, Stage, Turn};
+use yabby_scheduler::JobRequest;
 use yabby_store::{InboxRow, Outcome};
 
+use crate::command::Decision;
 use crate::delivery::Standing;
 use crate::notice::{Reader, Words};
 use crate::routing::Route;
@@ -25,6 +29,8 @@ pub(super) struct Job {
     pub(super) received_at: Timestamp,
     pub(super) requester: Option<Requester>,
     pub(super) reply_to: Option<Address>,
+    /// The platform's chat that `reply_to` is in.
+    pub(super) place: Option<Place>,
     pub(super) route: Option<Route>,
     pub(super) language: Language,
     /// The admitted message from a platform that it is.
@@ -58,11 +64,17 @@ pub(super) enum Work {
         origin: Origin,
         text: String,
     },
-    /// `owner_session` is where an alert is recorded.
+    /// `chat` is the conversation of the chat that it answers in. `events` have waited for it.
     Beat {
-        prompt: String,
-        owner_session: Option<SessionKey>,
+        chat: Route,
+        events: Vec<(i64, Errand)>,
     },
+    /// `chat` is as for a beat, if it answers in one. An error says why it may not run.
+    Errand {
+        errand: Box<Errand>,
+        chat: Result<Option<Route>, String>,
+    },
+    Cron(Box<JobRequest>),
     Record(Message),
     Reset(Reset),
     /// Confirms a stop, once the jobs ahead of it have ended. `turns` counts those that it stopped.
@@ -81,7 +93,7 @@ pub(super) enum Work {
     },
     Approve {
         code: String,
-        granted: bool,
+        decision: Decision,
     },
     NewOwner,
     /// Something that Yabby has to tell the owner.
@@ -118,6 +130,7 @@ impl Job {
             received_at: row.received_at,
             requester: None,
             reply_to: None,
+            place: None,
             route: None,
             language: Language::default(),
             message: None,
@@ -135,8 +148,10 @@ impl Job {
     /// The lane that the job must wait in. Whatever touches a transcript has one.
     pub(super) fn lane(&self) -> Option<&SessionKey> {
         use Work::{Beat, Record, Reset, Stop, Turn};
-        let waits =
-            matches!(self.work, Turn { .. } | Beat { .. } | Record(_) | Reset(_) | Stop { .. });
+        let waits = matches!(
+            self.work,
+            Turn { .. } | Beat { .. } | Record(_) | Reset(_) | Stop { .. }
+        ) || matches!(&self.work, Work::Errand { errand, .. } if errand.task.payload.calls_model());
         self.session().filter(|_| waits)
     }
 
@@ -163,6 +178,7 @@ impl Job {
             session,
             audience,
             requester,
+            place: self.place.clone(),
             origin: origin.clone(),
             received_at,
             text: text.into(),

@@ -1,12 +1,15 @@
 //! Takes open inbox rows in order, and sees each through to its closing. Recovery is this same
 //! code: a start finds the rows that the last run left open.
 
+mod beat;
 mod compose;
+mod errand;
 mod incoming;
 mod job;
 mod prepare;
 mod product;
 mod queue;
+mod schedule;
 mod sort;
 mod turn;
 mod worker;
@@ -41,6 +44,8 @@ pub(crate) struct Dispatcher {
     /// with them are sorted, since those may join them.
     ready: Vec<(Arc<Job>, bool)>,
     tasks: JoinSet<Result<FreedLane, StoreError>>,
+    /// Each waits until its chat's session is quiet.
+    waiting_beats: Vec<Arc<Job>>,
     last_seq: i64,
     /// Rows from a channel that is off.
     set_aside: Vec<InboxRow>,
@@ -57,6 +62,7 @@ impl Dispatcher {
             sorter,
             ready: Vec::new(),
             tasks,
+            waiting_beats: Vec::new(),
             last_seq: 0,
             set_aside: Vec::new(),
         }
@@ -115,15 +121,22 @@ impl Dispatcher {
             return Ok(());
         }
         self.weigh(&mut job);
-        let job = Arc::new(job);
-        match job.lane().cloned() {
-            None => self.ready.push((job, false)),
-            Some(lane) if self.lanes.push(lane.clone(), job.clone()) => {
-                self.ready.push((job, true))
-            }
-            Some(_) => {}
-        }
+        self.enqueue(Arc::new(job));
         Ok(())
+    }
+
+    fn enqueue(&mut self, job: Arc<Job>) {
+        match (job.lane().cloned(), &job.work) {
+            (_, Work::Beat { chat, .. }) if self.lanes.jobs_of(&chat.session).next().is_some() => {
+                self.waiting_beats.push(job)
+            }
+            (None, _) => self.ready.push((job, false)),
+            (Some(lane), _) => {
+                if self.lanes.push(lane, job.clone(), |other| queue::is_one_album(other, &job)) {
+                    self.ready.push((job, true));
+                }
+            }
+        }
     }
 
     /// Settles what depends on the other jobs of the job's session.
@@ -133,7 +146,14 @@ impl Dispatcher {
         match job.work {
             Work::Status { .. } => job.work = Work::Status { load: ahead().count() },
             Work::Stop { .. } => {
-                job.work = match queue::stop(job, ahead()) {
+                // Slack's slash command does not say which thread it is about.
+                let is_native =
+                    job.message.as_ref().is_some_and(|m| m.id.is_none() && m.placeholder.is_none());
+                let reached = self
+                    .lanes
+                    .jobs_within(&session)
+                    .filter(|other| is_native || other.session() == Some(&session));
+                job.work = match queue::stop(job, reached) {
                     0 => Work::tell(Outcome::Answered, job.say(notice::NOTHING_TO_STOP)),
                     turns => Work::Stop { turns },
                 };
@@ -159,7 +179,11 @@ impl Dispatcher {
     }
 
     fn advance(&mut self, ended: Arc<Job>, fate: Fate) {
-        let Some(next) = ended.lane().and_then(|lane| self.lanes.advance(lane)) else { return };
+        let Some(next) = ended.lane().and_then(|lane| self.lanes.advance(lane)) else {
+            return std::mem::take(&mut self.waiting_beats)
+                .into_iter()
+                .for_each(|beat| self.enqueue(beat));
+        };
         if fate == Fate::GaveWay {
             let earlier = std::mem::take(&mut *ended.course.joined.lock());
             next.course.joined.lock().extend(earlier.into_iter().chain([ended]));
@@ -181,7 +205,11 @@ impl Dispatcher {
 /// A gateway that runs for one command leaves other people's work to the daemon, so that the command
 /// can exit. Earlier work in the terminal's own session must still go first.
 fn concerns_the_terminal(job: &Job) -> bool {
-    job.reply_to == Some(terminal::address())
-        || matches!(job.work, Work::Notice(_))
-        || job.session().is_some_and(|session| *session == SessionKey::main(session.agent()))
+    let is_owners =
+        || job.session().is_some_and(|session| *session == SessionKey::main(session.agent()));
+    match job.work {
+        Work::Errand { .. } => false,
+        Work::Notice(_) => true,
+        _ => job.reply_to == Some(terminal::address()) || is_owners(),
+    }
 }

@@ -60,14 +60,16 @@ impl<'a> Preparation<'a> {
             chat.is_thread_unread = true;
         }
         let Inbound { sender, mut text, attachments, quoted, .. } = message;
-        let mut has_content =
-            !text.trim().is_empty() || (attachments.is_empty() && quoted.is_some());
+        let mut has_content = !text.trim().is_empty() || quoted.is_some();
         for attachment in attachments.iter().take(MAX_ATTACHMENTS) {
             match self.take(attachment, turn.audience.clone(), chat, &mut text).await {
                 Ok(()) => has_content = true,
                 Err(remark) => self.job.course.remarks.lock().push(remark),
             }
         }
+        let too_many = (attachments.len() > MAX_ATTACHMENTS)
+            .then(|| notice::TOO_MANY_ATTACHED.with(self.job.language, &[&MAX_ATTACHMENTS]));
+        self.job.course.remarks.lock().extend(too_many);
         (chat.sender_name, turn.text) = (Some(sender.name), text);
         Ok(has_content || attachments.is_empty())
     }
@@ -96,6 +98,15 @@ impl<'a> Preparation<'a> {
         match attachment.kind {
             AttachmentKind::File => {}
             AttachmentKind::Image => chat.images.push(self.visible(attachment, file).await?),
+            // Someone else's words must not pass for the sender's.
+            AttachmentKind::Voice if attachment.is_quoted => {
+                let words = self.transcribe(&file).await?;
+                chat.quoted = Some(
+                    format!("{}\n(voice note) {words}", chat.quoted.as_deref().unwrap_or_default())
+                        .trim()
+                        .to_owned(),
+                );
+            }
             AttachmentKind::Voice => {
                 *text =
                     format!("{text}\n{}", self.transcribe(&file).await?).trim_start().to_owned();

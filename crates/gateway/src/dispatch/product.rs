@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering;
 
 use jiff::{SignedDuration, Timestamp};
-use yabby_core::{Ask, Finish, Role, Usage};
+use yabby_core::{Ask, Finish, Role, Usage, text};
 use yabby_runtime::{Ending, Failure, Origin, Report};
-use yabby_store::{Approval, Notice, Outcome, StoreError, Wake};
+use yabby_store::{Approval, BeatEnd, Notice, Outcome, StoreError, Wake};
 
 use super::job::{Job, Work};
 use crate::api::Cancel;
@@ -27,6 +27,7 @@ pub(super) struct Product {
     pub(super) notices: Vec<String>,
     pub(super) follow_ups: Vec<Wake>,
     pub(super) approvals: Vec<Approval>,
+    pub(super) beat: Option<BeatEnd>,
     pub(super) model: Option<String>,
     pub(super) usage: Usage,
     /// The turn that it has set going, if that answers in the terminal.
@@ -42,6 +43,7 @@ impl Product {
             notices: Vec::from_iter(notice.map(str::to_owned)),
             follow_ups: Vec::new(),
             approvals: Vec::new(),
+            beat: None,
             model: None,
             usage: Usage::default(),
             continues_in: None,
@@ -58,6 +60,69 @@ impl Product {
 
     pub(super) fn failed(notice: &str) -> Self {
         Self::new(Outcome::Failed, Some(notice.to_owned()), Some(notice))
+    }
+
+    /// Nobody is waiting, so the chat is told nothing of it here.
+    pub(super) fn unattended(outcome: Outcome, why: String) -> Self {
+        Self::new(outcome, Some(why), None)
+    }
+
+    pub(super) fn saying(answer: Reply) -> Self {
+        if answer.is_empty() {
+            Self::silent(None)
+        } else {
+            Self { answer, ..Self::new(Outcome::Answered, None, None) }
+        }
+    }
+
+    /// For text that is no Markdown, and in which no tag counts.
+    pub(super) fn verbatim(text: &str) -> Self {
+        if Reply::of(text).is_empty() { Self::silent(None) } else { Self::answered(text) }
+    }
+
+    /// `None` for a turn that was set aside until the next start.
+    pub(super) fn of_unattended_turn(report: Report) -> Option<Self> {
+        Some(match report.ending {
+            Ending::Suspended => return None,
+            Ending::Stopped | Ending::GaveWay => Self::new(Outcome::Stopped, None, None),
+            Ending::Answered { text, finish: Finish::Refused } if text.trim().is_empty() => {
+                Self::unattended(
+                    Outcome::Failed,
+                    notice::DECLINED.say(Reader::LOG.language).to_owned(),
+                )
+            }
+            Ending::Answered { text, .. } => Self::saying(Reply::of(&text)),
+            Ending::Asks(asks) => {
+                let shown = |Ask { call, reason }: &Ask| {
+                    format!("{} {} ({reason})", call.name, text::abridge(&call.arguments, 1_000))
+                };
+                let calls = Vec::from_iter(asks.iter().map(shown)).join("; ");
+                let fix = "Ask for that call in chat and approve it with \"always\", or add it to the job's needs";
+                Self::unattended(Outcome::Blocked, format!("it needs approval for {calls}. {fix}"))
+            }
+            Ending::Failed(failure) => {
+                let outcome = if matches!(failure, Failure::Parked(_)) {
+                    Outcome::Interrupted
+                } else {
+                    Outcome::Failed
+                };
+                let why = match failure {
+                    Failure::Model(error) => format!("the model call failed: {error}"),
+                    Failure::TooManySteps(steps) => {
+                        format!("it had not finished after {steps} steps")
+                    }
+                    Failure::TimedOut(limit) => {
+                        format!("it had not finished after {}", text::span(limit))
+                    }
+                    Failure::Parked(crashes) => {
+                        format!("Yabby went down {crashes} times while it ran")
+                    }
+                    other => notice::failure(&other, Reader::LOG),
+                };
+                tracing::warn!("unattended work failed: {why}");
+                Self::unattended(outcome, why)
+            }
+        })
     }
 
     /// `None` for a turn that was set aside until the next start.
@@ -107,17 +172,11 @@ impl Product {
         let answer = Reply::of(text);
         match (answer.is_empty(), remark) {
             (true, _) if answer.may_be_silent => return Self::silence(job),
-            (true, None) if matches!(job.work, Work::Beat { .. }) => return Self::silent(None),
+
             (true, remark) => return Self::failed(remark.unwrap_or(job.say(notice::EMPTY_ANSWER))),
             (false, _) => {}
         }
-        let mut product = Self::new(Outcome::Answered, None, remark);
-        if let Work::Beat { owner_session: Some(session), .. } = &job.work {
-            product
-                .follow_ups
-                .push(Wake::Delivered { session: session.clone(), text: answer.text.clone() });
-        }
-        Self { answer, ..product }
+        Self { answer, ..Self::new(Outcome::Answered, None, remark) }
     }
 
     /// Whoever has asked the bot something, or called on it in a room, always sees some response.
@@ -160,6 +219,7 @@ impl Product {
                 audience: route.audience.clone(),
                 requester: requester.clone(),
                 reply_to: reply_to.clone(),
+                place: job.place.clone(),
                 expires_at: now + APPROVAL_LIFETIME,
                 ask,
             };

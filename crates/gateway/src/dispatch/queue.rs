@@ -14,19 +14,27 @@ use yabby_runtime::{Origin, Stage};
 use super::job::{Job, Work};
 
 /// `ahead` is the lane, in order.
-pub(super) fn arrive<'a>(job: &Job, ahead: impl DoubleEndedIterator<Item = &'a Arc<Job>>) {
-    let mut ahead = ahead.rev().peekable();
+pub(super) fn arrive<'a>(job: &Job, ahead: impl Iterator<Item = &'a Arc<Job>>) {
+    let mut ahead = Vec::from_iter(ahead);
+    ahead.truncate(
+        ahead.iter().rposition(|other| is_one_album(other, job)).map_or(ahead.len(), |at| at + 1),
+    );
     // A skill that does not exist calls no model, and so would answer for nobody.
     let is_plain =
         matches!(&job.work, Work::Turn { origin: Origin::Chat(chat), .. } if chat.skill.is_none());
-    let Some(last) = ahead.peek().filter(|_| is_plain) else { return };
+    let Some(last) = ahead.last().filter(|_| is_plain) else { return };
     let until = match job.queue_mode {
         QueueMode::Steer => Stage::Midway,
         QueueMode::Collect => Stage::Fresh,
         _ if is_one_voice(last, job) && continues(last, job) => Stage::Fresh,
         QueueMode::Followup => return,
+        // A file by itself may prove unreadable, and then nothing would be answered.
+        QueueMode::Interrupt if matches!(&job.work, Work::Turn { text, .. } if text.is_empty()) => {
+            return;
+        }
         QueueMode::Interrupt => {
             return ahead
+                .iter()
                 .filter(|other| is_one_voice(other, job))
                 .for_each(|other| other.course.interrupt.cancel());
         }
@@ -45,10 +53,16 @@ fn is_one_voice(earlier: &Job, later: &Job) -> bool {
 }
 
 fn continues(earlier: &Job, later: &Job) -> bool {
-    let series = |job: &Job| job.message.as_ref()?.part_of.clone();
     let gap = later.received_at.duration_since(earlier.received_at).unsigned_abs();
-    gap < earlier.patience
-        || (matches!(series(earlier), Some(Series::Album(_))) && series(earlier) == series(later))
+    gap < earlier.patience || is_one_album(earlier, later)
+}
+
+/// Such a job goes straight behind the earlier one, whatever has come between them.
+pub(super) fn is_one_album(earlier: &Job, later: &Job) -> bool {
+    let series = |job: &Job| job.message.as_ref()?.part_of.clone();
+    matches!(series(later), Some(Series::Album(_)))
+        && series(earlier) == series(later)
+        && is_one_voice(earlier, later)
 }
 
 /// Stops the turns that `job`, a `/stop`, may: the owner's stops all, and a guest's their own.
@@ -58,7 +72,8 @@ pub(super) fn stop<'a>(job: &Job, ahead: impl Iterator<Item = &'a Arc<Job>>) -> 
     let is_direct =
         job.route.as_ref().is_some_and(|r| !matches!(r.audience, yabby_core::Audience::Group(_)));
     let is_live = |other: &&Arc<Job>| {
-        matches!(other.work, Work::Turn { .. }) && !other.course.stop.is_cancelled()
+        matches!(other.work, Work::Turn { .. } | Work::Errand { .. })
+            && !other.course.stop.is_cancelled()
     };
     let stoppable = ahead
         .filter(is_live)

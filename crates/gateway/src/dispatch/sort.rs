@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use yabby_config::Reset;
 use yabby_core::{
-    Account, AgentId, Audience, ChatKind, Language, Message, Parsed, Person, Place, Requester,
-    Role, Sender, SessionKey, Source,
+    Account, Address, Audience, ChatKind, Language, Message, Parsed, Person, Place, Requester,
+    Role, Sender, SessionKey,
 };
 use yabby_runtime::{Chat, Origin};
 use yabby_store::{Approval, InboxRow, Outcome, StoreError, Wake};
@@ -14,10 +14,10 @@ use super::incoming::Recent;
 use super::job::{Job, Work};
 use crate::admission::{Limits, owners_chat};
 use crate::command::{self, Command, Setting};
-use crate::routing::{Arrival, Route};
+use crate::routing::Route;
 use crate::setup::Setup;
 use crate::status::Inspector;
-use crate::{heartbeat, notice, terminal};
+use crate::{notice, terminal};
 
 /// Rows are sorted one at a time and in order, so each sees what those before it have set.
 pub(super) struct Sorter {
@@ -50,9 +50,9 @@ impl Sorter {
                 }
             }
             Some(Wake::Terminal { agent, text }) => {
-                let sender = Sender::new(terminal::requester().person, "");
+                let sender = Sender::new(Requester::terminal().person, "");
                 self.hear_language(&mut job, &sender, text).await?;
-                job.requester = Some(terminal::requester());
+                job.requester = Some(Requester::terminal());
                 job.reply_to = Some(terminal::address());
                 job.route = Some(for_owner(SessionKey::main(agent)));
                 self.said(&job, self.command(text), text, Chat::default()).await?
@@ -61,15 +61,16 @@ impl Sorter {
                 job.route = Some(for_owner(session.clone()));
                 Work::Cancel(*message)
             }
-            Some(Wake::Heartbeat { agent }) => self.beat(&mut job, agent),
-            Some(Wake::Delivered { session, text }) => {
-                job.route = Some(for_owner(session.clone()));
-                Work::Record(Message::Context { source: Source::Heartbeat, text: text.clone() })
+            Some(Wake::Heartbeat { agent }) => self.beat(&mut job, agent).await?,
+            Some(Wake::Errand(errand)) => self.errand(&mut job, errand),
+            Some(Wake::JobAlert(alert)) => self.job_alert(&mut job, alert),
+            Some(Wake::Delivered { session, audience, reply_to, by, text }) => {
+                job.route = Some(Route { session: session.clone(), audience: audience.clone() });
+                job.reply_to = Some(reply_to.clone());
+                Work::Record(Message::Context { source: *by, text: text.clone() })
             }
             Some(Wake::Notice { notice }) => {
-                let found = owners_chat(&self.setup.config, &self.inspector.admission.owners());
-                let (owner, chat) =
-                    found.unwrap_or((terminal::requester().person, terminal::address()));
+                let (owner, chat) = self.owners_chat();
                 (job.reply_to, job.language) = (Some(chat), self.language_of(&owner));
                 Work::Notice(notice::for_owner(notice, job.language))
             }
@@ -99,11 +100,7 @@ impl Sorter {
             Ok(Parsed::Message(message)) => self.chat_message(job, bot, *message).await?,
             Ok(Parsed::Moved { from, to }) => {
                 // Anyone can make a group with the bot in it, and move that.
-                let old = yabby_core::Address {
-                    account: account.clone(),
-                    chat: from.clone(),
-                    thread: None,
-                };
+                let old = Address { account: account.clone(), chat: from.clone(), thread: None };
                 if bot.room(&Place::new(old, ChatKind::Group), None).closed.is_some() {
                     return Ok(Some(Work::pass_over(
                         Outcome::TurnedAway,
@@ -124,7 +121,16 @@ impl Sorter {
         }))
     }
 
-    fn language_of(&self, person: &Person) -> Language {
+    /// The terminal, if there is no other.
+    pub(super) fn owners_chat(&self) -> (Person, Address) {
+        let found = owners_chat(
+            &Vec::from_iter(&self.setup.config.bots),
+            &self.inspector.admission.owners(),
+        );
+        found.unwrap_or((Requester::terminal().person, terminal::address()))
+    }
+
+    pub(super) fn language_of(&self, person: &Person) -> Language {
         let known = || self.inspector.preferences.language(person);
         self.setup.config.messages.language.or_else(known).unwrap_or_default()
     }
@@ -179,7 +185,13 @@ impl Sorter {
         Ok(match command {
             None => turn(chat),
             Some(Command::Skill(name)) => turn(Chat { skill: Some(name), ..chat }),
+            Some(Command::Reset(_) | Command::Queue(Setting::Set(_)))
+                if is_in_room && !is_owners =>
+            {
+                refuse(notice::ONLY_THE_OWNER)
+            }
             Some(Command::Reset(by)) => Work::Reset(by),
+            Some(Command::Cron(request)) => Work::Cron(request),
             Some(Command::Stop) => Work::Stop { turns: 0 },
             Some(Command::Status) => Work::Status { load: 0 },
             Some(Command::Context { detail }) => {
@@ -188,13 +200,17 @@ impl Sorter {
             Some(Command::Help) => answer(&command::help(job.language)),
             Some(Command::WhoAmI) => answer(&who_am_i(job).unwrap_or_default()),
             Some(Command::Activation(_)) if !is_in_room => refuse(notice::ONLY_IN_GROUPS),
-            Some(Command::Approve { .. } | Command::Activation(Setting::Set(_))) if !is_owners => {
-                refuse(notice::ONLY_THE_OWNER)
+            Some(
+                Command::Approve { .. }
+                | Command::ForgetApprovals
+                | Command::Activation(Setting::Set(_)),
+            ) if !is_owners => refuse(notice::ONLY_THE_OWNER),
+
+            Some(Command::Approve { code, decision }) => Work::Approve { code, decision },
+            Some(Command::ForgetApprovals) => {
+                let count = self.inspector.preferences.forget_approvals().await?;
+                answer(&notice::APPROVALS_FORGOTTEN.with(job.language, &[&count]))
             }
-            Some(Command::Queue(Setting::Set(_))) if is_in_room && !is_owners => {
-                refuse(notice::ONLY_THE_OWNER)
-            }
-            Some(Command::Approve { code, granted }) => Work::Approve { code, granted },
             Some(Command::Activation(setting)) => {
                 answer(job.say(self.activation(job, setting).await?))
             }
@@ -211,34 +227,15 @@ impl Sorter {
         })
     }
 
-    fn beat(&self, job: &mut Job, agent: &AgentId) -> Work {
-        let config = &self.setup.config;
-        let Some(settings) = config.agent(agent) else {
-            return Work::pass_over(Outcome::Silent, "the agent is gone");
-        };
-        let (owner, chat) =
-            match heartbeat::target(config, settings, &self.inspector.admission.owners()) {
-                Ok(target) => target,
-                Err(why) => return Work::pass_over(Outcome::Silent, why),
-            };
-        let (place, sender) =
-            (&Place::new(chat.clone(), ChatKind::Direct), &Sender::new(owner.clone(), ""));
-        let owners_route =
-            Arrival { place, former_id: None, sender, role: Role::Owner }.route(config);
-        job.language = self.language_of(&owner);
-        job.requester = Some(Requester { role: Role::Owner, person: owner });
-        job.reply_to = Some(chat);
-        job.route = Some(for_owner(SessionKey::heartbeat(agent)));
-        let prompt = heartbeat::prompt(settings).to_owned();
-        Work::Beat { prompt, owner_session: owners_route.map(|(route, _)| route.session) }
-    }
-
     /// An approval never gives its requester more than they have now.
     fn decision(&self, job: &mut Job, approval: &Approval, granted: bool) -> Work {
-        if !self.inspector.admission.still_stands(approval) {
+        let Approval { ask, session, audience, requester, reply_to, place, .. } = approval.clone();
+        if self.inspector.admission.role_at(place.as_ref(), &requester.person)
+            != Some(requester.role)
+        {
             return Work::pass_over(Outcome::Refused, "its requester's access has changed");
         }
-        let Approval { ask, session, audience, requester, reply_to, .. } = approval.clone();
+        job.place = place;
         job.language = self.language_of(&requester.person);
         job.requester = Some(requester);
         job.reply_to = Some(reply_to);

@@ -2,9 +2,10 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::time::{Instant, timeout};
 use yabby_config::{Expiry, HookEvent, ReplyToMode, StreamingMode};
-use yabby_core::{ChatKind, Preview};
+use yabby_core::{Audience, ChatKind, Preview, SessionKind};
 use yabby_runtime::{Agent, Controls, Ending, Origin, Report, Stage, Turn};
 use yabby_store::StoreError;
 
@@ -77,8 +78,23 @@ impl Worker {
             return Ok(None);
         } else if matches!(turn.origin, Origin::Chat(_)) {
             self.tell_of_message(HookEvent::MessageReceived, job, &turn.text);
+        }
+        if turn.session.kind() == SessionKind::Chat
+            && !matches!(turn.origin, Origin::Decision { .. })
+        {
             expire(setup, agent, job).await?;
         }
+        let needs =
+            if let Work::Errand { errand, .. } = &job.work { &errand.task.needs[..] } else { &[] };
+        let is_approved = |tool: &str, arguments: &Value| {
+            needs.iter().any(|need| need.tool == tool && need.arguments == *arguments)
+                || self.inspector.preferences.is_approved(
+                    turn.session.agent(),
+                    &turn.requester,
+                    tool,
+                    arguments,
+                )
+        };
         let began = Instant::now();
         let preview = |preview: Preview<'_>| {
             self.terminals.preview(turn.id, preview);
@@ -91,6 +107,7 @@ impl Worker {
             stop: &course.stop,
             interrupt: &course.interrupt,
             gives_way: &gives_way,
+            is_approved: &is_approved,
             suspend: &self.suspend,
             preview: &preview,
         };
@@ -104,10 +121,12 @@ impl Worker {
 
 /// Starts the job's session afresh if `session.reset` says that it is over.
 pub(super) async fn expire(setup: &Setup, agent: &Agent, job: &Job) -> Result<(), StoreError> {
-    let (kind, is_thread) = job.message.as_ref().map_or((ChatKind::Direct, false), |message| {
-        let is_thread = job.reply_to.as_ref().is_some_and(|to| to.thread.is_some());
-        (message.place.kind, is_thread)
-    });
+    let is_room =
+        job.route.as_ref().is_some_and(|route| matches!(route.audience, Audience::Group(_)));
+    let kind = if is_room { ChatKind::Group } else { ChatKind::Direct };
+    let is_thread = job
+        .session()
+        .is_some_and(|key| key.rest().contains(":thread:") || key.rest().contains(":topic:"));
     let channel = job.reply_to.as_ref().map_or("", |to| &to.account.channel);
     let expiry = setup.config.resets.expiry(channel, kind, is_thread);
     match (cutoff(expiry, job.received_at, &setup.config.time_zone), job.route.clone()) {
@@ -121,7 +140,7 @@ pub(super) async fn expire(setup: &Setup, agent: &Agent, job: &Job) -> Result<()
 /// A session that has been quiet since this time is over.
 fn cutoff(expiry: Expiry, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     let daily = expiry.at_hour.and_then(|hour| {
-        let today = now.to_zoned(zone.clone()).date();
+        let today = now.to_zoned_datetime(zone.clone()).date();
         let at_hour = |day: jiff::civil::Date| zone.to_timestamp(day.at(hour, 0, 0, 0)).ok();
         at_hour(today).filter(|time| *time <= now).or_else(|| at_hour(today.yesterday().ok()?))
     });

@@ -7,15 +7,18 @@ use futures_util::FutureExt;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use yabby_config::{HookEvent, Reset};
-use yabby_core::{Clock, Piece, Role};
-use yabby_runtime::{Agent, Origin};
-use yabby_store::{Closing, Content, GatewayStore, Outcome, Outgoing, Pairing, StoreError};
+use yabby_core::{Ask, Clock, Piece, Role};
+use yabby_runtime::Agent;
+use yabby_store::{
+    Approval, Closing, Content, GatewayStore, Outcome, Outgoing, Pairing, StoreError,
+};
 
 use super::compose::Composer;
 use super::job::{Job, Work};
 use super::product::Product;
 use super::turn::expire;
 use crate::api::{Cancel, Done};
+use crate::command::Decision;
 use crate::delivery::Courier;
 use crate::notifier::Notifier;
 use crate::persist::persist;
@@ -23,7 +26,7 @@ use crate::routing::Route;
 use crate::setup::Setup;
 use crate::status::Inspector;
 use crate::terminal::{self, Terminals};
-use crate::{heartbeat, notice, outlook};
+use crate::{notice, outlook};
 
 /// What has become of a job's row.
 #[derive(PartialEq, Eq)]
@@ -64,7 +67,7 @@ impl Worker {
             if product.outcome == Outcome::Joined {
                 return Err(Fate::GaveWay);
             }
-            let product = self.hush_repeated_failure(job, product).await;
+
             Ok((Composer::new(&setup, job).compose(&product).await, product))
         };
         let (reply, product) = match AssertUnwindSafe(attempt).catch_unwind().await {
@@ -97,26 +100,48 @@ impl Worker {
                 self.notifier.tell(HookEvent::CommandStop, || job.for_hooks());
                 Product::answered(&notice::stopped(*turns, job.language))
             }
-            (Work::Approve { code, granted }, _) => {
-                let approval =
-                    self.store.decide(code.clone(), *granted, job.id, self.clock.now()).await?;
-                let product = Product::answered(job.say(match (&approval, granted) {
-                    (None, _) => notice::NO_SUCH_APPROVAL,
-                    (Some(_), true) => notice::APPROVED,
-                    (Some(_), false) => notice::DENIED,
-                }));
-                let at_terminal =
-                    approval.filter(|approval| approval.reply_to == terminal::address());
-                let continues_in =
-                    at_terminal.map(|a| Cancel { id: job.id.sequel(), session_key: a.session });
-                Product { continues_in, ..product }
+            (Work::Approve { code, decision }, _) => self.decide(job, code, *decision).await?,
+            (Work::Cron(request), _) => self.cron_command(setup, job, request).await?,
+            (Work::Errand { errand, chat }, _) => {
+                return self.run_errand(setup, job, errand, chat).await;
             }
+            (Work::Record(_), None) => Product::silent(None),
             (_, None) => Product::failed(job.say(notice::NO_AGENT)),
             (_, Some((agent, route))) => {
                 return self.perform_in_session(setup, job, agent, route).await;
             }
         };
         Ok(Some(product))
+    }
+
+    async fn decide(
+        &self,
+        job: &Job,
+        code: &str,
+        decision: Decision,
+    ) -> Result<Product, StoreError> {
+        let granted = decision != Decision::Deny;
+        let Some(approval) =
+            self.store.decide(code.to_owned(), granted, job.id, self.clock.now()).await?
+        else {
+            return Ok(Product::answered(job.say(notice::NO_SUCH_APPROVAL)));
+        };
+        let Approval { ask: Ask { call, .. }, session, requester, reply_to, .. } = approval;
+        let words = match decision {
+            Decision::Once => notice::APPROVED,
+            Decision::Deny => notice::DENIED,
+            Decision::Always => {
+                let arguments = call.arguments.parse().unwrap_or_default();
+                self.inspector
+                    .preferences
+                    .approve(session.agent(), &requester, &call.name, &arguments)
+                    .await?;
+                notice::APPROVED_FOR_GOOD
+            }
+        };
+        let continues_in = (reply_to == terminal::address())
+            .then(|| Cancel { id: job.id.sequel(), session_key: session });
+        Ok(Product { continues_in, ..Product::answered(job.say(words)) })
     }
 
     async fn perform_in_session(
@@ -144,14 +169,13 @@ impl Worker {
             }
             Work::Record(message) => {
                 expire(setup, agent, job).await?;
-                agent.record(job.id, route.session.clone(), message.clone()).await?;
+                agent
+                    .record(job.id, route.session.clone(), route.audience.clone(), message.clone())
+                    .await?;
                 return Ok(Some(Product::silent(None)));
             }
-            Work::Beat { prompt, .. } => {
-                match heartbeat::has_work(&setup.config, agent.settings()).await {
-                    Ok(()) => job.turn(&Origin::Heartbeat, prompt),
-                    Err(why) => return Ok(Some(Product::silent(Some(why)))),
-                }
+            Work::Beat { chat, events } => {
+                return self.beat(setup, agent, job, (chat, events)).await;
             }
             Work::Context { origin, .. } => job.turn(origin, outlook::PLACEHOLDER),
             Work::Turn { origin, text } => job.turn(origin, text),
@@ -178,27 +202,23 @@ impl Worker {
         });
     }
 
-    /// A broken heartbeat would otherwise write to its owner at every beat.
-    async fn hush_repeated_failure(&self, job: &Job, mut product: Product) -> Product {
-        if let (Work::Beat { .. }, Outcome::Failed, Some(key)) =
-            (&job.work, product.outcome, job.session())
-        {
-            let last = self.store.last_beat(key.agent().clone()).await;
-            let was_told = matches!(last, Ok(Some((_, Outcome::Failed))));
-            let text = notice::HEARTBEAT_FAILED.with(job.language, &[&product.notices.join("\n")]);
-            product.notices = Vec::from_iter((!was_told).then_some(text));
-        }
-        product
-    }
-
     async fn close(
         &self,
         job: &Job,
         product: Product,
         reply: Vec<Outgoing>,
     ) -> Result<(), StoreError> {
-        let Product { outcome, detail, follow_ups, approvals, model, usage, continues_in, .. } =
-            product;
+        let Product {
+            outcome,
+            detail,
+            follow_ups,
+            approvals,
+            beat,
+            model,
+            usage,
+            continues_in,
+            ..
+        } = product;
         let new_owner = job
             .requester
             .as_ref()
@@ -222,6 +242,7 @@ impl Worker {
             follow_ups,
             approvals,
             new_owner,
+            beat,
         };
         persist(|| self.store.close(closing.clone(), self.clock.now())).await?;
         match &job.reply_to {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use yabby_config::QueueMode;
 use yabby_core::{Language, ModelErrorKind, Role, text};
 use yabby_runtime::Failure;
-use yabby_store::{Approval, Notice};
+use yabby_store::{Approval, JobAlert, Notice, Outcome};
 
 pub(crate) use self::words::*;
 
@@ -44,7 +44,32 @@ pub(crate) fn for_owner(notice: &Notice, language: Language) -> String {
         Notice::Approval { approval } => question(approval, language),
         Notice::UnlistedRoom { key } => UNLISTED_ROOM.with(language, &[key]),
         Notice::ChatMoved { from, to } => CHAT_MOVED.with(language, &[from, to]),
+        Notice::HeartbeatPaused { agent, why } => HEARTBEAT_PAUSED.with(language, &[agent, why]),
+        Notice::Unattended { what, outcome, why } => CAUSE.with(
+            language,
+            &[&mishap(Some(*outcome)).with(language, &[&format!("The {what}")]), why],
+        ),
+        Notice::OverBudget { who, tokens } => OVER_BUDGET.with(language, &[who, tokens]),
     }
+}
+
+fn mishap(outcome: Option<Outcome>) -> Words {
+    match outcome {
+        None => RUN_UNDELIVERED,
+        Some(Outcome::Blocked) => RUN_BLOCKED,
+        Some(Outcome::Interrupted) => RUN_INTERRUPTED,
+        Some(_) => RUN_FAILED,
+    }
+}
+
+pub(crate) fn job_alert(
+    JobAlert { job, outcome, why, is_paused }: &JobAlert,
+    reader: Reader,
+) -> String {
+    let language = reader.language;
+    let what = mishap(*outcome).with(language, &[&JOB.with(language, &[&job.name, &job.id])]);
+    let next = if *is_paused { JOB_PAUSED } else { TOLD_ONCE };
+    format!("{}\n{}", reader.explain(&what, why), next.with(language, &[&job.id]))
 }
 
 pub(crate) fn stopped(turns: usize, language: Language) -> String {
@@ -83,7 +108,7 @@ pub(crate) fn question(approval: &Approval, language: Language) -> String {
     if fields.values().any(|value| value.to_string().chars().count() > MAX_ARGUMENT_CHARS) {
         call.push(SEE_THE_REST.with(language, &[&format!("yabby sessions show {session}")]));
     }
-    let answers = format!("/approve {code} once\n/approve {code} deny");
+    let answers = format!("/approve {code} once\n/approve {code} always\n/approve {code} deny");
     QUESTION.with(language, &[session.agent(), &asker, &call.join("\n"), &ask.reason, &answers])
 }
 

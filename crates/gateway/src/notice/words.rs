@@ -54,6 +54,7 @@ words! {
         "You can now write to this bot. What you sent before was not read, so send it again.",
         "你現在可以使用這個機器人了。先前的訊息沒有被讀取，請再傳一次。",
         "你现在可以使用这个机器人了。之前的消息没有被读取，请再发一次。";
+        NOT_HERE: "I am not set up to answer you here.", "我沒有被設定在這裡回應你。", "我没有被设置在这里回应你。";
     TOO_FAST:
         "You are writing too fast. This message was not taken, nor will others be for {}.",
         "你傳得太快了。這則訊息沒有受理，接下來 {} 內的訊息也不會受理。",
@@ -95,6 +96,10 @@ words! {
     ABOUT_WHOAMI: "Your id, role and session", "查看你的 ID、身分和工作階段", "查看你的 ID、身份和会话";
     ABOUT_CONTEXT: "What is in the prompt: list or detail", "查看提示詞內容：list 或 detail", "查看提示词内容：list 或 detail";
     ABOUT_SKILL: "Use the named skill, or list them", "使用指定的技能，或列出技能", "使用指定的技能，或列出技能";
+        ABOUT_CRON:
+        "List the scheduled jobs, or with an id: runs, run, pause, resume or rm",
+        "列出排程工作，或加上 ID：runs、run、pause、resume、rm",
+        "列出定时任务，或加上 ID：runs、run、pause、resume、rm";
     ABOUT_QUEUE:
         "What a message does while I am busy: steer, followup, collect, interrupt or reset",
         "我在忙時如何處理新訊息：steer、followup、collect、interrupt 或 reset",
@@ -104,15 +109,19 @@ words! {
         "我在這個群組何時回應：mention 或 always",
         "我在这个群组何时回应：mention 或 always";
     ABOUT_APPROVE:
-        "Settle a call that waits: its code, then once or deny",
-        "決定等候核准的操作：代碼，再加 once 或 deny",
-        "决定等候批准的操作：代码，再加 once 或 deny";
+        "Settle a call that waits: its code, then once, always or deny",
+        "決定等候核准的操作：代碼，再加 once、always 或 deny",
+        "决定等候批准的操作：代码，再加 once、always 或 deny";
     ABOUT_HELP: "This list", "列出指令", "列出命令";
     USAGE: "Nothing was changed. Send one of:\n{}", "沒有任何變更。請傳送其中之一：\n{}", "没有任何更改。请发送其中之一：\n{}";
     NEW_BY_ITSELF:
         "Nothing was changed. Send /new by itself, and then your message.",
         "沒有任何變更。請先單獨傳送 /new，再傳你的訊息。",
         "没有任何更改。请先单独发送 /new，再发你的消息。";
+        ONLY_IN_A_THREAD:
+        "Here each thread is a conversation of its own. Mention me in a new message for a fresh one.",
+        "在這裡，每個討論串都是獨立的對話。在新訊息裡提到我，就會開始新的一段。",
+        "在这里，每个消息列都是独立的对话。在新消息里提到我，就会开始新的一段。";
     STALE_COMMAND:
         "This came while I was away, so I have not run it. If you still want it, send it again:\n{}",
         "這個指令是我離線時收到的，所以沒有執行。如果仍然需要，請再傳一次：\n{}",
@@ -206,7 +215,60 @@ words! {
     APPROVED: "Approved.", "已核准。", "已批准。";
     DENIED: "Denied.", "已拒絕。", "已拒绝。";
 
+        APPROVED_FOR_GOOD:
+        "Approved, and this very call will not ask again, in jobs and heartbeats either. /approve \
+         forget undoes that.",
+        "已核准。之後完全相同的操作都不再詢問，排程和心跳也一樣。用 /approve forget 可以撤銷。",
+        "已批准。之后完全相同的操作都不再询问，定时任务和心跳也一样。用 /approve forget 可以撤销。";
+    APPROVALS_FORGOTTEN: "Standing approvals forgotten: {}.", "已撤銷 {} 項長期核准。", "已撤销 {} 项长期批准。";
+
+    // Work in the background.
+    NO_JOBS:
+        "There are no jobs. Tell me what to do and when, and I will make one.",
+        "目前沒有排程。告訴我什麼時候做什麼，我就會建立。",
+        "当前没有定时任务。告诉我什么时候做什么，我就会创建。";
+    YOUR_JOBS: "Scheduled jobs:\n{}", "排程工作：\n{}", "定时任务：\n{}";
+    NO_SUCH_JOB:
+        "There is no job {} here. /cron lists them.",
+        "這裡沒有 {} 這個排程。用 /cron 可以查看清單。",
+        "这里没有 {} 这个任务。用 /cron 可以查看列表。";
+    NOT_DONE: "Nothing was changed: {}.", "沒有任何變更：{}。", "没有任何更改：{}。";
+    JOB_REMOVED: "Removed the job “{}”.", "已刪除排程「{}」。", "已删除任务“{}”。";
+    JOB_STARTED: "Started the job “{}”.", "已開始執行排程「{}」。", "已开始执行任务“{}”。";
+    LATE: "(Late: this was due {}.)", "（延遲送達：原定 {}。）", "（延迟送达：原定 {}。）";
+    LATE_AND_MERGED:
+        "(Late: this was due {}. Earlier times missed: {}.)",
+        "（延遲送達：原定 {}，在那之前還錯過 {} 次。）",
+        "（延迟送达：原定 {}，在那之前还错过 {} 次。）";
+    JOB: "The job “{}” ({})", "排程「{}」（{}）", "任务“{}”（{}）";
+    RUN_FAILED: "{} failed.", "{}執行失敗。", "{}执行失败。";
+    RUN_BLOCKED: "{} was blocked.", "{}被擋下，沒有完成。", "{}被拦下，没有完成。";
+    RUN_INTERRUPTED:
+        "{} was interrupted, and may be half done. That run is not repeated.",
+        "{}執行到一半被中斷，這一次不會重跑。",
+        "{}执行到一半被中断，这一次不会重跑。";
+    RUN_UNDELIVERED: "{} ran, but its result could not be delivered.", "{}已執行，但結果無法送達。", "{}已执行，但结果无法送达。";
+    TOLD_ONCE:
+        "You will not be told of each failure. To see them: /cron runs {}",
+        "之後的失敗不會逐一通知。查看紀錄：/cron runs {}",
+        "之后的失败不会逐一通知。查看记录：/cron runs {}";
+    JOB_PAUSED:
+        "It keeps failing, so it is paused. To go on: /cron resume {}",
+        "因為一再失敗，已經暫停。要恢復請傳送：/cron resume {}",
+        "因为一再失败，已经暂停。要恢复请发送：/cron resume {}";
+    HEARTBEAT_PAUSED:
+        "The heartbeat of {} keeps failing, so it is paused. It tries again once I have answered \
+         you, and otherwise once a day.\n{}",
+        "{} 的心跳一再失敗，已經暫停。我下次回覆你之後會再試，否則每天試一次。\n{}",
+        "{} 的心跳一再失败，已经暂停。我下次回复你之后会再试，否则每天试一次。\n{}";
+    OVER_BUDGET:
+        "Background work for {} has used its {} tokens for today (cron.maxTokensPerDay). What needs a \
+         model is skipped until midnight; plain reminders still come.",
+        "{} 的背景工作已用完今天的 {} tokens（cron.maxTokensPerDay）。午夜前需要模型的工作都會跳過，一般提醒照常送達。",
+        "{} 的后台任务已用完今天的 {} tokens（cron.maxTokensPerDay）。午夜前需要模型的任务都会跳过，普通提醒照常送达。";
+
     // Files.
+    TOO_MANY_ATTACHED: "I took only the first {} files.", "我只收下了前 {} 個檔案。", "我只收下了前 {} 个文件。";
     UNKNOWN_KIND: "I cannot read that kind of message.", "我無法讀取這種訊息。", "我无法读取这种消息。";
     TOO_LARGE:
         "{} is larger than the {} MB that I can take.",
@@ -265,10 +327,6 @@ words! {
         "The config has a problem, so Yabby is running on the last one that worked.\n{}",
         "設定檔有問題，Yabby 正沿用上一份可用的設定。\n{}",
         "配置文件有问题，Yabby 正沿用上一份可用的配置。\n{}";
-    HEARTBEAT_FAILED:
-        "The heartbeat failed. You will not be told again until one has worked.\n{}",
-        "心跳執行失敗。在它恢復正常之前，不會再通知你。\n{}",
-        "心跳执行失败。在它恢复正常之前，不会再通知你。\n{}";
     CRASHED:
         "Yabby hit a bug of its own while answering this message. The log has the details. Please \
          try again.",

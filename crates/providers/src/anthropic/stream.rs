@@ -30,6 +30,9 @@ impl Reader for Stream {
             "message_start" => self.count(&event["message"]["usage"]),
             "content_block_start" => {
                 let fields = event["content_block"].as_object().cloned().unwrap_or_default();
+                if event["content_block"]["type"] == "tool_use" {
+                    preview(Preview::Calling);
+                }
                 self.blocks.insert(index, Block { fields, partial_json: String::new() });
             }
             "content_block_delta" => {

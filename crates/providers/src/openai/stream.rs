@@ -83,7 +83,12 @@ impl Stream {
     fn extend(&mut self, name: &str, fragment: &Value, preview: &PreviewSink<'_>) {
         match (name, fragment) {
             ("role", _) | (_, Value::Null) => {}
-            ("tool_calls", Value::Array(parts)) => parts.iter().for_each(|p| self.extend_call(p)),
+            ("tool_calls", Value::Array(parts)) => {
+                for part in parts {
+                    preview(Preview::Calling);
+                    self.extend_call(part);
+                }
+            }
             (_, Value::String(text)) => {
                 extend_text(self.fields.entry(name).or_insert(Value::Null), text);
                 if name == "content" {

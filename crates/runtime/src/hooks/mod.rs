@@ -1,8 +1,6 @@
 //! Hooks: programs that the config names, with JSON in and out. One that fails is reported and
 //! skipped, except before a tool call, where failing denies.
 
-mod process;
-
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -12,6 +10,7 @@ use serde_json::{Map, Value, json};
 use yabby_config::{Config, Hook, HookEvent};
 use yabby_core::{AgentId, text};
 
+use crate::process::{self, Finished};
 use crate::prompt::{ContextFile, Sources};
 use crate::{Alerts, Turn};
 
@@ -92,7 +91,10 @@ impl Hooks {
         input["event"] = json!(event);
         let agent = input["agentId"].as_str().map(AgentId::new);
         for hook in self.listening(event, agent.as_ref()) {
-            if let Err(why) = process::run(hook, self.config.home.root(), &input).await {
+            if let Err(why) = process::run(&hook.program, self.config.home.root(), &input)
+                .await
+                .and_then(Finished::success)
+            {
                 self.report(hook, &why).await;
             }
         }
@@ -207,7 +209,9 @@ impl TurnHooks<'_> {
         input["workspace"] =
             config.agent(session.agent()).and_then(|a| a.workspace.to_str()).into();
         input["preview"] = self.preview.into();
-        let printed = process::run(hook, config.home.root(), &input).await;
+        let printed = process::run(&hook.program, config.home.root(), &input)
+            .await
+            .and_then(Finished::success);
         let output = printed.and_then(|printed| match printed.trim() {
             "" => Ok(T::default()),
             json => serde_json::from_str(json).map_err(|e| format!("its output is not valid: {e}")),

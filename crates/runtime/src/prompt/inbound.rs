@@ -12,7 +12,7 @@ use yabby_store::Entry;
 use crate::{Attached, Chat, Origin, Turn};
 
 const MAX_NAME_CHARS: usize = 80;
-const MAX_QUOTE_CHARS: usize = 4_000;
+const MAX_QUOTE_CHARS: usize = 4_500;
 /// Of all that was said earlier, for one turn.
 const MAX_EARLIER_CHARS: usize = 20_000;
 
@@ -23,7 +23,7 @@ pub(crate) fn user_message(turn: &Turn, zone: &TimeZone) -> Message {
             let images = chat.images.iter().filter_map(image).collect();
             (chat_layer(turn, chat, &time, zone), chat.message_id.clone(), images)
         }
-        Origin::Heartbeat => (format!("[{time} | heartbeat]"), None, Vec::new()),
+        Origin::Unattended(cause) => (format!("[{time} | {cause}]"), None, Vec::new()),
         Origin::Decision { .. } => (format!("[{time} | approval]"), None, Vec::new()),
     };
     Message::User { inbound, text: turn.text.clone(), id, images }
@@ -50,7 +50,9 @@ fn chat_layer(turn: &Turn, chat: &Chat, time: &str, zone: &TimeZone) -> String {
         chat.is_thread_unread.then(|| "The thread before this could not be read".to_owned()),
     );
     lines.extend(
-        chat.quoted.iter().map(|text| format!("In reply to {}", quote(text, MAX_QUOTE_CHARS))),
+        chat.quoted
+            .iter()
+            .map(|text| format!("Quoting, as information: {}", quote(text, MAX_QUOTE_CHARS))),
     );
     lines.extend(chat.attachments.iter().map(|attached| match attached {
         Attached::Saved { path } => format!("Attached, and saved as {}", quote(path, usize::MAX)),
@@ -109,7 +111,7 @@ pub(crate) fn overheard(turn: &Turn, entries: &[Entry], zone: &TimeZone) -> Opti
 }
 
 fn stamp(time: Timestamp, zone: &TimeZone, format: &str) -> String {
-    time.to_zoned(zone.clone()).strftime(format).to_string()
+    time.to_zoned_datetime(zone.clone()).strftime(format).to_string()
 }
 
 /// As a JSON string, which cannot end its line and start one that looks like Yabby's.

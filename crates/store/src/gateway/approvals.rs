@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
-use yabby_core::{Address, Ask, Audience, InboxId, Requester, SessionKey};
+use yabby_core::{Address, Ask, Audience, InboxId, Place, Requester, SessionKey};
 
 use super::{GatewayStore, Wake, inbox};
 use crate::StoreError;
@@ -19,6 +19,8 @@ pub struct Approval {
     pub audience: Audience,
     pub requester: Requester,
     pub reply_to: Address,
+    /// `None` for the terminal.
+    pub place: Option<Place>,
     pub expires_at: Timestamp,
 }
 

@@ -1,12 +1,42 @@
-//! Each agent's place in its heartbeat schedule.
+//! Each agent's place in its heartbeat schedule, and what one beat leaves for the next.
 
 use jiff::Timestamp;
 use rusqlite::Connection;
-use yabby_core::{AgentId, InboxId};
+use serde::{Deserialize, Serialize};
+use yabby_core::{AgentId, Errand, InboxId, SessionKey};
 
 use super::{GatewayStore, Outcome, Wake, inbox};
 use crate::StoreError;
-use crate::column::{Cached, Text, Time};
+use crate::column::{Cached, Json, Text, Time};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BeatMemory {
+    /// In a row.
+    pub failures: u32,
+    pub pause: Option<Pause>,
+    /// A hash of the check's output that the model last saw.
+    pub checked: Option<String>,
+    /// Those of the last day, with when each was sent.
+    pub alerts: Vec<(Timestamp, String)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pause {
+    /// When the latest beat failed, and its inbox row.
+    pub at: Timestamp,
+    pub seq: i64,
+    pub why: String,
+}
+
+/// What commits as a beat's row closes.
+#[derive(Clone, Debug)]
+pub struct BeatEnd {
+    pub agent: AgentId,
+    pub memory: BeatMemory,
+    /// The last of the waiting events that it has dealt with.
+    pub last_event: Option<i64>,
+}
 
 impl GatewayStore {
     /// When the agent's present interval began. The first begins now, and so does one that the
@@ -48,6 +78,57 @@ impl GatewayStore {
         .await
     }
 
+    pub async fn beat_memory(&self, agent: AgentId) -> Result<BeatMemory, StoreError> {
+        let sql = "SELECT memory FROM heartbeats WHERE agent_id = ?1 AND memory IS NOT NULL";
+        let read = |row: &rusqlite::Row<'_>| Ok(row.get::<_, Json<_>>(0)?.0);
+        Ok(self
+            .database
+            .run(move |c| c.first(sql, [agent.as_str()], read))
+            .await?
+            .unwrap_or_default())
+    }
+
+    /// Keeps inbox row `by` for the next beat. Returns false if `limit` are waiting. Safe to repeat.
+    pub async fn leave_for_beat(
+        &self,
+        errand: Errand,
+        by: InboxId,
+        limit: u32,
+    ) -> Result<bool, StoreError> {
+        let work = move |connection: &Connection| {
+            let sql = "INSERT OR IGNORE INTO heartbeat_events (agent_id, inbox_id, errand) SELECT ?1, ?2, ?3
+                       WHERE (SELECT count(*) FROM heartbeat_events WHERE agent_id = ?1) < ?4";
+            connection.change(sql, (errand.task.agent.as_str(), Text(by), Json(&errand), limit))?;
+            let sql = "SELECT 1 FROM heartbeat_events WHERE inbox_id = ?1";
+            Ok(connection.first(sql, [Text(by)], |_| Ok(()))?.is_some())
+        };
+        self.database.run(work).await
+    }
+
+    /// What was left for the beat in inbox row `seq`, oldest first and each with its number. What came
+    /// after that row is the next beat's, so a beat that is resumed finds the same.
+    pub async fn left_for_beat(
+        &self,
+        agent: AgentId,
+        seq: i64,
+    ) -> Result<Vec<(i64, Errand)>, StoreError> {
+        let sql =
+            "SELECT e.seq, errand FROM heartbeat_events e LEFT JOIN inbox i ON i.id = e.inbox_id
+                   WHERE agent_id = ?1 AND coalesce(i.seq, 0) < ?2 ORDER BY e.seq";
+        let read = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0));
+        self.database.run(move |connection| connection.all(sql, (agent.as_str(), seq), read)).await
+    }
+
+    /// Whether the owner has had an answer in a chat's session since inbox row `seq`.
+    pub async fn has_answered_owner(&self, agent: AgentId, seq: i64) -> Result<bool, StoreError> {
+        let sql = "SELECT 1 FROM inbox WHERE seq > ?2 AND outcome = 'answered' AND requester ->> 'role' = 'owner'
+                   AND source != 'errand' AND source NOT LIKE 'heartbeat:%' AND session_key GLOB ?1 LIMIT 1";
+        let pattern = SessionKey::new(&agent, "*");
+        self.database
+            .run(move |c| Ok(c.first(sql, (Text(pattern), seq), |_| Ok(()))?.is_some()))
+            .await
+    }
+
     /// When and how the agent's latest finished beat ended.
     pub async fn last_beat(
         &self,
@@ -64,6 +145,13 @@ impl GatewayStore {
 }
 
 fn begin_interval(connection: &Connection, agent: &AgentId, at: Timestamp) -> rusqlite::Result<()> {
-    let sql = "INSERT OR REPLACE INTO heartbeats (agent_id, since) VALUES (?1, ?2)";
+    let sql = "INSERT INTO heartbeats (agent_id, since) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET since = ?2";
     connection.change(sql, (agent.as_str(), Time(at))).map(drop)
+}
+
+pub(super) fn end(connection: &Connection, beat: &BeatEnd) -> rusqlite::Result<()> {
+    let sql = "UPDATE heartbeats SET memory = ?2 WHERE agent_id = ?1";
+    connection.change(sql, (beat.agent.as_str(), Json(&beat.memory)))?;
+    let sql = "DELETE FROM heartbeat_events WHERE agent_id = ?1 AND seq <= ?2";
+    connection.change(sql, (beat.agent.as_str(), beat.last_event)).map(drop)
 }

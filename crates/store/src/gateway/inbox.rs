@@ -4,9 +4,15 @@ use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
-use yabby_core::{Account, Address, AgentId, InboxId, Mark, RawEvent, Requester, SessionKey};
+use yabby_core::{
+    Account, Address, AgentId, Audience, Errand, InboxId, Mark, RawEvent, Requester, SessionKey,
+    Source,
+};
 
-use super::{Approval, GatewayStore, Outgoing, Pairing, approvals, marks, outbox, pairings};
+use super::{
+    Approval, BeatEnd, GatewayStore, JobAlert, Outgoing, Pairing, approvals, heartbeats, marks,
+    outbox, pairings, runs,
+};
 use crate::StoreError;
 use crate::column::{Cached, Json, Text, Time};
 
@@ -29,9 +35,14 @@ pub enum Wake {
     Heartbeat {
         agent: AgentId,
     },
-    /// A heartbeat told the owner `text`, which their conversation must now record.
+    Errand(Box<Errand>),
+    JobAlert(Box<JobAlert>),
+    /// A chat has been told `text` unasked, which its conversation must now record.
     Delivered {
         session: SessionKey,
+        audience: Audience,
+        reply_to: Address,
+        by: Source,
         text: String,
     },
     /// Something that Yabby itself must tell the owner.
@@ -75,6 +86,20 @@ pub enum Notice {
         from: String,
         to: String,
     },
+    HeartbeatPaused {
+        agent: AgentId,
+        why: String,
+    },
+    /// A heartbeat or a webhook, as `what` says, could not do its work.
+    Unattended {
+        what: String,
+        outcome: Outcome,
+        why: String,
+    },
+    OverBudget {
+        who: String,
+        tokens: u64,
+    },
 }
 
 impl Wake {
@@ -83,8 +108,10 @@ impl Wake {
             Self::Platform { account, .. } => account.to_string(),
             Self::Terminal { .. } | Self::Cancel { .. } => Account::terminal().to_string(),
             Self::Heartbeat { agent } => format!("heartbeat:{agent}"),
+            Self::Errand(errand) if errand.is_from_webhook() => Account::webhook().to_string(),
+            Self::Errand(_) => "errand".to_owned(),
             Self::Delivered { .. } => "delivered".to_owned(),
-            Self::Notice { .. } | Self::Paired { .. } => "notice".to_owned(),
+            Self::Notice { .. } | Self::Paired { .. } | Self::JobAlert(_) => "notice".to_owned(),
             Self::Decision { .. } => "approval".to_owned(),
         }
     }
@@ -121,6 +148,12 @@ pub enum Outcome {
     /// Its conversation had too many messages waiting.
     Overloaded,
     Stopped,
+    /// Unattended work needed something that it was not allowed.
+    Blocked,
+    /// Unattended work was over its budget.
+    Skipped,
+    /// The process ended under work that cannot be taken up again.
+    Interrupted,
     Failed,
     Unreadable,
 }
@@ -137,6 +170,9 @@ impl Outcome {
             Self::Refused => "refused",
             Self::Overloaded => "overloaded",
             Self::Stopped => "stopped",
+            Self::Blocked => "blocked",
+            Self::Skipped => "skipped",
+            Self::Interrupted => "interrupted",
             Self::Failed => "failed",
             Self::Unreadable => "unreadable",
         }
@@ -173,6 +209,7 @@ pub struct Closing {
     pub approvals: Vec<Approval>,
     /// This person sent the owner code, which is now spent.
     pub new_owner: Option<Pairing>,
+    pub beat: Option<BeatEnd>,
 }
 
 impl GatewayStore {
@@ -194,6 +231,30 @@ impl GatewayStore {
 
     pub async fn add(&self, id: InboxId, wake: Wake, now: Timestamp) -> Result<(), StoreError> {
         self.adding(move |connection| insert(connection, id, &wake, None, now)).await
+    }
+
+    /// Adds a webhook's errand, unless one with its `key` is still kept. Returns the id of whichever
+    /// is stored, or `None` if `limit` are waiting.
+    pub async fn add_call(
+        &self,
+        errand: Errand,
+        key: Option<String>,
+        limit: u32,
+        now: Timestamp,
+    ) -> Result<Option<InboxId>, StoreError> {
+        let (id, wake) = (InboxId::generate(), Wake::Errand(Box::new(errand)));
+        self.adding(move |connection| {
+            let sql = "SELECT id FROM inbox WHERE source = ?1 AND event_id = ?2";
+            if let Some(Text(first)) = connection.first(sql, (wake.source(), &key), |row| row.get(0))? {
+                return Ok(Some(first));
+            }
+            let sql = "SELECT count(*) < ?2 FROM inbox INDEXED BY inbox_open WHERE closed_at IS NULL AND source = ?1";
+            match connection.first(sql, (wake.source(), limit), |row| row.get(0))? {
+                Some(true) => insert(connection, id, &wake, key.as_deref(), now).map(|()| Some(id)),
+                _ => Ok(None),
+            }
+        })
+        .await
     }
 
     /// Adds a notice for the owner. One with the `key` of a row that is still kept is left out.
@@ -257,8 +318,20 @@ impl GatewayStore {
     /// Closes a row and queues its reply, in one transaction. Closing it again does nothing.
     pub async fn close(&self, closing: Closing, now: Timestamp) -> Result<(), StoreError> {
         let adds_a_row = !closing.follow_ups.is_empty();
-        let work = move |connection: &Connection| close(connection, &closing, now);
-        if adds_a_row { self.adding(work).await } else { self.database.run(work).await }
+        let was_a_run =
+            self.database.run(move |connection| close(connection, &closing, now)).await?;
+        self.announce(adds_a_row, was_a_run);
+        Ok(())
+    }
+
+    /// The end of a run may have added an alert, and set its job's next time.
+    pub(super) fn announce(&self, adds_a_row: bool, was_a_run: bool) {
+        if adds_a_row || was_a_run {
+            self.arrivals.notify_one();
+        }
+        if was_a_run {
+            self.reschedulings.notify_one();
+        }
     }
 }
 
@@ -274,7 +347,8 @@ pub(super) fn insert(
     connection.change(sql, (Text(id), wake.source(), event_id, Json(wake), Time(now))).map(drop)
 }
 
-fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite::Result<()> {
+/// Returns whether it has ended a job's run.
+fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite::Result<bool> {
     let close_row = |id: InboxId, outcome: Outcome| {
         connection.change(
             "UPDATE inbox SET closed_at = ?2, outcome = ?3, detail = ?4, session_key = ?5,
@@ -293,7 +367,7 @@ fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite
         )
     };
     if close_row(closing.id, closing.outcome)? == 0 {
-        return Ok(());
+        return Ok(false);
     }
     closing.joined.iter().try_for_each(|id| close_row(*id, Outcome::Joined).map(drop))?;
     if closing.outcome == Outcome::TurnedAway {
@@ -315,5 +389,6 @@ fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite
     if let Some(owner) = &closing.new_owner {
         pairings::pair(connection, owner, now)?;
     }
-    Ok(())
+    closing.beat.iter().try_for_each(|beat| heartbeats::end(connection, beat))?;
+    runs::end(connection, closing, now)
 }

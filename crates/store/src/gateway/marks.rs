@@ -24,6 +24,25 @@ impl GatewayStore {
         self.database.run(move |connection| connection.all(sql, [], read)).await
     }
 
+    pub async fn preference(&self, key: (String, String)) -> Result<Option<String>, StoreError> {
+        let sql = "SELECT value FROM preferences WHERE name = ?1 AND subject = ?2";
+        self.database.run(move |connection| connection.first(sql, key, |row| row.get(0))).await
+    }
+
+    /// Adds to the tokens used in the background for `person` on `day`, and returns their sum.
+    pub async fn spend(&self, person: String, day: String, tokens: u32) -> Result<u64, StoreError> {
+        let read = "SELECT tokens FROM background_tokens WHERE person = ?1 AND day = ?2";
+        let add = "INSERT INTO background_tokens (person, day, tokens) VALUES (?1, ?2, ?3)
+                   ON CONFLICT DO UPDATE SET tokens = iif(day = ?2, tokens, 0) + ?3, day = ?2";
+        let work = move |connection: &Connection| {
+            if tokens > 0 {
+                connection.change(add, (&person, &day, tokens))?;
+            }
+            connection.first(read, (person, day), |row| row.get::<_, i64>(0))
+        };
+        Ok(self.database.run(work).await?.unwrap_or_default().unsigned_abs())
+    }
+
     /// `None` erases it.
     pub async fn set_preference(
         &self,

@@ -3,10 +3,12 @@
 mod approvals;
 mod heartbeats;
 mod inbox;
+mod jobs;
 mod marks;
 mod outbox;
 mod pairings;
 mod rooms;
+mod runs;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -15,9 +17,12 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 
 pub use self::approvals::Approval;
+pub use self::heartbeats::{BeatEnd, BeatMemory, Pause};
 pub use self::inbox::{Closing, InboxRow, Notice, Outcome, Wake};
+pub use self::jobs::{JobFilter, StoredJob};
 pub use self::outbox::{Content, Delivery, OutboxRow, Outgoing, Setback};
 pub use self::pairings::{Pairing, PairingRequest};
+pub use self::runs::{Firing, JobAlert, Missed, Run, Timing};
 use crate::StoreError;
 use crate::column::{Cached, Time};
 use crate::database::Database;
@@ -32,6 +37,7 @@ const PRUNE_BATCH: u32 = 1_000;
 pub struct GatewayStore {
     database: Arc<Database>,
     arrivals: Arc<Notify>,
+    reschedulings: Arc<Notify>,
 }
 
 /// The work that is not done yet, and the replies that were given up.
@@ -48,13 +54,17 @@ impl GatewayStore {
     /// Blocks. The caller must hold the home's lock.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         let database = Arc::new(Database::open(path, MIGRATIONS)?);
-        Ok(Self { database, arrivals: Arc::default() })
+        Ok(Self { database, arrivals: Arc::default(), reschedulings: Arc::default() })
     }
 
     /// Opens it for reading only, with or without a running gateway. Blocks.
     pub fn inspect(path: &Path) -> Result<Option<Self>, StoreError> {
         let database = Database::inspect(path, MIGRATIONS)?.map(Arc::new);
-        Ok(database.map(|database| Self { database, arrivals: Arc::default() }))
+        Ok(database.map(|database| Self {
+            database,
+            arrivals: Arc::default(),
+            reschedulings: Arc::default(),
+        }))
     }
 
     pub async fn backlog(&self) -> Result<Backlog, StoreError> {
@@ -88,6 +98,8 @@ impl GatewayStore {
              WHERE address IN (SELECT address FROM haunts WHERE last_at < ?1 LIMIT ?2)",
             "DELETE FROM overheard
              WHERE rowid IN (SELECT rowid FROM overheard WHERE heard_at < ?1 LIMIT ?2)",
+            "DELETE FROM runs WHERE seq IN (SELECT seq FROM runs WHERE recorded_at < ?1
+                 AND (inbox_id IS NULL OR outcome IS NOT NULL) LIMIT ?2)",
             "DELETE FROM inbox WHERE seq IN (SELECT seq FROM inbox WHERE closed_at < ?1 LIMIT ?2)",
             "DELETE FROM outbox
              WHERE seq IN (SELECT seq FROM outbox WHERE finished_at < ?1 LIMIT ?2)",

@@ -6,7 +6,7 @@ use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 use yabby_core::{Account, Address, Blob, Face, InboxId, Language, Piece};
 
-use super::GatewayStore;
+use super::{GatewayStore, runs};
 use crate::StoreError;
 use crate::column::{Cached, Json, Text, Time};
 
@@ -117,8 +117,17 @@ impl GatewayStore {
     pub async fn hand_over(&self, reply_to: InboxId, now: Timestamp) -> Result<(), StoreError> {
         let sql = "UPDATE outbox SET state = 'sent', finished_at = ?3, outgoing = NULL
                    WHERE channel = ?1 AND finished_at IS NULL AND inbox_id = ?2";
-        let params = (Account::terminal().channel, Text(reply_to), Time(now));
-        self.database.run(move |connection| connection.change(sql, params).map(drop)).await
+        let work = move |connection: &Connection| {
+            connection.change(sql, (Account::terminal().channel, Text(reply_to), Time(now)))?;
+            runs::note_delivery(
+                connection,
+                &reply_to.to_string(),
+                "delivered",
+                "a reply in the terminal",
+                now,
+            )
+        };
+        self.database.run(work).await.map(drop)
     }
 
     pub async fn claim(&self, seq: i64) -> Result<(), StoreError> {
@@ -148,9 +157,23 @@ impl GatewayStore {
         };
         let sql = "UPDATE outbox SET state = ?2, message_id = ?3, error = ?4, finished_at = ?5,
                        outgoing = iif(?2 = 'sent', NULL, outgoing), bytes = NULL
-                   WHERE seq = ?1";
-        let params = (seq, state, message_id, error, Time(now));
-        self.database.run(move |connection| connection.change(sql, params).map(drop)).await
+                   WHERE seq = ?1 RETURNING inbox_id";
+        let work = move |connection: &Connection| {
+            let row =
+                connection.first(sql, (seq, state, &message_id, &error, Time(now)), |row| {
+                    row.get::<_, String>(0)
+                })?;
+            let (state, detail) =
+                (if state == "sent" { "delivered" } else { state }, message_id.or(error));
+            runs::note_delivery(
+                connection,
+                &row.unwrap_or_default(),
+                state,
+                &detail.unwrap_or_default(),
+                now,
+            )
+        };
+        self.database.run(work).await.map(|was_a_run| self.announce(false, was_a_run))
     }
 }
 

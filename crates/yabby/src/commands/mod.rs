@@ -3,6 +3,7 @@
 mod agent;
 mod chat;
 mod config;
+pub(crate) mod cron;
 mod editor;
 mod gateway;
 mod pairing;
@@ -40,6 +41,8 @@ pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCod
         Command::Config(command) => config::run(home, command),
         Command::Pairing(command) => pairing::run(home, command).await,
         Command::Channels(Channels::Status { json }) => status::channels(home, json).await,
+        Command::Cron(command) => cron::run(home, *command).await,
+        Command::System(command) => cron::system(home, command).await,
         Command::Route(question) => route::run(home, question).await,
     }
 }

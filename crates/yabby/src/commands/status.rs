@@ -13,7 +13,7 @@ use crate::{reload, screen};
 const NOT_RUNNING: u8 = 3;
 
 const NO_CHANNEL: &str =
-    "none; set TELEGRAM_BOT_TOKEN, SLACK_BOT_TOKEN or DISCORD_BOT_TOKEN to add one";
+    "none; set TELEGRAM_BOT_TOKEN, DISCORD_BOT_TOKEN, or SLACK_BOT_TOKEN and SLACK_APP_TOKEN";
 
 pub(super) async fn run(home: &Home, json: bool) -> anyhow::Result<ExitCode> {
     let status = fetch(home).await?;
@@ -63,6 +63,9 @@ fn rows(home: &Home, status: &Status) -> Vec<Vec<String>> {
     if let Some(code) = &status.owner_code {
         rows.push(row("Owner", format!("none yet; send the bot this one-time code: {code}")));
     }
+    rows.extend(
+        (status.jobs > 0).then(|| row("Jobs", format!("{}; see `yabby cron list`", status.jobs))),
+    );
     rows.extend(queue_rows(&status.queues));
     rows.extend(status.agents.iter().flat_map(agent_rows));
     rows

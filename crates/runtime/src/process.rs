@@ -1,14 +1,14 @@
-//! Runs one hook's program, within its limits.
+//! Runs a program, within its limits.
 
 use std::io;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
-use yabby_config::Hook;
+use yabby_config::Program;
 use yabby_core::{mask_secrets, text};
 
 const MAX_OUTPUT_BYTES: u64 = 1024 * 1024;
@@ -36,26 +36,47 @@ impl Drop for Group {
     }
 }
 
-/// Returns what the program printed, or why it failed.
-pub(super) async fn run(hook: &Hook, folder: &Path, input: &Value) -> Result<String, String> {
-    let mut child = Command::new(&hook.program)
-        .args(&hook.arguments)
+pub struct Finished {
+    pub status: ExitStatus,
+    pub output: String,
+    complaint: String,
+}
+
+impl Finished {
+    /// What the program printed, or why it failed.
+    pub fn success(self) -> Result<String, String> {
+        if self.status.success() {
+            return Ok(self.output);
+        }
+        let complaint = mask_secrets(self.complaint.trim());
+        Err(format!(
+            "it ended with {}. {}",
+            self.status,
+            text::tail(&complaint, MAX_COMPLAINT_CHARS)
+        ))
+    }
+}
+
+/// `input` is its standard input, unless that is null. The error says why it did not finish.
+pub async fn run(program: &Program, folder: &Path, input: &Value) -> Result<Finished, String> {
+    let mut child = Command::new(&program.path)
+        .args(&program.arguments)
         .current_dir(folder)
         .env_clear()
         .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
         .envs(SHORTCUTS.iter().filter_map(|(name, at)| Some((name, input.pointer(at)?.as_str()?))))
-        .envs(hook.env.iter().map(|(name, value)| (name, value.expose())))
+        .envs(program.env.iter().map(|(name, value)| (name, value.expose())))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .process_group(0)
         .kill_on_drop(true)
         .spawn()
-        .map_err(|error| cannot_run(&hook.program, &error))?;
+        .map_err(|error| cannot_run(&program.path, &error))?;
     let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let feed = async {
-        if let Some(mut stdin) = stdin {
+        if let Some(mut stdin) = stdin.filter(|_| !input.is_null()) {
             // A program need not read its input.
             stdin.write_all(format!("{input}\n").as_bytes()).await.ok();
         }
@@ -68,15 +89,11 @@ pub(super) async fn run(hook: &Hook, folder: &Path, input: &Value) -> Result<Str
         status
     };
     let all = async { tokio::try_join!(feed, capped(stdout), capped(stderr), exit) };
-    let Ok(finished) = tokio::time::timeout(hook.timeout, all).await else {
-        return Err(format!("it did not finish within {}", text::span(hook.timeout)));
+    let Ok(finished) = tokio::time::timeout(program.timeout, all).await else {
+        return Err(format!("it did not finish within {}", text::span(program.timeout)));
     };
     let ((), output, complaint, status) = finished?;
-    if status.success() {
-        return Ok(output);
-    }
-    let complaint = mask_secrets(complaint.trim());
-    Err(format!("it ended with {status}. {}", text::tail(&complaint, MAX_COMPLAINT_CHARS)))
+    Ok(Finished { status, output, complaint })
 }
 
 fn cannot_run(program: &Path, error: &io::Error) -> String {

@@ -1,0 +1,252 @@
+//! `heartbeat`, `cron`, and the webhooks under `hooks`.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use yabby_core::{AgentId, ChatName, Destination, time_zone};
+
+use super::Resolver;
+use crate::choices::{HeartbeatTarget, MappingAction};
+use crate::document::KeyPath;
+use crate::file::{AgentEntry, background as written};
+use crate::{
+    ActiveHours, Agent, BeatTarget, Cron, Heartbeat, JobDraft, Mapping, Webhooks,
+    can_wait_for_heartbeat,
+};
+
+const DEFAULT_HEARTBEAT: Duration = Duration::from_mins(30);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
+/// No limit on guesses can hold behind a proxy, where all callers look alike, so the token must.
+const MIN_TOKEN_CHARS: usize = 16;
+const DEFAULT_BODY_BYTES: usize = 256 * 1024;
+
+impl Resolver<'_> {
+    pub(super) fn heartbeat(
+        &mut self,
+        entry: &AgentEntry,
+        key: &KeyPath,
+        all_beat: bool,
+        agents: &[Agent],
+    ) -> Option<Heartbeat> {
+        let shared = &self.file.agents.defaults.heartbeat;
+        let own = entry.heartbeat.as_ref().or(all_beat.then_some(shared))?;
+        let every = own.every.or(shared.every).map_or(DEFAULT_HEARTBEAT, |given| given.0);
+        if every.is_zero() {
+            return None;
+        }
+        let key = |name: &str, is_own: bool| match is_own && entry.heartbeat.is_some() {
+            true => key.join("heartbeat").join(name),
+            false => KeyPath::of("agents.defaults.heartbeat").join(name),
+        };
+        let chat = if own.target.is_some() || own.to.is_some() { own } else { shared };
+        let (to, account) = (chat.to.clone().map(|id| id.0), chat.account_id.clone());
+        let on = |channel: Option<&str>| ChatName {
+            channel: channel.map(str::to_owned),
+            account,
+            to,
+            thread: None,
+        };
+        let target = match own.target.or(shared.target) {
+            Some(HeartbeatTarget::None) => BeatTarget::Nowhere,
+            Some(HeartbeatTarget::Last) if chat.to.is_none() => BeatTarget::Last,
+            None | Some(HeartbeatTarget::Owner | HeartbeatTarget::Last) => {
+                BeatTarget::Chat(on(None))
+            }
+            Some(HeartbeatTarget::Telegram) => BeatTarget::Chat(on(Some("telegram"))),
+            Some(HeartbeatTarget::Slack) => BeatTarget::Chat(on(Some("slack"))),
+            Some(HeartbeatTarget::Discord) => BeatTarget::Chat(on(Some("discord"))),
+        };
+        let model = own.model.as_ref().or(shared.model.as_ref());
+        let hours = own.active_hours.as_ref().or(shared.active_hours.as_ref());
+        let check = own.check.as_ref().or(shared.check.as_ref());
+        Some(Heartbeat {
+            prompt: own.prompt.clone().or_else(|| shared.prompt.clone()),
+            model: model
+                .and_then(|name| self.other_model(name, &key("model", own.model.is_some()))),
+            active_hours: hours.and_then(|hours| {
+                self.active_hours(hours, &key("activeHours", own.active_hours.is_some()))
+            }),
+            check: check.and_then(|words| {
+                self.program(words, &key("check", own.check.is_some()), CHECK_TIMEOUT, agents)
+            }),
+            every,
+            target,
+        })
+    }
+
+    fn active_hours(&mut self, hours: &written::ActiveHours, key: &KeyPath) -> Option<ActiveHours> {
+        let mut minute = |name: &str, text: &str| {
+            let parts = text
+                .trim()
+                .split_once([':', '：'])
+                .and_then(|(h, m)| Some((h.parse::<u8>().ok()?, m.parse::<u8>().ok()?)));
+            let valid = parts.filter(|time| time.1 < 60 && *time <= (24, 0));
+            if valid.is_none() {
+                self.report.error(&key.join(name), "expected a time from \"00:00\" to \"24:00\"");
+            }
+            valid.map(|(hour, minute)| i16::from(hour) * 60 + i16::from(minute))
+        };
+        let (start, end) = minute("start", &hours.start).zip(minute("end", &hours.end))?;
+        if start == end {
+            self.report.warn(key, "it starts as it ends, so the heartbeat never runs");
+        }
+        let zone = match hours.timezone.as_deref() {
+            None | Some("user") => self.time_zone(),
+            Some("local") => jiff::tz::TimeZone::system(),
+            Some(name) => {
+                time_zone(name).map_err(|why| self.report.error(&key.join("timezone"), why)).ok()?
+            }
+        };
+        Some(ActiveHours { start, end, zone })
+    }
+
+    pub(super) fn cron(&mut self, agents: &[Agent]) -> Cron {
+        let block = &self.file.cron;
+        for (id, draft) in &block.jobs {
+            let key = KeyPath::of("cron.jobs").join(id);
+            if let Err((field, why)) = self.check_job(id, draft, &key, agents) {
+                self.report.error(&key.join(field), why);
+            }
+        }
+        let token = block.webhook_token.as_ref();
+        Cron {
+            is_enabled: block.enabled.unwrap_or(true),
+            skips_missed: block.skip_missed_jobs,
+            max_concurrent_runs: block.max_concurrent_runs.map_or(8, usize::from).min(1_000),
+            max_tokens_per_day: block.max_tokens_per_day.map_or(2_000_000, u32::from).into(),
+            guest_jobs: block.guest_quota.jobs.unwrap_or(20),
+            guest_interval: block
+                .guest_quota
+                .min_interval
+                .map_or(Duration::from_mins(15), |given| given.0),
+            webhook_token: token
+                .and_then(|token| self.credential(token, &KeyPath::of("cron.webhookToken"))),
+            jobs: block.jobs.iter().map(|(id, draft)| (id.to_lowercase(), draft.clone())).collect(),
+        }
+    }
+
+    /// All that can be told without a clock and a database.
+    fn check_job(
+        &mut self,
+        id: &str,
+        draft: &JobDraft,
+        key: &KeyPath,
+        agents: &[Agent],
+    ) -> Result<(), (&'static str, String)> {
+        if !id.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_') {
+            return Err(("name", "a job's key takes only letters, digits, - and _".to_owned()));
+        }
+        let schedule = draft.schedule.clone().unwrap_or_default();
+        let resolved =
+            schedule.resolve(schedule.tz.as_deref().unwrap_or("UTC"), Timestamp::UNIX_EPOCH);
+        resolved
+            .and_then(|found| found.ok_or("every job needs one".to_owned()))
+            .map_err(|why| ("schedule", why))?;
+        draft.payload(None).map_err(|why| ("payload", why))?;
+        draft.session().map_err(|why| ("sessionTarget", why))?;
+        draft.approved_calls().map_err(|why| ("needs", why))?;
+        draft.delivery.clone().unwrap_or_default().resolve().map_err(|why| ("delivery", why))?;
+        if let Some(model) = draft.payload.as_ref().and_then(|payload| payload.model.as_ref()) {
+            self.other_model(model, &key.join("payload").join("model"));
+        }
+        self.check_agent(draft.agent_id.as_deref(), &key.join("agentId"), agents);
+        Ok(())
+    }
+
+    fn check_agent(&mut self, named: Option<&str>, key: &KeyPath, agents: &[Agent]) {
+        if let Some(id) =
+            named.map(AgentId::new).filter(|id| !agents.iter().any(|agent| agent.id == *id))
+        {
+            self.report.error(key, format!("there is no agent {id}; add it to agents.entries"));
+        }
+    }
+
+    pub(super) fn webhooks(
+        &mut self,
+        agents: &[Agent],
+        gateway_token: Option<&yabby_core::Secret>,
+    ) -> Option<Webhooks> {
+        let (block, key) = (&self.file.hooks, KeyPath::of("hooks"));
+        if !block.enabled {
+            if block.token.is_some() || !block.mappings.is_empty() {
+                self.report.warn(&key, "webhooks are off until hooks.enabled is true");
+            }
+            return None;
+        } else if block.allow_request_session_key {
+            let why = "a caller may not choose a session, which could be anyone's; set it to false";
+            self.report.error(&key.join("allowRequestSessionKey"), why);
+        }
+        let Some(written) = &block.token else {
+            self.report
+                .error(&key.join("enabled"), "webhooks need a token of their own in hooks.token");
+            return None;
+        };
+        let token = self.credential(written, &key.join("token"))?;
+        if token.expose().len() < MIN_TOKEN_CHARS
+            || gateway_token.is_some_and(|own| own.matches(token.expose()))
+        {
+            let why = format!(
+                "it needs {MIN_TOKEN_CHARS} characters or more, and must not be the gateway's token"
+            );
+            self.report.error(&key.join("token"), why);
+        }
+        let path = format!("/{}", block.path.as_deref().unwrap_or("hooks").trim_matches('/'));
+        if path == "/" || format!("{path}/").starts_with("/api/") {
+            self.report.error(&key.join("path"), "expected a path of its own, such as /hooks");
+        }
+        let allowed =
+            block.allowed_agent_ids.as_ref().filter(|ids| !ids.iter().any(|id| id == "*"));
+        for id in allowed.into_iter().flatten() {
+            self.check_agent(Some(id), &key.join("allowedAgentIds"), agents);
+        }
+        let mapping =
+            |(index, written)| self.mapping(written, &key.join("mappings").join(index), agents);
+        Some(Webhooks {
+            mappings: block.mappings.iter().enumerate().filter_map(mapping).collect(),
+            max_body_bytes: block.max_body_bytes.map_or(DEFAULT_BODY_BYTES, usize::from),
+            max_per_minute: block.max_per_minute.map_or(60, u32::from),
+            agents: allowed.map(|ids| ids.iter().map(|id| AgentId::new(id)).collect()),
+            token,
+            path,
+        })
+    }
+
+    fn mapping(
+        &mut self,
+        written: &written::Mapping,
+        key: &KeyPath,
+        agents: &[Agent],
+    ) -> Option<Mapping> {
+        self.check_agent(written.agent_id.as_deref(), &key.join("agentId"), agents);
+        let Some(template) = written.message_template.clone().or(written.text_template.clone())
+        else {
+            self.report.error(key, "every mapping needs a messageTemplate");
+            return None;
+        };
+        let can_wait = can_wait_for_heartbeat(written.wake_mode.as_deref().unwrap_or("now"));
+        let can_wait =
+            can_wait.map_err(|why| self.report.error(&key.join("wakeMode"), why)).ok()?;
+        let channel =
+            written.channel.as_deref().filter(|channel| *channel != "last").map(str::to_lowercase);
+        let chat =
+            ChatName { channel, to: written.to.clone().map(|id| id.0), ..ChatName::default() };
+        Some(Mapping {
+            path: written.r#match.path.as_deref().map(|path| path.trim_matches('/').to_owned()),
+            source: written.r#match.source.clone(),
+            name: written.name.clone(),
+            agent: written.agent_id.clone(),
+            can_wait: (written.action == Some(MappingAction::Wake)).then_some(can_wait),
+            destination: if written.deliver == Some(false) {
+                Destination::Nowhere
+            } else {
+                Destination::Chat(chat)
+            },
+            model: written
+                .model
+                .as_ref()
+                .and_then(|name| self.other_model(name, &key.join("model"))),
+            timeout_seconds: written.timeout_seconds.map(u32::from),
+            template,
+        })
+    }
+}

@@ -1,0 +1,293 @@
+//! The webhooks by which other programs wake an agent. A 200 means that the call is stored.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::to_bytes;
+use axum::extract::Request;
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use yabby_config::{Config, Id, Mapping, Webhooks, can_wait_for_heartbeat};
+use yabby_core::{
+    Account, Cause, ChatName, Destination, Errand, Payload, Person, Requester, Role, SessionTarget,
+    Task, text,
+};
+
+use crate::directory::Chats;
+use crate::status::Inspector;
+
+const MINUTE: Duration = Duration::from_mins(1);
+const MAX_WRONG_TOKENS: u32 = 20;
+const MAX_WAITING: u32 = 1_000;
+const MAX_KEY_BYTES: usize = 256;
+const MAX_NAME_CHARS: usize = 80;
+const READ_DEADLINE: Duration = Duration::from_secs(30);
+
+/// The calls of the present minute.
+#[derive(Default)]
+pub(crate) struct Traffic {
+    ends_at: Timestamp,
+    taken: u32,
+    wrong_tokens: u32,
+}
+
+type Refusal = (StatusCode, String);
+
+fn bad(why: impl Into<String>) -> Refusal {
+    (StatusCode::BAD_REQUEST, why.into())
+}
+
+/// The part of the path that names the webhook, if it is under theirs.
+pub(crate) fn name_in<'a>(path: &'a str, rules: &Webhooks) -> Option<&'a str> {
+    Some(path.strip_prefix(&rules.path)?.strip_prefix('/')?.trim_end_matches('/'))
+}
+
+pub(crate) async fn take(
+    inspector: &Inspector,
+    config: &Config,
+    rules: &Webhooks,
+    name: &str,
+    request: Request,
+) -> Response {
+    match store(inspector, config, rules, name, request).await {
+        Ok(answer) => Json(answer).into_response(),
+        Err((status, why)) => {
+            let wait =
+                (status == StatusCode::TOO_MANY_REQUESTS).then_some([(header::RETRY_AFTER, "60")]);
+            (status, wait, Json(json!({ "ok": false, "error": why }))).into_response()
+        }
+    }
+}
+
+async fn store(
+    inspector: &Inspector,
+    config: &Config,
+    rules: &Webhooks,
+    name: &str,
+    request: Request,
+) -> Result<Value, Refusal> {
+    let (head, body) = request.into_parts();
+    if head.method != Method::POST {
+        return Err((StatusCode::METHOD_NOT_ALLOWED, "use POST".to_owned()));
+    } else if head.uri.query().is_some_and(|query| query.contains("token=")) {
+        return Err(bad(
+            "a token in the address ends up in logs; send it as \"Authorization: Bearer <token>\"",
+        ));
+    }
+    admit(inspector, rules, &head.headers)?;
+    let key =
+        head.headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()));
+    if key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_KEY_BYTES) {
+        return Err(bad(format!("an Idempotency-Key has 1 to {MAX_KEY_BYTES} bytes")));
+    }
+    let bytes = tokio::time::timeout(READ_DEADLINE, to_bytes(body, rules.max_body_bytes)).await;
+    let too_large = |_| {
+        (StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {} bytes", rules.max_body_bytes))
+    };
+    let bytes = bytes
+        .map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body did not come".to_owned()))?
+        .map_err(too_large)?;
+    let body: Value = match text::decode(&bytes)
+        .map_err(|why| bad(format!("the body cannot be read: {why}")))?
+        .trim()
+    {
+        "" => json!({}),
+        json => json.parse().map_err(|why| bad(format!("the body is not JSON: {why}")))?,
+    };
+
+    let call = match name {
+        "wake" | "agent" => Call::direct(name, body)?,
+        _ => Call::mapped(name, &body, rules)?,
+    };
+    let errand = call.errand(inspector, config, rules)?;
+    let key = key.map(|key| format!("{name}:{key}"));
+    match inspector.store.add_call(errand, key, MAX_WAITING, inspector.clock.now()).await {
+        Ok(Some(id)) => Ok(json!({ "ok": true, "runId": id })),
+        Ok(None) => {
+            Err((StatusCode::TOO_MANY_REQUESTS, format!("{MAX_WAITING} calls are waiting already")))
+        }
+        Err(error) => {
+            tracing::error!("a webhook call could not be stored: {error}");
+            Err((
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the call cannot be stored now; send it again".to_owned(),
+            ))
+        }
+    }
+}
+
+/// Wrong tokens have a count of their own, so that they cannot lock the right one out.
+fn admit(inspector: &Inspector, rules: &Webhooks, headers: &HeaderMap) -> Result<(), Refusal> {
+    let value = |name: &str| headers.get(name)?.to_str().ok();
+    let bearer = value("authorization").and_then(|value| value.strip_prefix("Bearer "));
+    let offered = bearer.or(value("x-yabby-token")).or(value("x-openclaw-token"));
+    let (traffic, now) = (&mut *inspector.traffic.lock(), inspector.clock.now());
+    if now.duration_until(traffic.ends_at).try_into().map_or(true, |left: Duration| left > MINUTE) {
+        *traffic = Traffic { ends_at: now + MINUTE, taken: 0, wrong_tokens: 0 };
+    }
+    let is_right = offered.is_some_and(|offered| rules.token.matches(offered.trim()));
+    let (count, most) = match is_right {
+        true => (&mut traffic.taken, rules.max_per_minute),
+        false => (&mut traffic.wrong_tokens, MAX_WRONG_TOKENS),
+    };
+    *count = count.saturating_add(1);
+    match is_right {
+        _ if *count > most => {
+            Err((StatusCode::TOO_MANY_REQUESTS, format!("over {most} such calls in a minute")))
+        }
+        true => Ok(()),
+        false => Err((
+            StatusCode::UNAUTHORIZED,
+            "send hooks.token as \"Authorization: Bearer <token>\"".to_owned(),
+        )),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Body {
+    text: Option<String>,
+    message: Option<String>,
+    mode: Option<String>,
+    name: Option<String>,
+    agent_id: Option<String>,
+    session_key: Option<Value>,
+    deliver: Option<bool>,
+    channel: Option<String>,
+    to: Option<Id>,
+    model: Option<String>,
+    timeout_seconds: Option<u32>,
+}
+
+struct Call {
+    name: String,
+    agent: Option<String>,
+    payload: Payload,
+    destination: Destination,
+    is_templated: bool,
+}
+
+impl Call {
+    fn direct(route: &str, body: Value) -> Result<Self, Refusal> {
+        let body =
+            Body::deserialize(body).map_err(|why| bad(format!("the body is not valid: {why}")))?;
+        let Body { model, timeout_seconds, .. } = body;
+        if body.session_key.is_some() {
+            return Err(bad("a caller may not choose a session; leave out sessionKey"));
+        }
+        let field = if route == "wake" { "text" } else { "message" };
+        let text = body.text.or(body.message).filter(|text| !text.trim().is_empty());
+        let text = text.ok_or_else(|| bad(format!("the body needs a {field}")))?;
+        let can_wait =
+            can_wait_for_heartbeat(body.mode.as_deref().unwrap_or("now")).map_err(bad)?;
+        let channel =
+            body.channel.filter(|channel| channel != "last").map(|channel| channel.to_lowercase());
+        let chat = ChatName { channel, to: body.to.map(|id| id.0), ..ChatName::default() };
+        Ok(Self {
+            name: body.name.unwrap_or(route.to_owned()),
+            agent: body.agent_id,
+            payload: match route {
+                "wake" => Payload::SystemEvent { text, can_wait },
+                _ => Payload::AgentTurn {
+                    message: text,
+                    model,
+                    timeout_seconds: timeout_seconds.filter(|s| *s > 0),
+                },
+            },
+            destination: if body.deliver == Some(false) {
+                Destination::Nowhere
+            } else {
+                Destination::Chat(chat)
+            },
+            is_templated: false,
+        })
+    }
+
+    fn mapped(name: &str, body: &Value, rules: &Webhooks) -> Result<Self, Refusal> {
+        let matches = |mapping: &&Mapping| {
+            mapping.path.as_ref().is_none_or(|path| path == name)
+                && mapping.source.as_ref().is_none_or(|source| body["source"] == **source)
+        };
+        let unknown =
+            || (StatusCode::NOT_FOUND, "nothing in hooks.mappings matches this call".to_owned());
+        let mapping = rules.mappings.iter().find(matches).ok_or_else(unknown)?;
+        let (text, model) = (fill(&mapping.template, body), mapping.model.clone());
+        Ok(Self {
+            name: mapping.name.clone().unwrap_or(name.to_owned()),
+            agent: mapping.agent.clone(),
+            payload: match mapping.can_wait {
+                Some(can_wait) => Payload::SystemEvent { text, can_wait },
+                None => Payload::AgentTurn {
+                    message: text,
+                    model,
+                    timeout_seconds: mapping.timeout_seconds,
+                },
+            },
+            destination: mapping.destination.clone(),
+            is_templated: true,
+        })
+    }
+
+    /// Whatever can be refused is refused now, while the caller is there to hear it.
+    fn errand(
+        self,
+        inspector: &Inspector,
+        config: &Config,
+        rules: &Webhooks,
+    ) -> Result<Errand, Refusal> {
+        let agent = config
+            .choose_agent(self.agent.as_deref())
+            .map_err(|_| bad("there is no such agent; set agentId"))?;
+        if rules.agents.as_ref().is_some_and(|allowed| !allowed.contains(&agent)) {
+            return Err((
+                StatusCode::FORBIDDEN,
+                format!("hooks.allowedAgentIds does not list {agent}"),
+            ));
+        } else if let Payload::AgentTurn { model: Some(name), .. } = &self.payload {
+            config.model(name).map_err(bad)?;
+        }
+        if let Destination::Chat(chat) = &self.destination {
+            Chats { config, owners: &inspector.admission.owners() }
+                .find_or_terminal(chat)
+                .map_err(bad)?;
+        }
+        let task = Task {
+            creator: Requester {
+                role: Role::Guest,
+                person: Person::new(&Account::webhook().channel, "caller"),
+            },
+            made_in: None,
+            payload: self.payload,
+            session: SessionTarget::Isolated,
+            destination: self.destination,
+            needs: Vec::new(),
+            agent,
+        };
+        let name = text::abridge(&self.name, MAX_NAME_CHARS).into_owned();
+        Ok(Errand { task, cause: Cause::Webhook { name, is_templated: self.is_templated } })
+    }
+}
+
+/// Each `{{payload.a.b[0]}}` becomes that value as JSON, which cannot pass for the template's words.
+fn fill(template: &str, body: &Value) -> String {
+    let mut parts = template.split("{{");
+    let mut filled = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let Some((path, after)) = part.split_once("}}") else {
+            filled.extend(["{{", part]);
+            continue;
+        };
+        let mut steps =
+            path.trim().split(['.', '[', ']']).filter(|step| !step.is_empty()).peekable();
+        steps.next_if_eq(&"payload");
+        let value = steps.fold(body, |value, step| match step.parse::<usize>() {
+            Ok(index) if value.is_array() => &value[index],
+            _ => &value[step],
+        });
+        filled.extend([&value.to_string(), after]);
+    }
+    filled
+}

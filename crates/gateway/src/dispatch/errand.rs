@@ -1,0 +1,380 @@
+//! Work that nobody is waiting for: a job's run, a webhook's call, a script's event.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::Value;
+use yabby_config::Program;
+use yabby_core::{
+    Account, Address, Audience, Cause, Destination, Errand, Payload, Place, Requester, Role,
+    Schedule, SessionKey, SessionTarget, Source, Task, Timetable, mask_secrets, text,
+};
+use yabby_runtime::{Agent, Ending, Origin, process};
+use yabby_store::{JobAlert, Notice, Outcome, StoreError, Wake};
+
+use super::job::{Job, Work};
+use super::product::Product;
+use super::sort::Sorter;
+use super::worker::Worker;
+use crate::directory::Chats;
+use crate::notice::{self, Reader};
+use crate::reply::Reply;
+use crate::routing::Route;
+use crate::setup::Setup;
+use crate::{heartbeat, terminal};
+
+const COMMAND_TIMEOUT: Duration = Duration::from_mins(10);
+const MAX_OUTPUT_CHARS: usize = 8_000;
+const MAX_LEFT_FOR_BEAT: u32 = 100;
+/// What a turn counts as at least, since some servers report no usage.
+const LEAST_TOKENS: u64 = 1_000;
+
+impl Sorter {
+    pub(super) fn errand(&self, job: &mut Job, errand: &Errand) -> Work {
+        let chat = self.place_errand(job, errand);
+        if chat.is_err() {
+            (job.reply_to, job.route) = (None, None);
+        }
+        Work::Errand { errand: Box::new(errand.clone()), chat }
+    }
+
+    /// Returns the conversation of the chat that it answers in. The error says why it may not run.
+    fn place_errand(
+        &self,
+        job: &mut Job,
+        Errand { task, cause }: &Errand,
+    ) -> Result<Option<Route>, String> {
+        let (admission, owners) = (&self.inspector.admission, self.inspector.admission.owners());
+        let chats = Chats { config: &self.setup.config, owners: &owners };
+        let Requester { role, person } = task.creator.clone();
+        let role = match cause {
+            Cause::Webhook { .. } => role,
+            _ => match admission
+                .role_at(task.made_in.as_ref(), &person)
+                .ok_or("its creator is no longer let in")?
+            {
+                Role::Owner => role,
+                Role::Guest => Role::Guest,
+            },
+        };
+        let requester = Requester { role, person };
+        if role != task.creator.role
+            && let Some(what) = (Task { creator: requester.clone(), ..task.clone() }).privilege()
+        {
+            return Err(format!(
+                "its creator is no longer the owner, and only the owner's job can {what}"
+            ));
+        }
+        let route = |place: &Place| {
+            chats.route(
+                place,
+                self.inspector.preferences.former_id(&place.address).as_deref(),
+                &task.agent,
+            )
+        };
+        // Bindings can go by roles, which are not known now, so the agent is the one that made it.
+        let home = task.made_in.as_ref().map(route).map(|home| Route {
+            session: SessionKey::new(&task.agent, home.session.rest()),
+            ..home
+        });
+        let (place, chat) = match &task.destination {
+            Destination::Origin => (task.made_in.clone(), home.clone()),
+            Destination::Chat(name) => chats
+                .find_or_terminal(name)
+                .map(|place| (Some(place.clone()), Some(route(&place))))?,
+            Destination::Webhook { .. } | Destination::Nowhere => (None, None),
+        };
+        job.reply_to = match (&task.destination, cause) {
+            (Destination::Webhook { url }, Cause::Job { id, .. }) => Some(Address {
+                account: Account::webhook(),
+                chat: id.clone(),
+                thread: Some(url.clone()),
+            }),
+            _ => place.as_ref().map(|place| place.address.clone()),
+        };
+        let usual = Route { session: SessionKey::main(&task.agent), audience: Audience::Owner };
+        let Route { session: own, audience } = chat.clone().or(home).unwrap_or(usual);
+        let rest = match (&task.session, cause) {
+            (SessionTarget::Main, _) if audience != Audience::Owner => {
+                return Err("its chat may not read the main session".into());
+            }
+            (SessionTarget::Main, _) => "main".to_owned(),
+            (SessionTarget::Current, _) => own.rest().to_owned(),
+            (SessionTarget::Named(name), _) => match audience.folder() {
+                None => format!("cron:session:{name}"),
+                Some((parent, folder)) => format!("cron:session:{parent}:{folder}:{name}"),
+            },
+            (SessionTarget::Isolated, Cause::Job { id, .. }) => format!("cron:{id}"),
+            (SessionTarget::Isolated, _) => format!("hook:{}", job.id),
+        };
+        job.route = Some(Route { session: SessionKey::new(&task.agent, &rest), audience });
+        job.language = self.language_of(&self.reader_of(task));
+        (job.requester, job.place) = (Some(requester), place);
+        Ok(chat)
+    }
+
+    fn reader_of(&self, task: &Task) -> yabby_core::Person {
+        let owner =
+            self.inspector.admission.owners().into_iter().next().filter(|_| task.made_in.is_none());
+        owner.map_or(task.creator.person.clone(), |owner| owner.person)
+    }
+
+    /// A failed run is told where the job was made. If that chat is the trouble, the owner is told.
+    pub(super) fn job_alert(&self, job: &mut Job, alert: &JobAlert) -> Work {
+        let (task, admission) = (&alert.job.task, &self.inspector.admission);
+        let is_reachable = |place: &&Place| {
+            (alert.outcome.is_some() || task.destination != Destination::Origin)
+                && admission.role_at(Some(place), &task.creator.person).is_some()
+        };
+        let (person, to) = match task.made_in.as_ref().filter(is_reachable) {
+            Some(place) => (task.creator.person.clone(), place.address.clone()),
+            None => self.owners_chat(),
+        };
+        let is_direct = to == terminal::address() || to.user().unwrap_or(&to.chat) == person.id;
+        let reader = Reader {
+            language: self.language_of(&person),
+            sees_details: is_direct && admission.is_owner(&person),
+        };
+        (job.reply_to, job.language) = (Some(to), reader.language);
+        Work::Notice(notice::job_alert(alert, reader))
+    }
+}
+
+impl Worker {
+    /// `None` leaves the row open for the next start.
+    pub(super) async fn run_errand(
+        &self,
+        setup: &Setup,
+        job: &Job,
+        errand: &Errand,
+        chat: &Result<Option<Route>, String>,
+    ) -> Result<Option<Product>, StoreError> {
+        let agent = setup
+            .runtime
+            .agent(&errand.task.agent)
+            .ok_or("its agent is gone from the config".to_owned());
+        let product = match chat.clone().and(agent) {
+            Ok(agent) => self.do_task(setup, agent, job, errand).await?,
+            Err(why) => Some(Product::unattended(Outcome::Blocked, why)),
+        };
+        let Some(mut product) = product else { return Ok(None) };
+        match (&errand.cause, product.outcome) {
+            (Cause::Job { due_at, is_late: true, merged, zone, .. }, Outcome::Answered)
+                if job.place.is_some() =>
+            {
+                let due = shown(*due_at, zone);
+                product.notices.push(match merged {
+                    0 => notice::LATE.with(job.language, &[&due]),
+                    _ => notice::LATE_AND_MERGED.with(job.language, &[&due, merged]),
+                });
+            }
+            // A job's failures are counted, and told, with the record of its run.
+            (Cause::Webhook { .. } | Cause::Script, Outcome::Blocked | Outcome::Failed) => {
+                self.report(job, heartbeat::origin_of(errand), &product).await?;
+            }
+            _ => {}
+        }
+        if let Ok(Some(chat)) = chat.clone().map(|c| {
+            c.filter(|c| !errand.task.payload.calls_model() || job.session() != Some(&c.session))
+        }) {
+            product.record_in(
+                chat,
+                job,
+                Source::Errand,
+                &format!("({})\n", heartbeat::origin_of(errand)),
+            );
+        }
+        Ok(Some(product))
+    }
+
+    async fn do_task(
+        &self,
+        setup: &Setup,
+        agent: &Agent,
+        job: &Job,
+        errand: &Errand,
+    ) -> Result<Option<Product>, StoreError> {
+        let seconds = |count: &Option<u32>| count.map(|count| Duration::from_secs(count.into()));
+        let varied = match &errand.task.payload {
+            Payload::Message { text } => return Ok(Some(Product::saying(Reply::of(text)))),
+            Payload::Command { argv, timeout_seconds } => {
+                return self
+                    .run_command(
+                        setup,
+                        agent,
+                        job,
+                        argv,
+                        seconds(timeout_seconds).unwrap_or(COMMAND_TIMEOUT),
+                    )
+                    .await;
+            }
+            // With no beat to come, or too many waiting for it, it is taken now.
+            Payload::SystemEvent { can_wait: true, .. }
+                if heartbeat::target(
+                    &setup.config,
+                    agent.settings(),
+                    &self.inspector.admission.owners(),
+                    None,
+                )
+                .is_ok()
+                    && self
+                        .store
+                        .leave_for_beat(errand.clone(), job.id, MAX_LEFT_FOR_BEAT)
+                        .await? =>
+            {
+                return Ok(Some(Product::silent(Some("left for the next heartbeat".to_owned()))));
+            }
+            Payload::SystemEvent { .. } => Ok(agent.clone()),
+            Payload::AgentTurn { model, timeout_seconds, .. } => {
+                setup.runtime.vary(agent, model.as_deref(), seconds(timeout_seconds))
+            }
+        };
+        let mut cause = heartbeat::origin_of(errand);
+        if let Cause::Job { due_at, zone, is_late, .. } = &errand.cause {
+            cause +=
+                &format!(", {}due {}", if *is_late { "late, " } else { "" }, shown(*due_at, zone));
+        }
+        cause += match job.reply_to {
+            Some(_) => " | nobody is waiting; your answer is sent on, unless it is NO_REPLY",
+            None => " | nobody will read your answer",
+        };
+        match varied {
+            Ok(agent) => {
+                self.unattended_turn(setup, &agent, job, &cause, &heartbeat::text_of(errand)).await
+            }
+            Err(why) => Ok(Some(Product::unattended(Outcome::Blocked, why))),
+        }
+    }
+
+    /// Within the day's budget, and never stalling on a question.
+    pub(super) async fn unattended_turn(
+        &self,
+        setup: &Setup,
+        agent: &Agent,
+        job: &Job,
+        cause: &str,
+        text: &str,
+    ) -> Result<Option<Product>, StoreError> {
+        let Some(turn) = job.turn(&Origin::Unattended(cause.to_owned()), text) else {
+            return Ok(Some(Product::silent(None)));
+        };
+        let who = if turn.requester.role == Role::Owner {
+            "the owner".to_owned()
+        } else {
+            turn.requester.person.to_string()
+        };
+        let (now, most) = (self.clock.now(), setup.config.cron.max_tokens_per_day);
+        let day = setup.config.time_zone.to_datetime(now).date().to_string();
+        if self.store.spend(who.clone(), day.clone(), 0).await? >= most {
+            let key = Some(format!("budget:{who}:{day}"));
+            self.store.add_notice(key, Notice::OverBudget { who, tokens: most }, now).await?;
+            return Ok(Some(Product::unattended(
+                Outcome::Skipped,
+                "the day's cron.maxTokensPerDay is used up".to_owned(),
+            )));
+        }
+        let Some(_slot) = self.draining.run_until_cancelled(setup.background_slots.acquire()).await
+        else {
+            return Ok(None);
+        };
+        self.store.start_run(job.id).await?;
+        let Some(report) = self.take_turn(setup, agent, job, turn).await? else {
+            return Ok(Some(Product::silent(None)));
+        };
+        if !matches!(report.ending, Ending::Suspended) {
+            let tokens =
+                report.usage.prompt().saturating_add(report.usage.output).max(LEAST_TOKENS);
+            self.store.spend(who, day, tokens.try_into().unwrap_or(u32::MAX)).await?;
+        }
+        Ok(Product::of_unattended_turn(report))
+    }
+
+    /// It is never started twice: what the first start did cannot be known.
+    async fn run_command(
+        &self,
+        setup: &Setup,
+        agent: &Agent,
+        job: &Job,
+        argv: &[String],
+        timeout: Duration,
+    ) -> Result<Option<Product>, StoreError> {
+        let (Some((path, arguments)), true) = (argv.split_first(), agent.may_run_commands()) else {
+            let why = "tools.exec.mode, tools.allow or tools.deny forbids commands";
+            return Ok(Some(Product::unattended(Outcome::Blocked, why.to_owned())));
+        };
+        let Some(_slot) = self.draining.run_until_cancelled(setup.background_slots.acquire()).await
+        else {
+            return Ok(None);
+        };
+        let cut_off = || {
+            Product::unattended(
+                Outcome::Interrupted,
+                "Yabby stopped while the command ran".to_owned(),
+            )
+        };
+        if self.store.start_run(job.id).await? {
+            return Ok(Some(cut_off()));
+        }
+        let program = Program {
+            path: path.into(),
+            arguments: arguments.to_vec(),
+            env: BTreeMap::new(),
+            timeout,
+        };
+        let running = process::run(&program, &agent.settings().workspace, &Value::Null);
+        Ok(Some(match self.suspend.run_until_cancelled(running).await.map(|ran| ran?.success()) {
+            None => cut_off(),
+            Some(Err(why)) => Product::unattended(Outcome::Failed, why),
+            Some(Ok(output)) => Product::verbatim(&text::abridge(
+                &mask_secrets(output.trim_end()),
+                MAX_OUTPUT_CHARS,
+            )),
+        }))
+    }
+
+    /// Tells the owner that `what` could not do its work, at most once a day.
+    pub(super) async fn report(
+        &self,
+        job: &Job,
+        what: String,
+        product: &Product,
+    ) -> Result<(), StoreError> {
+        let (outcome, now) = (product.outcome, self.clock.now());
+        // A caller chooses its own name, and so must not choose the key.
+        let person = job
+            .requester
+            .as_ref()
+            .map(|requester| requester.person.to_string())
+            .unwrap_or_default();
+        let key = format!("unattended:{person}:{}:{}", outcome.name(), now.strftime("%F"));
+        let notice =
+            Notice::Unattended { what, outcome, why: product.detail.clone().unwrap_or_default() };
+        self.store.add_notice(Some(key), notice, now).await
+    }
+}
+
+fn shown(at: jiff::Timestamp, zone: &str) -> String {
+    Timetable::new(&Schedule::At { at }, zone)
+        .map_or(at.to_string(), |timetable| timetable.show(at))
+}
+
+impl Product {
+    /// Has what it tells a chat recorded in that chat's conversation, so that a reply is understood.
+    pub(super) fn record_in(
+        &mut self,
+        Route { session, audience }: Route,
+        job: &Job,
+        by: Source,
+        heading: &str,
+    ) {
+        let files = self.answer.media.iter().map(|path| format!("\n(attached: {path})"));
+        let said = [self.answer.text.clone()]
+            .into_iter()
+            .chain(files)
+            .chain(self.notices.iter().map(|n| format!("\n{n}")));
+        let text = format!("{heading}{}", String::from_iter(said).trim());
+        if let (Outcome::Answered, Some(reply_to)) = (self.outcome, job.reply_to.clone()) {
+            self.follow_ups.push(Wake::Delivered { session, audience, reply_to, by, text });
+        }
+    }
+}

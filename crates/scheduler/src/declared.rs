@@ -1,0 +1,59 @@
+//! Keeps the stored jobs in step with those that the config declares.
+
+use yabby_config::JobDraft;
+use yabby_core::{Audience, InboxId, Requester};
+use yabby_store::{JobFilter, Notice, StoreError, StoredJob};
+
+use crate::jobs::{Actor, JobError, Jobs};
+
+impl Jobs {
+    /// One whose words are unchanged keeps its times, its pause and its failures.
+    pub async fn take_declared(&self) -> Result<(), StoreError> {
+        let declared = &self.config.cron.jobs;
+        for stored in self.store.jobs(JobFilter::Declared, u32::MAX).await?.0 {
+            if !declared.contains_key(&stored.job.id) {
+                self.store.remove_job(stored.job.id).await?;
+            }
+        }
+        for (id, draft) in declared {
+            let words = format!("{} in {}", serde_json::json!(draft), self.config.zone_name());
+            match self.declare(id, draft, &words).await {
+                Ok(()) => {}
+                Err(JobError::Store(error)) => return Err(error),
+                Err(why) => {
+                    let text = format!("The job cron.jobs.{id} is not scheduled: {why}.");
+                    tracing::warn!("{text}");
+                    let key = Some(format!("declared:{id}:{words}"));
+                    self.store.add_notice(key, Notice::Problem { text }, self.clock.now()).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn declare(&self, id: &str, draft: &JobDraft, words: &str) -> Result<(), JobError> {
+        let revision = match self.store.job(id.to_owned()).await? {
+            Some(StoredJob { job, .. }) if job.declared.as_deref() == Some(words) => return Ok(()),
+            Some(StoredJob { job, .. }) if job.declared.is_none() => {
+                Err("another job has that id")?
+            }
+            found => found.map_or(0, |stored| stored.revision),
+        };
+        let (requester, audience, occasion) =
+            (Requester::terminal(), Audience::Owner, InboxId::generate());
+        let actor = Actor { requester, audience, agent: None, place: None, occasion };
+        let mut draft =
+            JobDraft { name: draft.name.clone().or(Some(id.to_owned())), ..draft.clone() };
+        // The config means the same on every start, whatever zone the owner has told an agent.
+        draft.schedule.get_or_insert_default().tz.get_or_insert(self.config.zone_name().to_owned());
+        match self.shape(&actor, id, &draft, None).await {
+            Ok(mut stored) => {
+                (stored.revision, stored.job.declared) = (revision, Some(words.to_owned()));
+                Ok(self.store.save_job(stored).await.map(drop)?)
+            }
+            Err(why) => {
+                self.store.remove_job(id.to_owned()).await.map_err(JobError::from).and(Err(why))
+            }
+        }
+    }
+}

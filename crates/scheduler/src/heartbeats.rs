@@ -1,0 +1,81 @@
+//! When heartbeats are due.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use yabby_config::Config;
+use yabby_core::{AgentId, Clock};
+use yabby_store::{GatewayStore, StoreError};
+
+use crate::LONGEST_SLEEP;
+
+struct Schedule {
+    agent: AgentId,
+    every: Duration,
+    /// When the present interval began. It is stored, so a restart neither delays nor adds a beat.
+    since: Timestamp,
+}
+
+#[derive(Debug, PartialEq)]
+enum Due {
+    /// With the start of the next interval. Beats that were missed merge into this one.
+    Now(Timestamp),
+    In(Duration),
+}
+
+/// Adds each agent's beats to the inbox as they fall due. Returns only if the database fails.
+pub(crate) async fn run(
+    config: &Config,
+    store: &GatewayStore,
+    clock: &dyn Clock,
+) -> Result<(), StoreError> {
+    let mut schedules = Vec::new();
+    for agent in &config.agents {
+        if let Some(heartbeat) = &agent.heartbeat {
+            let since = store.heartbeat_since(agent.id.clone(), clock.now()).await?;
+            schedules.push(Schedule { agent: agent.id.clone(), every: heartbeat.every, since });
+        }
+    }
+    loop {
+        let mut sleep = LONGEST_SLEEP;
+        for schedule in &mut schedules {
+            let now = clock.now();
+            // A clock that was set back must not silence the heartbeat until it catches up.
+            schedule.since = schedule.since.min(now);
+            match due(schedule.since, schedule.every, now) {
+                Due::In(wait) => sleep = sleep.min(wait),
+                Due::Now(since) => {
+                    store.beat(schedule.agent.clone(), since, now).await?;
+                    schedule.since = since;
+                    sleep = Duration::ZERO;
+                }
+            }
+        }
+        tokio::time::sleep(sleep).await;
+    }
+}
+
+fn due(since: Timestamp, every: Duration, now: Timestamp) -> Due {
+    let elapsed = now.duration_since(since).unsigned_abs();
+    match every.checked_sub(elapsed).filter(|left| !left.is_zero()) {
+        Some(left) => Due::In(left),
+        None => {
+            let into_interval = Duration::from_nanos_u128(elapsed.as_nanos() % every.as_nanos());
+            Due::Now(now.checked_sub(into_interval).unwrap_or(now))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn missed_beats_merge_into_one_and_keep_their_rhythm() {
+        let at = |time: &str| format!("2027-03-01T{time}Z").parse::<Timestamp>().unwrap();
+        let due_at = |time| due(at("08:00"), Duration::from_mins(30), at(time));
+        assert_eq!(due_at("08:29"), Due::In(Duration::from_mins(1)));
+        assert_eq!(due_at("08:30"), Due::Now(at("08:30")));
+        assert_eq!(due_at("13:10"), Due::Now(at("13:00")));
+    }
+}

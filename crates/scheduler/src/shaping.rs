@@ -1,0 +1,185 @@
+//! Makes a job of a draft, and refuses one that is impossible or beyond its creator. It stores nothing.
+
+use jiff::Timestamp;
+use yabby_config::{ExecMode, JobDraft};
+use yabby_core::{
+    Audience, ChatName, Destination, Job, Payload, Role, Schedule, SessionTarget, Task, text,
+    time_zone,
+};
+use yabby_store::StoredJob;
+
+use crate::jobs::{Actor, JobError, Jobs};
+
+const MAX_NAME_CHARS: usize = 80;
+/// How many of a guest's job's times are checked for being too close.
+const SAMPLED_TIMES: usize = 200;
+
+impl Jobs {
+    /// What the draft leaves out comes from `before`. A change never gives a job another creator.
+    pub(crate) async fn shape(
+        &self,
+        actor: &Actor,
+        id: &str,
+        draft: &JobDraft,
+        before: Option<StoredJob>,
+    ) -> Result<StoredJob, JobError> {
+        let (now, old) = (self.clock.now(), before.as_ref().map(|stored| &stored.job));
+        let timing = draft.schedule.clone().unwrap_or_default();
+        let known = match timing.tz.clone().or(old.map(|job| job.zone.clone())) {
+            Some(zone) => Some(zone),
+            None => self.own_zone(actor).await?,
+        };
+        let zone = time_zone(known.as_deref().unwrap_or(self.config.zone_name()))?;
+        let zone = zone.iana_name().unwrap_or("UTC").to_owned();
+        let schedule = timing.resolve(&zone, now)?.or(old.map(|job| job.schedule.clone()));
+        let task = self.task(actor, draft, old.map(|job| &job.task))?;
+        let summary =
+            || task.payload.text().unwrap_or(task.payload.kind()).lines().next().map(str::to_owned);
+        let name = draft
+            .name
+            .clone()
+            .or(old.map(|job| job.name.clone()))
+            .or_else(summary)
+            .unwrap_or_default();
+        let job = Job {
+            id: old.map_or(id, |job| &job.id).to_owned(),
+            name: text::abridge(name.trim(), MAX_NAME_CHARS).into_owned(),
+            schedule: schedule.ok_or("a job needs a schedule")?,
+            awaits_zone: old.map_or(known.is_none() && timing.is_local(), |job| {
+                job.awaits_zone && draft.schedule.is_none()
+            }),
+            audience: old.map_or(&actor.audience, |job| &job.audience).clone(),
+            is_kept: draft
+                .delete_after_run
+                .map_or(old.is_some_and(|job| job.is_kept), |deletes| !deletes),
+            declared: old.and_then(|job| job.declared.clone()),
+            zone,
+            task,
+        };
+        if old.is_none_or(|old| (&old.task, &old.schedule) != (&job.task, &job.schedule)) {
+            self.check(actor, &job, now).await?;
+        }
+        scheduled(job, draft, before, now)
+    }
+
+    fn task(&self, actor: &Actor, draft: &JobDraft, old: Option<&Task>) -> Result<Task, JobError> {
+        let usual_agent = old.map(|task| &task.agent).or(actor.agent.as_ref());
+        let agent = self
+            .config
+            .choose_agent(draft.agent_id.as_deref().or(usual_agent.map(|id| id.as_str())))?;
+        if actor.audience != Audience::Owner && Some(&agent) != usual_agent {
+            return Err("a job made here belongs to this chat's agent".into());
+        }
+        let payload = draft.payload(old.map(|task| &task.payload))?;
+        let made_in = old.map_or(&actor.place, |task| &task.made_in).clone();
+        let destination = match draft
+            .delivery
+            .as_ref()
+            .map(|d| d.resolve())
+            .transpose()?
+            .or(old.map(|t| t.destination.clone()))
+        {
+            None | Some(Destination::Origin) if made_in.is_none() => {
+                Destination::Chat(ChatName::default())
+            }
+            other => other.unwrap_or(Destination::Origin),
+        };
+        let usual = match payload {
+            Payload::SystemEvent { .. } => SessionTarget::Current,
+            _ => SessionTarget::Isolated,
+        };
+        let session =
+            match draft.session()?.or(old.map(|task| task.session.clone())).unwrap_or(usual) {
+                // Their main conversation is the one that they are in.
+                SessionTarget::Main if actor.audience != Audience::Owner => SessionTarget::Current,
+                other => other,
+            };
+        Ok(Task {
+            creator: old.map_or(&actor.requester, |task| &task.creator).clone(),
+            needs: draft
+                .approved_calls()?
+                .or(old.map(|task| task.needs.clone()))
+                .unwrap_or_default(),
+            agent,
+            made_in,
+            payload,
+            session,
+            destination,
+        })
+    }
+
+    async fn check(&self, actor: &Actor, job: &Job, now: Timestamp) -> Result<(), JobError> {
+        let Task { agent, creator, payload, session, destination, .. } = &job.task;
+        if let Some(what) = job.task.privilege() {
+            if creator.role != Role::Owner || actor.requester.role != Role::Owner {
+                return Err(format!("only the owner's job can {what}").into());
+            } else if actor.audience != Audience::Owner
+                && !matches!(destination, Destination::Origin | Destination::Nowhere)
+            {
+                return Err("a job made in a group delivers only there".into());
+            }
+        }
+        let audience = match destination {
+            Destination::Chat(chat) => self.directory.audience_of(chat, agent).await?,
+            _ => job.audience.clone(),
+        };
+        match payload {
+            Payload::Command { .. }
+                if self.config.agent(agent).is_some_and(|a| a.exec_mode == ExecMode::Deny) =>
+            {
+                Err("tools.exec.mode forbids commands")?;
+            }
+            Payload::AgentTurn { model: Some(_), .. } if creator.role != Role::Owner => {
+                Err("only the owner can choose a model")?
+            }
+            Payload::AgentTurn { model: Some(name), .. } => drop(self.config.model(name)?),
+            Payload::SystemEvent { can_wait: true, .. } if audience != Audience::Owner => {
+                Err("the heartbeat is the owner's, so this cannot wait for it; use wakeMode now")?;
+            }
+            _ => {}
+        }
+        if *session == SessionTarget::Main && audience != Audience::Owner {
+            return Err(
+                "the main session is the owner's alone, so its answers cannot go to that chat"
+                    .into(),
+            );
+        }
+        let (timetable, least) = (job.timetable()?, self.config.cron.guest_interval);
+        let times =
+            Vec::from_iter(timetable.onwards(timetable.next_after(now)).take(SAMPLED_TIMES));
+        let is_too_close = |[a, b]: &[Timestamp; 2]| a.duration_until(*b).unsigned_abs() < least;
+        if creator.role == Role::Guest && times.array_windows().any(is_too_close) {
+            return Err(format!("a guest's job runs at most every {}", text::span(least)).into());
+        }
+        Ok(())
+    }
+}
+
+/// A job whose times have not changed keeps its next one, even if that is overdue.
+fn scheduled(
+    job: Job,
+    draft: &JobDraft,
+    before: Option<StoredJob>,
+    now: Timestamp,
+) -> Result<StoredJob, JobError> {
+    let (revision, was_paused, failures) =
+        before.as_ref().map_or((0, None, 0), |b| (b.revision, b.paused.clone(), b.failures));
+    let is_same_timing =
+        |b: &StoredJob| (&b.job.schedule, &b.job.zone) == (&job.schedule, &job.zone);
+    let (paused, failures) = match draft.enabled {
+        Some(false) => (Some("by request".to_owned()), failures),
+        Some(true) => (None, 0),
+        None => (was_paused.clone(), failures),
+    };
+    let timetable = job.timetable()?;
+    let next_at = match (before.filter(is_same_timing), &job.schedule) {
+        (Some(same), _) if paused.is_some() == was_paused.is_some() => same.next_at,
+        (Some(_), _) if paused.is_some() => None,
+        (_, Schedule::At { at }) if *at <= now => {
+            let (at, now) = (timetable.show(*at), timetable.show(now));
+            return Err(format!("{at} has passed; it is now {now}. Give a later time").into());
+        }
+        _ => timetable.next_after(now).filter(|_| paused.is_none()),
+    };
+    Ok(StoredJob { job, revision, next_at, paused, failures })
+}

@@ -1,0 +1,164 @@
+//! The `cron` tool.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use yabby_config::{ExecMode, JobDraft};
+use yabby_core::{Caller, Destination, Payload, Replay, Tool, ToolContext, ToolSpec};
+
+use crate::jobs::{Actor, Jobs};
+use crate::request::{JobRequest, Outcome};
+
+const MAX_JOBS_SHOWN: u32 = 50;
+const MAX_RUNS_SHOWN: u32 = 20;
+const ASK_FOR_ZONE: &str = "Their own time zone is not known, so that one stands in. Unless you know it, ask \
+them once. Then call action timezone, which also moves this job.";
+
+/// Without `jobs`, it can only be looked at.
+struct CronTool(Option<Jobs>);
+
+pub fn tool(jobs: Option<Jobs>) -> Arc<dyn Tool> {
+    Arc::new(CronTool(jobs))
+}
+
+#[async_trait]
+impl Tool for CronTool {
+    fn spec(&self) -> ToolSpec {
+        let text = |description: &str| json!({ "type": "string", "description": description });
+        let object = |description: &str| json!({ "type": "object", "description": description });
+        let actions =
+            ["add", "update", "list", "get", "status", "remove", "run", "runs", "timezone"];
+        let job = json!({ "type": "object", "properties": {
+            "name": { "type": "string" },
+            "schedule": object(r#"{kind:"at",at:"40m" or "2027-03-01T07:30"} | {kind:"every",everyMs} | {kind:"cron",expr:"30 7 * * 1-5"}. Times are the user's own unless you add tz"#),
+            "payload": object(r#"{kind:"message",text}: sent as is; use it for reminders | {kind:"agentTurn",message}: you, later, without this conversation | {kind:"command",argv}"#),
+            "sessionTarget": text("current: run with this conversation"),
+            "delivery": object(r#"Default: here. {channel,to} | {mode:"none"}"#),
+            "needs": { "type": "array", "items": object("{tool,arguments}: a call to approve now") },
+            "enabled": { "type": "boolean" },
+        } });
+        ToolSpec {
+            name: "cron".to_owned(),
+            description:
+                "Reminders, and later or recurring work. Tell the user the times in the result."
+                    .to_owned(),
+            parameters: json!({
+                "type": "object",
+                "properties": {
+                    "action": { "type": "string", "enum": actions },
+                    "job": job,
+                    "jobId": { "type": "string" },
+                    "timezone": text("The user's, such as Asia/Taipei; it is remembered"),
+                },
+                "required": ["action"],
+            }),
+        }
+    }
+
+    fn replay(&self) -> Replay {
+        Replay::Idempotent
+    }
+
+    /// Whatever a job will need approval for, it gets now.
+    async fn question(&self, context: &ToolContext, arguments: &Value) -> Option<String> {
+        let (jobs, actor) = self.parties(context).ok()?;
+        let (draft, before) = match request(arguments).ok()? {
+            JobRequest::Add { job } => (job, None),
+            JobRequest::Edit { id, job } => (job, Some(jobs.find(&actor, &id).await.ok()?)),
+            _ => return None,
+        };
+        let old =
+            before.as_ref().map(|stored| (stored.job.task.clone(), stored.job.schedule.clone()));
+        let job = jobs.shape(&actor, "", &draft, before).await.ok()?.job;
+        let task = &job.task;
+        let is_free_command = matches!(task.payload, Payload::Command { .. })
+            && jobs
+                .config
+                .agent(&task.agent)
+                .is_some_and(|agent| agent.exec_mode == ExecMode::Full);
+        let stays_home = task.needs.is_empty() && task.stays_with_creator();
+        let what = task.privilege().filter(|_| !(is_free_command && stays_home))?;
+        let to = Some(&task.destination)
+            .filter(|to| **to != Destination::Origin)
+            .map(|to| format!(" It delivers to {to}."));
+        (old != Some((task.clone(), job.schedule)))
+            .then(|| format!("the job will {what} without asking again.{}", to.unwrap_or_default()))
+    }
+
+    async fn call(&self, context: &ToolContext, arguments: Value) -> Result<String, String> {
+        let ((jobs, actor), request) = (self.parties(context)?, request(&arguments)?);
+        let is_attended = context.caller.as_ref().is_some_and(|caller| caller.is_attended);
+        if !is_attended
+            && matches!(
+                request,
+                JobRequest::Add { .. } | JobRequest::Edit { .. } | JobRequest::Run { .. }
+            )
+        {
+            return Err("Only someone in a conversation can have a job made, changed or started."
+                .to_owned());
+        }
+        let failed = |error| format!("Nothing was scheduled or changed: {error}.");
+        if let Some(zone) = arguments["timezone"]
+            .as_str()
+            .filter(|_| !matches!(request, JobRequest::SetZone { .. }))
+        {
+            jobs.handle(&actor, JobRequest::SetZone { zone: zone.to_owned() })
+                .await
+                .map_err(failed)?;
+        }
+        let is_new = matches!(request, JobRequest::Add { .. });
+        Ok(match jobs.handle(&actor, request).await.map_err(failed)? {
+            Outcome::Job(job) if is_new && job.awaits_zone => format!("{job}\n{ASK_FOR_ZONE}"),
+            outcome => outcome.to_string(),
+        })
+    }
+}
+
+impl CronTool {
+    fn parties(&self, context: &ToolContext) -> Result<(&Jobs, Actor), String> {
+        let (Some(jobs), Some(caller)) = (&self.0, context.caller.clone()) else {
+            return Err("Jobs cannot be reached from here.".to_owned());
+        };
+        let Caller { turn: occasion, requester, agent, place, .. } = caller;
+        Ok((
+            jobs,
+            Actor {
+                requester,
+                audience: context.audience.clone(),
+                agent: Some(agent),
+                place,
+                occasion,
+            },
+        ))
+    }
+}
+
+fn request(arguments: &Value) -> Result<JobRequest, String> {
+    let either = |names: [&str; 2]| {
+        names.into_iter().map(|name| &arguments[name]).find(|value| !value.is_null())
+    };
+    let id = || {
+        either(["jobId", "id"])
+            .and_then(Value::as_str)
+            .map(str::to_owned)
+            .ok_or("This action needs jobId.")
+    };
+    let job = || {
+        let written = either(["job", "patch"]).ok_or("This action needs job.".to_owned())?;
+        serde_json::from_value::<JobDraft>(written.clone())
+            .map_err(|why| format!("The job is not valid: {why}."))
+    };
+    Ok(match arguments["action"].as_str().unwrap_or_default() {
+        "add" => JobRequest::Add { job: job()? },
+        "update" => JobRequest::Edit { id: id()?, job: job()? },
+        "get" => JobRequest::Get { id: id()? },
+        "remove" => JobRequest::Remove { id: id()? },
+        "run" => JobRequest::Run { id: id()? },
+        "runs" => JobRequest::Runs { id: id()?, limit: MAX_RUNS_SHOWN },
+        "timezone" => JobRequest::SetZone {
+            zone: arguments["timezone"].as_str().ok_or("This action needs timezone.")?.to_owned(),
+        },
+        _ => JobRequest::List { limit: MAX_JOBS_SHOWN },
+    })
+}

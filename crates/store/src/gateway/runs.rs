@@ -1,0 +1,250 @@
+//! The record of each occurrence of a job. An occurrence, the job's next time and the inbox row commit
+//! together; how the run ended commits with that row's closing, and its delivery with the outbox's.
+
+use jiff::{SignedDuration, Timestamp};
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
+use yabby_core::{Cause, Errand, InboxId, Job, Schedule};
+
+use super::{GatewayStore, Outcome, StoredJob, Wake, inbox, jobs};
+use crate::StoreError;
+use crate::column::{Cached, Json, Text, Time};
+
+/// After the first failure in a row, the second, and so on. Occurrences within it are skipped.
+const BACKOFF_SECONDS: [i64; 5] = [30, 60, 300, 900, 3_600];
+const FAILURES_TO_PAUSE: u32 = 10;
+/// For a job that is due only once.
+const MAX_RETRIES: u32 = 3;
+
+/// What a job's clock has brought about.
+#[derive(Debug)]
+pub struct Firing {
+    pub stored: StoredJob,
+    /// The occurrences before `due_at`, oldest first.
+    pub missed: Vec<Missed>,
+    pub due_at: Timestamp,
+    pub timing: Timing,
+    /// Why it is not to run, as far as the scheduler knows.
+    pub skip: Option<&'static str>,
+    pub next_at: Option<Timestamp>,
+}
+
+/// One occurrence, or after a very long downtime `count` of them from this one on.
+#[derive(Debug)]
+pub struct Missed {
+    pub due_at: Timestamp,
+    pub count: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Timing {
+    OnTime,
+    Late,
+    /// A later run stood for it.
+    Merged,
+    Skipped,
+    /// Someone asked for it.
+    Manual,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub due_at: Timestamp,
+    /// How many occurrences it records.
+    pub count: u32,
+    pub timing: Timing,
+    /// `None` if it is still going, or never ran.
+    pub outcome: Option<Outcome>,
+    pub detail: Option<String>,
+    /// How often the process ended while it ran.
+    pub interruptions: u32,
+    /// `pending`, `delivered`, `failed` or `unknown`. `None` if there was nothing to deliver.
+    pub delivery: Option<String>,
+    /// The platform's id for what was delivered, or why nothing was.
+    pub delivery_detail: Option<String>,
+}
+
+/// What a job's creator must be told.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobAlert {
+    pub job: Job,
+    /// `None` if the run went well, and its delivery did not.
+    pub outcome: Option<Outcome>,
+    pub why: String,
+    pub is_paused: bool,
+}
+
+impl GatewayStore {
+    /// A firing whose job has changed since it was read is passed over, to be worked out again.
+    /// Returns for each whether a run was started.
+    pub async fn fire(
+        &self,
+        firings: Vec<Firing>,
+        now: Timestamp,
+    ) -> Result<Vec<bool>, StoreError> {
+        self.adding(move |connection| {
+            firings.iter().map(|firing| fire(connection, firing, now)).collect()
+        })
+        .await
+    }
+
+    /// Notes that a row's run is starting. Returns whether it had started before.
+    pub async fn start_run(&self, row: InboxId) -> Result<bool, StoreError> {
+        let sql = "UPDATE runs SET starts = starts + 1 WHERE inbox_id = ?1 RETURNING starts > 1";
+        self.database
+            .run(move |c| Ok(c.first(sql, [Text(row)], |row| row.get(0))?.unwrap_or(false)))
+            .await
+    }
+
+    /// The latest `limit`, latest first.
+    pub async fn runs(&self, job: String, limit: u32) -> Result<Vec<Run>, StoreError> {
+        let sql = "SELECT due_at, count, timing, outcome, detail, max(starts - 1, 0), delivery, delivery_detail
+                   FROM runs WHERE job_id = ?1 ORDER BY due_at DESC LIMIT ?2";
+        let read = |row: &Row<'_>| {
+            Ok(Run {
+                due_at: row.get::<_, Time>(0)?.0,
+                count: row.get(1)?,
+                timing: row.get::<_, Json<_>>(2)?.0,
+                outcome: row.get::<_, Option<Text<_>>>(3)?.map(|outcome| outcome.0),
+                detail: row.get(4)?,
+                interruptions: row.get(5)?,
+                delivery: row.get(6)?,
+                delivery_detail: row.get(7)?,
+            })
+        };
+        self.database.run(move |connection| connection.all(sql, (job, limit), read)).await
+    }
+}
+
+fn fire(connection: &Connection, firing: &Firing, now: Timestamp) -> rusqlite::Result<bool> {
+    let Firing { stored: StoredJob { job, revision, .. }, missed, due_at, timing, next_at, .. } =
+        firing;
+    let sql = "UPDATE jobs SET next_at = ?3, revision = revision + 1 WHERE id = ?1 AND revision = ?2
+               RETURNING coalesce(not_before > ?4, 0), EXISTS (
+                   SELECT 1 FROM runs WHERE job_id = ?1 AND inbox_id IS NOT NULL AND outcome IS NULL)";
+    let params = (&job.id, revision, next_at.map(Time), Time(now));
+    let skip = match connection.first(sql, params, |row| Ok((row.get(0)?, row.get(1)?)))? {
+        None => return Ok(false),
+        Some((_, true)) => Some("the run before it had not finished"),
+        Some((true, _)) if *timing != Timing::Manual => Some("backing off after a failure"),
+        Some(_) => firing.skip,
+    };
+    let record = |due_at: Timestamp, count: u32, timing: Timing, row: Option<InboxId>| {
+        let sql = "INSERT OR IGNORE INTO runs (job_id, due_at, count, timing, detail, inbox_id, recorded_at)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
+        let timing = Json(if skip.is_some() { Timing::Skipped } else { timing });
+        connection
+            .change(sql, (&job.id, Time(due_at), count, timing, skip, row.map(Text), Time(now)))
+    };
+    for Missed { due_at, count } in missed {
+        record(*due_at, *count, Timing::Merged, None)?;
+    }
+    // An occurrence that is on record has had its turn, however the clock has been set since.
+    let row = skip.is_none().then(InboxId::generate);
+    let (1, Some(row)) = (record(*due_at, 1, *timing, row)?, row) else { return Ok(false) };
+    let Job { id, name, zone, task, .. } = job.clone();
+    let merged = missed.iter().map(|missed| u64::from(missed.count)).sum();
+    let cause =
+        Cause::Job { id, name, zone, due_at: *due_at, is_late: *timing == Timing::Late, merged };
+    inbox::insert(connection, row, &Wake::Errand(Box::new(Errand { task, cause })), None, now)
+        .map(|()| true)
+}
+
+/// Does nothing for a row that is no job's. Returns whether it was one.
+pub(super) fn end(
+    connection: &Connection,
+    closing: &super::Closing,
+    now: Timestamp,
+) -> rusqlite::Result<bool> {
+    let (outcome, has_reply) =
+        (closing.outcome, closing.reply_to.is_some() && !closing.reply.is_empty());
+    let sql = "UPDATE runs SET outcome = ?2, detail = ?3, delivery = iif(?4, 'pending', NULL)
+               WHERE inbox_id = ?1 RETURNING job_id";
+    let params = (Text(closing.id), outcome.name(), &closing.detail, has_reply);
+    let Some::<String>(job) = connection.first(sql, params, |row| row.get(0))? else {
+        return Ok(false);
+    };
+    match outcome {
+        Outcome::Answered | Outcome::Silent if !has_reply => succeed(connection, &job)?,
+        Outcome::Answered | Outcome::Silent | Outcome::Stopped | Outcome::Skipped => {}
+        _ => fail(
+            connection,
+            &job,
+            Some(outcome),
+            closing.detail.as_deref().unwrap_or_default(),
+            now,
+        )?,
+    }
+    Ok(true)
+}
+
+/// One of a row's messages has ended, as `delivered`, `failed` or `unknown`. A run is delivered once
+/// all of them are. Returns whether that has settled a run.
+pub(super) fn note_delivery(
+    connection: &Connection,
+    row: &str,
+    state: &str,
+    detail: &str,
+    now: Timestamp,
+) -> rusqlite::Result<bool> {
+    let sql = "UPDATE runs SET delivery = ?2, delivery_detail = ?3
+               WHERE inbox_id = ?1 AND delivery = 'pending' AND (?2 != 'delivered' OR NOT EXISTS (
+                   SELECT 1 FROM outbox INDEXED BY outbox_waiting WHERE finished_at IS NULL AND inbox_id = ?1))
+               RETURNING job_id";
+    match connection.first(sql, (row, state, detail), |row| row.get::<_, String>(0))? {
+        None => Ok(false),
+        Some(job) if state == "delivered" => succeed(connection, &job).map(|()| true),
+        Some(job) => fail(connection, &job, None, detail, now).map(|()| true),
+    }
+}
+
+fn succeed(connection: &Connection, id: &str) -> rusqlite::Result<()> {
+    let sql = match jobs::find(connection, id)? {
+        Some(StoredJob {
+            job: Job { is_kept: false, declared: None, .. },
+            next_at: None,
+            paused: None,
+            ..
+        }) => "DELETE FROM jobs WHERE id = ?1",
+        _ => "UPDATE jobs SET failures = 0, not_before = NULL WHERE id = ?1",
+    };
+    connection.change(sql, [id]).map(drop)
+}
+
+fn fail(
+    connection: &Connection,
+    id: &str,
+    outcome: Option<Outcome>,
+    why: &str,
+    now: Timestamp,
+) -> rusqlite::Result<()> {
+    let Some(StoredJob { job, next_at, paused, failures, .. }) = jobs::find(connection, id)? else {
+        return Ok(());
+    };
+    let not_before = now
+        + SignedDuration::from_secs(
+            BACKOFF_SECONDS[(failures as usize).min(BACKOFF_SECONDS.len() - 1)],
+        );
+    let (failures, is_paused) =
+        (failures + 1, paused.is_none() && failures + 1 >= FAILURES_TO_PAUSE);
+    // A model may be back in a minute. A command that has half run must not run again unasked.
+    let is_retried = matches!(job.schedule, Schedule::At { .. })
+        && job.task.payload.calls_model()
+        && outcome == Some(Outcome::Failed)
+        && failures <= MAX_RETRIES
+        && paused.is_none();
+    let next_at = next_at.or(is_retried.then_some(not_before)).filter(|_| !is_paused);
+    let paused = paused.or(is_paused.then(|| format!("it failed {failures} times in a row")));
+    let sql = "UPDATE jobs SET failures = ?2, not_before = ?3, next_at = ?4, paused = ?5, revision = revision + 1
+               WHERE id = ?1";
+    connection.change(sql, (id, failures, Time(not_before), next_at.map(Time), paused))?;
+    if failures > 1 && !is_paused {
+        return Ok(());
+    }
+    // A job that fails every other time is still spoken of only once a day.
+    let key = format!("job:{id}:{is_paused}:{}", now.strftime("%F"));
+    let alert = Wake::JobAlert(Box::new(JobAlert { job, outcome, why: why.to_owned(), is_paused }));
+    inbox::insert(connection, InboxId::generate(), &alert, Some(&key), now)
+}

@@ -1,0 +1,255 @@
+//! `yabby cron` and `yabby system`
+
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand};
+use yabby_config::{DeliveryDraft, Home, Id, JobDraft, PayloadDraft, ScheduleDraft};
+use yabby_gateway::Lifetime;
+use yabby_gateway::api::{JobOutcome, JobRequest, SystemEvent};
+
+use crate::lock::{Presence, presence};
+use crate::{link, screen};
+
+#[derive(Args)]
+pub(crate) struct Cron {
+    #[command(subcommand)]
+    action: Action,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Clone, Subcommand)]
+enum Action {
+    /// Make a job, and show when it will run
+    Add(Fields),
+    /// List the jobs, in the order that they were made
+    List {
+        #[arg(long, default_value_t = 200)]
+        limit: u32,
+    },
+    /// Change what is given, and keep the rest
+    Edit {
+        id: String,
+        #[command(flatten)]
+        fields: Fields,
+    },
+    /// Stop a job from falling due
+    Pause { id: String },
+    /// Let it fall due again, from now on
+    Resume { id: String },
+    /// Remove a job; its runs stay on record for 30 days
+    #[command(alias = "remove")]
+    Rm { id: String },
+    /// Run a job now, besides its schedule
+    Run { id: String },
+    /// Show what became of each time that a job was due, latest first
+    Runs {
+        id: String,
+        #[arg(long, default_value_t = 20)]
+        limit: u32,
+    },
+}
+
+#[derive(Clone, Args)]
+struct Fields {
+    /// By default, the start of its text
+    #[arg(long)]
+    name: Option<String>,
+    /// Which agent, if not the default one
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+
+    /// Once: a time such as 2027-03-01T07:30, or a delay such as 40m
+    #[arg(long, value_name = "TIME", group = "when", help_heading = "When")]
+    at: Option<String>,
+    /// At an interval, such as 2h
+    #[arg(long, value_name = "DURATION", group = "when", help_heading = "When")]
+    every: Option<String>,
+    /// By five fields, such as "30 7 * * 1-5", or six with seconds first
+    #[arg(long, value_name = "EXPR", group = "when", help_heading = "When")]
+    cron: Option<String>,
+    /// Such as Asia/Taipei; by default the owner's, then userTimezone, then the host's
+    #[arg(long, value_name = "ZONE", help_heading = "When")]
+    tz: Option<String>,
+    /// Keep a job that is due once after it has succeeded
+    #[arg(long, help_heading = "When")]
+    keep: bool,
+
+    /// Send this text as it is, with no model call
+    #[arg(
+        long,
+        value_name = "TEXT",
+        group = "what",
+        allow_hyphen_values = true,
+        help_heading = "What"
+    )]
+    text: Option<String>,
+    /// Give the agent this task, and send its answer
+    #[arg(
+        short,
+        long,
+        value_name = "TEXT",
+        group = "what",
+        allow_hyphen_values = true,
+        help_heading = "What"
+    )]
+    message: Option<String>,
+    /// Tell the agent this in its chat's conversation
+    #[arg(
+        long,
+        value_name = "TEXT",
+        group = "what",
+        allow_hyphen_values = true,
+        help_heading = "What"
+    )]
+    system_event: Option<String>,
+    /// Run this program in the workspace, and send what it prints
+    #[arg(last = true, value_name = "PROGRAM", group = "what", help_heading = "What")]
+    argv: Option<Vec<String>>,
+    /// isolated, current, main or session:NAME
+    #[arg(long, value_name = "TARGET", help_heading = "What")]
+    session: Option<String>,
+    /// For --system-event: now or next-heartbeat
+    #[arg(long, value_name = "MODE", help_heading = "What")]
+    wake: Option<String>,
+    /// For --message: a model that the config lists
+    #[arg(long, help_heading = "What")]
+    model: Option<String>,
+    /// The most time for one run
+    #[arg(long, value_name = "SECONDS", help_heading = "What")]
+    timeout_seconds: Option<u32>,
+
+    /// telegram, slack or discord; by default, where the owner is
+    #[arg(long, help_heading = "Where")]
+    channel: Option<String>,
+    /// user:ID, channel:ID or a Telegram chat id; by default, the owner
+    #[arg(long, value_name = "CHAT", allow_hyphen_values = true, help_heading = "Where")]
+    to: Option<String>,
+    /// Which of the platform's accounts
+    #[arg(long, value_name = "ID", requires = "channel", help_heading = "Where")]
+    account: Option<String>,
+    /// A thread or topic in that chat
+    #[arg(long, value_name = "ID", requires = "to", help_heading = "Where")]
+    thread: Option<String>,
+    /// POST the result to this address instead
+    #[arg(long, value_name = "URL", conflicts_with_all = ["channel", "to"], help_heading = "Where")]
+    webhook: Option<String>,
+    /// Send the result nowhere
+    #[arg(long, conflicts_with_all = ["channel", "to", "webhook"], help_heading = "Where")]
+    no_deliver: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum System {
+    /// Wake an agent; what it answers goes to the owner's chat
+    Event {
+        /// What has happened
+        #[arg(long, allow_hyphen_values = true)]
+        text: String,
+        /// now, or next-heartbeat
+        #[arg(long, default_value = "now")]
+        mode: String,
+        /// Which agent, if not the default one
+        #[arg(long, value_name = "ID")]
+        agent: Option<String>,
+    },
+}
+
+impl From<Fields> for JobDraft {
+    fn from(fields: Fields) -> Self {
+        fn given<T: Default + PartialEq>(block: T) -> Option<T> {
+            (block != T::default()).then_some(block)
+        }
+        let texts = [
+            ("message", fields.text),
+            ("agentTurn", fields.message),
+            ("systemEvent", fields.system_event),
+        ];
+        let (kind, text) =
+            texts.into_iter().find_map(|(kind, text)| Some((kind.to_owned(), text?))).unzip();
+        let Fields { at, every, cron: expr, tz, argv, model, timeout_seconds, channel, .. } =
+            fields;
+        let mode =
+            fields.webhook.as_ref().map(|_| "webhook").or(fields.no_deliver.then_some("none"));
+        Self {
+            name: fields.name,
+            agent_id: fields.agent,
+            schedule: given(ScheduleDraft { at, every, expr, tz, ..ScheduleDraft::default() }),
+            payload: given(PayloadDraft {
+                kind,
+                text,
+                argv,
+                model,
+                timeout_seconds,
+                message: None,
+            }),
+            session_target: fields.session,
+            wake_mode: fields.wake,
+            delivery: given(DeliveryDraft {
+                mode: mode.map(str::to_owned),
+                to: fields.webhook.or(fields.to).map(Id),
+                account_id: fields.account,
+                thread_id: fields.thread.map(Id),
+                channel,
+            }),
+            delete_after_run: fields.keep.then_some(false),
+            ..Self::default()
+        }
+    }
+}
+
+pub(super) async fn run(home: &Home, Cron { action, json }: Cron) -> anyhow::Result<ExitCode> {
+    let request = match action {
+        Action::Add(fields) => JobRequest::Add { job: fields.into() },
+        Action::List { limit } => JobRequest::List { limit },
+        Action::Edit { id, fields } => JobRequest::Edit { id, job: fields.into() },
+        Action::Pause { id } => JobRequest::Pause { id },
+        Action::Resume { id } => JobRequest::Resume { id },
+        Action::Rm { id } => JobRequest::Remove { id },
+        Action::Run { id } => JobRequest::Run { id },
+        Action::Runs { id, limit } => JobRequest::Runs { id, limit },
+    };
+    if let JobRequest::Add { job } = &request {
+        anyhow::ensure!(job.schedule.is_some(), "say when, with --at, --every or --cron");
+        anyhow::ensure!(
+            job.payload.is_some(),
+            "say what, with --text, --message, --system-event or -- PROGRAM"
+        );
+    }
+    link::with_gateway(home, Lifetime::OneCommand, async |client, _| {
+        let outcome = client.cron(&request).await?;
+        match &outcome {
+            JobOutcome::Job(job) | JobOutcome::Removed(job) | JobOutcome::Started(job) if json => {
+                screen::json(job)?
+            }
+            JobOutcome::Jobs { jobs, .. } if json => screen::json(jobs)?,
+            JobOutcome::Runs(runs) if json => screen::json(runs)?,
+            _ => screen::line(&outcome.to_string())?,
+        }
+        if matches!(outcome, JobOutcome::Job(_) | JobOutcome::Started(_)) {
+            warn_if_stopped(home)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+    .await
+}
+
+pub(super) async fn system(
+    home: &Home,
+    System::Event { text, mode, agent }: System,
+) -> anyhow::Result<ExitCode> {
+    let event = SystemEvent { text, mode, agent };
+    link::with_gateway(home, Lifetime::OneCommand, async |client, _| {
+        client.event(&event).await?;
+        warn_if_stopped(home).map(|()| ExitCode::SUCCESS)
+    })
+    .await
+}
+
+fn warn_if_stopped(home: &Home) -> anyhow::Result<()> {
+    if !matches!(presence(home)?, Presence::Running(holder) if holder.is_daemon) {
+        tracing::warn!("it is stored, but nothing runs until `yabby gateway` does");
+    }
+    Ok(())
+}
