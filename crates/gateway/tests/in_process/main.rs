@@ -1,0 +1,6 @@
+//! What cannot be staged from outside the process: a panic, and days on a clock that the test sets.
+#![cfg(test)]
+
+mod days;
+mod faults;
+mod stage;

@@ -1,0 +1,185 @@
+//! A gateway between a platform, a model and a wall clock that are all one stand-in.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tempfile::TempDir;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use yabby_config::{Environment, Home};
+use yabby_core::*;
+use yabby_gateway::{Gateway, Lifetime, Setup, Signals};
+use yabby_runtime::{Alerts, Databases, Runtime, Services};
+use yabby_scheduler::Jobs;
+use yabby_store::GatewayStore;
+
+/// A platform whose events are plain text from its owner, and a model that echoes them.
+pub(crate) struct Outside {
+    account: Account,
+    said: Vec<&'static str>,
+    /// How many sends find the platform down.
+    refusals: usize,
+    pub(crate) sent: watch::Sender<Vec<String>>,
+    pub(crate) attempts: watch::Sender<usize>,
+    /// The size of each request to the model, in bytes.
+    pub(crate) requests: Mutex<Vec<usize>>,
+    pub(crate) has_bad_key: AtomicBool,
+    /// `None` follows the system's clock.
+    pub(crate) time: Mutex<Option<Timestamp>>,
+}
+
+impl Clock for Outside {
+    fn now(&self) -> Timestamp {
+        self.time.lock().unwrap_or_else(|| SystemClock.now())
+    }
+}
+
+impl Channel for Outside {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+}
+
+#[async_trait]
+impl Listener for Outside {
+    async fn receive(&self, intake: &dyn Intake) {
+        let event = |text: &&str| RawEvent { id: text.to_string(), body: text.to_string() };
+        intake.store(self.said.iter().map(event).collect(), Vec::new()).await.unwrap();
+        std::future::pending().await
+    }
+
+    fn parse(&self, raw: &str) -> Result<Parsed, String> {
+        assert_ne!(raw, "break the parser");
+        let address = Address { account: self.account.clone(), chat: "1".into(), thread: None };
+        let (sender, place) = (
+            Sender::new(Person::new("telegram", "1"), "Owner"),
+            Place::new(address, ChatKind::Direct),
+        );
+        Ok(Parsed::Message(Box::new(Inbound::new(sender, place, raw.to_owned()))))
+    }
+
+    async fn download(&self, _: &str, _: usize) -> Result<Option<Vec<u8>>, SendError> {
+        unreachable!("no message here has a file")
+    }
+}
+
+#[async_trait]
+impl Speaker for Outside {
+    fn manner(&self, _: &Address) -> Manner {
+        let pace = Pace { per_second: 30, gap_per_chat: Duration::ZERO };
+        Manner { pace, busy_every: None, has_drafts: true, knows_repeats: false }
+    }
+
+    fn render(&self, markdown: &str, _: Dialect) -> Vec<Piece> {
+        assert_ne!(markdown, "break the renderer");
+        vec![Piece::plain(markdown)]
+    }
+
+    async fn perform(&self, _: &Address, act: Act<'_>) -> Result<String, SendError> {
+        let Act::Post { piece, .. } = act else { return Ok(String::new()) };
+        self.attempts.send_modify(|attempts| *attempts += 1);
+        if *self.attempts.borrow() <= self.refusals {
+            return Err(SendError::Unavailable("connection refused".to_owned()));
+        }
+        self.sent.send_modify(|sent| sent.push(piece.plain.clone()));
+        Ok("1".to_owned())
+    }
+}
+
+#[async_trait]
+impl Provider for Outside {
+    fn name(&self) -> String {
+        "test/echo".to_owned()
+    }
+
+    async fn body(&self, _: &ModelRequest<'_>) -> Result<serde_json::Value, ModelError> {
+        Ok(serde_json::Value::Null)
+    }
+
+    async fn complete(
+        &self,
+        request: &ModelRequest<'_>,
+        _: &PreviewSink<'_>,
+    ) -> Result<Answer, ModelError> {
+        let history = serde_json::to_string(request.messages).unwrap();
+        self.requests.lock().push(request.shared.len() + request.private.len() + history.len());
+        if self.has_bad_key.load(Ordering::SeqCst) {
+            return Err(ModelError::new(ModelErrorKind::BadKey, "401"));
+        }
+        let Some(Message::User { text, .. }) = request.messages.last() else { panic!() };
+        assert_ne!(text, "break the model client");
+        let text = if text.contains("HEARTBEAT_OK") { "HEARTBEAT_OK" } else { text };
+        Ok(Answer { text: text.to_owned(), ..Answer::default() })
+    }
+
+    async fn transcribe(&self, _: &Blob, _: Option<&str>) -> Result<String, ModelError> {
+        unreachable!("no message here is spoken")
+    }
+}
+
+pub(crate) struct Stage {
+    pub(crate) folder: TempDir,
+    pub(crate) outside: Arc<Outside>,
+}
+
+impl Stage {
+    pub(crate) fn new(said: &[&'static str], refusals: usize) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        // A paused clock leaps ahead whenever SQLite is busy, so a turn's limit must be out of its reach.
+        let config = "{ channels: { telegram: { botToken: '1:x' } },
+                        agents: { defaults: { model: 'ollama/echo', timeoutSeconds: 4000000000,
+                                              userTimezone: 'UTC', heartbeat: { every: '30m' } } },
+                        messages: { queue: { mode: 'followup' } },
+                        commands: { ownerAllowFrom: ['telegram:1'] } }";
+        std::fs::write(folder.path().join("yabby.json"), config).unwrap();
+        std::fs::create_dir(folder.path().join("workspace")).unwrap();
+        let outside = Outside {
+            account: Account::default_on("telegram"),
+            said: said.to_vec(),
+            refusals,
+            sent: watch::Sender::default(),
+            attempts: watch::Sender::default(),
+            requests: Mutex::default(),
+            has_bad_key: AtomicBool::new(false),
+            time: Mutex::default(),
+        };
+        Self { folder, outside: Arc::new(outside) }
+    }
+
+    /// The operations on jobs, with the config and the store.
+    pub(crate) fn open(&self) -> Jobs {
+        let home = Home::at(self.folder.path());
+        let config = Arc::new(yabby_config::load(&home, &Environment::default()).unwrap());
+        let store = GatewayStore::open(&home.gateway_database()).unwrap();
+        yabby_gateway::jobs(config, store, self.outside.clone())
+    }
+
+    /// Runs a gateway until `enough` resolves, and stops it.
+    pub(crate) async fn run_until<T>(&self, enough: impl AsyncFnOnce(&GatewayStore) -> T) {
+        let (Jobs { config, store, clock, .. }, outside) = (self.open(), &self.outside);
+        let services = Services {
+            tools: Vec::new(),
+            clock: clock.clone(),
+            databases: Arc::new(Databases::new(config.home.clone())),
+            alerts: Arc::new(Alerts::new(None, clock.clone())),
+        };
+        let runtime = Runtime::new(&config, &services, |_| outside.clone());
+        let setup = Setup::new(config, runtime, vec![outside.clone()], Vec::new());
+        let gateway = Gateway::open(setup, store.clone(), clock, Lifetime::Daemon).await.unwrap();
+        let signals = Signals::default();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let stop_in_time = async {
+            enough(&store).await;
+            // From here a blocking task holds a paused clock still, so the drain cannot time out.
+            let (hold, released) = std::sync::mpsc::channel::<()>();
+            let holding = tokio::task::spawn_blocking(move || released.recv());
+            signals.stop.cancel();
+            (hold, holding)
+        };
+        tokio::join!(gateway.run(listener, signals.clone()), stop_in_time).0.unwrap();
+    }
+}
