@@ -10,6 +10,7 @@ mod commands;
 mod config;
 mod conformance;
 mod crashes;
+mod cron;
 mod delivery;
 mod discord;
 mod guests;

@@ -291,6 +291,22 @@ async fn wait_for(mut output: watch::Receiver<String>, text: &str, times: usize)
     all
 }
 
+/// Looks until what it sees is as wanted, for state that offers no event.
+pub(crate) async fn eventually<T: std::fmt::Debug>(
+    look: impl AsyncFn() -> T,
+    is_wanted: impl Fn(&T) -> bool,
+) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let seen = look().await;
+        if is_wanted(&seen) {
+            return seen;
+        }
+        assert!(Instant::now() < deadline, "it stayed at {seen:?}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
 #[track_caller]
 pub(crate) fn assert_has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref());

@@ -4,6 +4,7 @@
 //! violations. They can also inject faults. Tests wait on their recorded state, never on sleeps.
 
 mod discord;
+mod endpoint;
 mod fault;
 mod message;
 mod model;
@@ -18,6 +19,7 @@ mod telegram;
 mod watched;
 
 pub use discord::{Discord, FakeDiscord, discord_text};
+pub use endpoint::FakeEndpoint;
 pub use fault::Fault;
 pub use message::{File, Message, Written};
 pub use model::{FakeModel, Image, ModelRequest, Reply, Transcription, Wire};

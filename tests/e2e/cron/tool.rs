@@ -1,0 +1,123 @@
+//! Making jobs in a conversation, with the `cron` tool and `/cron`.
+
+use serde_json::{Value, json};
+use yabby_fakes::{Message, Reply, Slack, Telegram};
+
+use super::{add, reminder, statuses, string, with};
+use crate::world::{GUEST, OWNER, World, assert_has, assert_lacks};
+
+fn from(user: i64) -> Message {
+    Message::direct(user, "schedule it")
+}
+
+fn daily(text: &str) -> Value {
+    add(with(reminder(text), "schedule", json!({ "kind": "cron", "expr": "30 7 * * *" })))
+}
+
+#[tokio::test]
+async fn the_result_gives_the_zone_and_the_next_three_times_as_they_are_stored() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    let schedule = json!({ "kind": "cron", "expr": "30 7 * * 1-5", "tz": "Asia/Taipei" });
+    let job = add(with(reminder("簡報"), "schedule", schedule));
+    let result = world.use_tool::<Telegram>(from(OWNER), job).await;
+    let [stored] = world.jobs().await.try_into().unwrap();
+    let times: [String; 3] = serde_json::from_value(stored["next"].clone()).unwrap();
+    assert_has(&result, "Asia/Taipei");
+    assert_has(&result, &times.join("; "));
+    assert_eq!(result.matches(" 07:30 +08:00").count(), 3);
+    assert_lacks(&result, "ask them");
+}
+
+#[tokio::test]
+async fn automations_is_another_name_for_the_tool() {
+    let world = World::new();
+    world.model.script([Reply::call("automations", add(reminder("Stretch.")))]);
+    let _daemon = world.start().await;
+    world.telegram.ask(OWNER, "remind me hourly").await;
+    assert_eq!(world.jobs().await[0]["payload"]["text"], "Stretch.");
+}
+
+#[tokio::test]
+async fn a_persons_zone_is_asked_for_once_and_kept_for_them_alone() {
+    let mut world = World::of_all();
+    world.set("agents.defaults.userTimezone", "Asia/Kolkata");
+    let daemon = world.start().await;
+    let first = world.use_tool::<Telegram>(from(OWNER), daily("one")).await;
+    assert_has(&first, "07:30 +05:30");
+    assert_has(&first, "ask them once");
+    let zone = json!({ "action": "timezone", "timezone": "Asia/Tokyo" });
+    assert_has(world.use_tool::<Telegram>(from(OWNER), zone).await, "07:30 +09:00");
+    world.settle().await;
+    daemon.terminate().await;
+
+    let _daemon = world.connect::<Slack>().await;
+    assert_lacks(world.use_tool::<Slack>(from(OWNER), daily("two")).await, "ask them once");
+    assert_has(world.use_tool::<Telegram>(from(GUEST), daily("three")).await, "ask them once");
+    let zones = world.jobs().await.into_iter().map(|job| string(&job["tz"]));
+    assert_eq!(Vec::from_iter(zones), ["Asia/Tokyo", "Asia/Tokyo", "Asia/Kolkata"]);
+}
+
+#[tokio::test]
+async fn an_impossible_job_is_refused_with_the_reason_and_nothing_is_stored() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    for (schedule, reason) in [
+        (json!({ "kind": "cron", "expr": "0 9 30 2 *" }), "no such date exists"),
+        (json!({ "kind": "cron", "expr": "0 9 * * *", "tz": "Taipei" }), "is not a time zone"),
+        (json!({ "kind": "at", "at": "2020-01-01T09:00" }), "has passed"),
+        (json!({ "kind": "every", "everyMs": -5 }), "shortest interval"),
+        (json!({ "kind": "every", "everyMs": i64::MAX }), "never due"),
+        (json!({ "kind": "at", "at": "9999999d" }), "9999999d"),
+        (json!({ "kind": "at", "expr": "0 9 * * *" }), "a schedule is one of"),
+    ] {
+        let job = add(with(reminder("x"), "schedule", schedule));
+        let result = world.use_tool::<Telegram>(from(OWNER), job).await;
+        assert_has(&result, "Nothing was scheduled");
+        assert_has(&result, reason);
+    }
+    assert_eq!(world.jobs().await.len(), 0);
+}
+
+#[tokio::test]
+async fn an_update_changes_what_it_names_and_keeps_the_rest() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    world.use_tool::<Telegram>(from(GUEST), add(reminder("Fetch the parcel."))).await;
+    let id = world.newest_job().await;
+    let schedule = json!({ "kind": "at", "at": "2099-03-02T09:00", "tz": "Asia/Taipei" });
+    let update = json!({ "action": "update", "jobId": id, "patch": { "schedule": schedule } });
+    world.use_tool::<Telegram>(from(GUEST), update).await;
+    let [job] = world.jobs().await.try_into().unwrap();
+    assert_eq!(job["next"], json!(["Mon 2099-03-02 09:00 +08:00"]));
+    assert_eq!(job["payload"]["text"], "Fetch the parcel.");
+}
+
+#[tokio::test]
+async fn a_run_cannot_make_further_jobs() {
+    let world = World::new();
+    world.model.script([Reply::call("cron", add(reminder("More.")))]);
+    let _daemon = world.start().await;
+    world.occur(&world.hourly(&["-m", "multiply"]).await).await;
+    assert_has(world.last_result(), "Only someone in a conversation");
+    assert_eq!(world.jobs().await.len(), 1);
+}
+
+#[tokio::test]
+async fn the_chat_command_manages_jobs_with_no_model_call() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    assert_has(world.telegram.ask(OWNER, "/cron").await, "There are no jobs");
+    let id = world.hourly(&["--name", "Posture", "--text", "Stretch."]).await;
+    let ask = async |action| world.telegram.ask(OWNER, &format!("/cron {action} {id}")).await;
+    assert_has(world.telegram.ask(OWNER, "/cron").await, &format!("{id} \"Posture\""));
+    assert_has(ask("pause").await, "paused: by request");
+    assert_has(ask("resume").await, "next: ");
+    ask("run").await;
+    assert_eq!(statuses(&world.ended_runs(&id, 1).await), ["manual"]);
+    assert!(world.telegram.shown(OWNER, 6).await.contains(&"Stretch.".to_owned()));
+    assert_has(ask("runs").await, "manual, delivered as ");
+    assert_eq!(ask("rm").await, "Removed the job “Posture”.");
+    assert_has(ask("pause").await, "There is no job");
+    assert_eq!(world.model.requests().len(), 0);
+}
