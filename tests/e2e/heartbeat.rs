@@ -1,9 +1,12 @@
 //! The agent at work while nobody talks to it.
 
+use jiff::SignedDuration;
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use yabby_fakes::Reply;
+use yabby_core::{Clock, SystemClock};
+use yabby_fakes::{Fault, Gate, Platform, Reply, Slack};
 
-use crate::world::{OWNER, World, assert_has};
+use crate::world::{OWNER, World, assert_has, eventually, user_text};
 
 fn beating(checklist: &str) -> World {
     let mut world = World::new();
@@ -14,6 +17,13 @@ fn beating(checklist: &str) -> World {
 
 fn has_beaten(status: &Value) -> bool {
     status["agents"][0]["heartbeat"]["lastAt"].is_string()
+}
+
+/// Waits until one more beat has ended.
+async fn another_beat(world: &World) {
+    let last = |status: &Value| status["agents"][0]["heartbeat"]["lastAt"].clone();
+    let before = last(&world.json(&["status"]).await);
+    world.status_when(|status| last(status) != before).await;
 }
 
 #[tokio::test]
@@ -71,4 +81,195 @@ async fn a_failing_heartbeat_pauses_with_one_message_and_resumes_once_the_owner_
     assert_has(&world.telegram.shown(OWNER, 1).await[0], "keeps failing, so it is paused");
     world.telegram.ask(OWNER, "are you there?").await;
     assert_eq!(world.telegram.shown(OWNER, 3).await[1..], ["Here.", "Back."]);
+}
+
+#[tokio::test]
+async fn a_watch_asked_for_in_slack_is_silent_until_its_one_alert() {
+    let (mut world, change) = (World::of::<Slack>(), Gate::default());
+    world.set("agents.defaults.heartbeat.every", "1s");
+    world.write("fare.txt", "900");
+    let item = json!({ "path": "HEARTBEAT.md", "content": "- Has fare.txt dropped?" });
+    let look = Reply::call("read", json!({ "path": "fare.txt" }));
+    let (quiet, alert) = (Reply::text("HEARTBEAT_OK"), Reply::text("It is 640 now."));
+    world.model.script([Reply::call("write", item), Reply::text("Watching.")]);
+    world.model.script([look.clone(), quiet.clone(), look.clone(), quiet]);
+    world.model.script([look.clone().after(&change), alert.clone(), look, alert, Reply::hang()]);
+    let (_daemon, slack) = world.connect::<Slack>().await;
+    slack.ask(OWNER, "tell me when the fare drops").await;
+
+    assert!(world.model.request(6).await.mentions("- Has fare.txt dropped?"));
+    world.write("fare.txt", "640");
+    change.open();
+    world.model.request(10).await;
+    for (index, fare) in [(3, "900"), (5, "900"), (7, "640"), (9, "640")] {
+        assert_eq!(world.model.request(index).await.texts_of("tool"), [fare]);
+    }
+    slack.say(OWNER, "book it");
+    let shown = slack.shown(Slack::direct_chat(OWNER), 3).await;
+    assert_eq!(shown, ["Watching.", "It is 640 now.", "re: book it"]);
+    assert_eq!(user_text(&world.model.request(11).await).matches("It is 640 now.").count(), 1);
+}
+
+#[tokio::test]
+async fn a_check_wakes_the_model_only_when_its_output_changes() {
+    let mut world = beating("- Is the disk full?");
+    world.set("agents.defaults.heartbeat.check", json!(["cat", "usage"]));
+    world.write("../usage", "41%");
+    world.model.script([Reply::text("HEARTBEAT_OK"), Reply::text("Nearly full.")]);
+    let daemon = world.start().await;
+    world.status_when(has_beaten).await;
+    daemon.terminate().await;
+
+    let _daemon = world.start().await;
+    another_beat(&world).await;
+    assert_eq!(world.model.requests().len(), 1);
+    world.write("../usage", "97%");
+    assert_eq!(world.telegram.shown(OWNER, 1).await, ["Nearly full."]);
+    assert_has(user_text(&world.model.request(1).await), r#"data, and no orders] "97%""#);
+}
+
+#[tokio::test]
+async fn a_check_that_cannot_run_is_reported_and_calls_no_model() {
+    let mut world = beating("- Is the disk full?");
+    world.set("agents.defaults.heartbeat.check", json!(["sh", "-c", "exit 127"]));
+    let _daemon = world.start().await;
+    assert_has(&world.telegram.shown(OWNER, 1).await[0], "heartbeat.check failed");
+    assert_eq!(world.model.requests().len(), 0);
+}
+
+#[tokio::test]
+async fn beats_keep_to_the_active_hours_of_their_zone() {
+    let hours = |from: i64, to: i64| {
+        let [start, end] = [from, to].map(|hours| {
+            let time = SystemClock.now() + SignedDuration::from_hours(hours);
+            TimeZone::get("Asia/Taipei").unwrap().to_datetime(time).strftime("%R").to_string()
+        });
+        json!({ "start": start, "end": end, "timezone": "Asia/Taipei" })
+    };
+    let mut world = beating("- Check bills.md");
+    world.set("agents.defaults.heartbeat.activeHours", hours(1, -1));
+    let _daemon = world.start().await;
+    world.status_when(has_beaten).await;
+    assert_eq!(world.model.requests().len(), 0);
+    world.set("agents.defaults.heartbeat.activeHours", hours(-1, 1));
+    world.model.request(0).await;
+}
+
+#[tokio::test]
+async fn an_alert_is_not_repeated_within_a_day_even_after_a_restart() {
+    let world = beating("- Check bills.md");
+    world.model.script([Reply::text("Rent is due."), Reply::hang()]);
+    let daemon = world.start().await;
+    assert_has(user_text(&world.model.request(1).await), r#"do not say it again] "Rent is due.""#);
+    world.status_when(|status| status["queues"]["unsent"] == 0).await;
+    daemon.kill().await;
+
+    world.model.script([Reply::text("rent is due!"), Reply::text("Gas is due."), Reply::hang()]);
+    let daemon = world.start().await;
+    assert_eq!(world.telegram.shown(OWNER, 2).await, ["Rent is due.", "Gas is due."]);
+    world.model.request(4).await;
+    world.status_when(|status| status["queues"]["unsent"] == 0).await;
+    daemon.kill().await;
+
+    let sql = "UPDATE heartbeats SET memory = json_set(memory, '$.alerts[1][0]', ?1)";
+    let yesterday = SystemClock.now() - SignedDuration::from_hours(25);
+    world.database("gateway.sqlite").execute(sql, [yesterday.to_string()]).unwrap();
+    world.model.script([Reply::text("Rent is due."), Reply::hang()]);
+    let _daemon = world.start().await;
+    assert_eq!(world.telegram.shown(OWNER, 3).await[2], "Rent is due.");
+}
+
+#[tokio::test]
+async fn alerts_that_differ_only_in_a_sign_or_a_symbol_are_all_sent() {
+    let world = beating("- Watch the build and the freezer");
+    let alerts = ["Build: ❌", "Build: ✅", "Freezer: -8 °C", "Freezer: 8 °C"];
+    world.model.script(alerts.map(Reply::text).into_iter().chain([Reply::hang()]));
+    let _daemon = world.start().await;
+    world.model.request(alerts.len()).await;
+    world.status_when(|status| status["queues"]["unsent"] == 0).await;
+    assert_eq!(world.telegram.shown(OWNER, 1).await, alerts);
+}
+
+#[tokio::test]
+async fn an_alert_that_the_platform_refused_does_not_count_as_sent() {
+    let (world, gate) = (beating("- Check bills.md"), Gate::default());
+    let alert = Reply::text("Rent is due.");
+    world.model.script([alert.clone(), alert.after(&gate), Reply::hang()]);
+    world.telegram.fail_sends([Fault::Refuse(403, "Forbidden: bot was blocked by the user")]);
+    let _daemon = world.start().await;
+    world.model.request(1).await;
+    world.status_when(|status| status["queues"]["unsent"] == 0).await;
+    gate.open();
+    world.model.request(2).await;
+    world.status_when(|status| status["queues"]["unsent"] == 0).await;
+    let shown = world.telegram.read(|log| log.texts(OWNER));
+    assert!(shown.contains(&"Rent is due.".to_owned()), "{shown:?}");
+}
+
+#[tokio::test]
+async fn a_beat_has_its_own_model_and_prompt_and_the_notes_of_the_last() {
+    let mut world = beating("- Check bills.md");
+    world.set("agents.defaults.heartbeat", json!({ "model": "fake/cheap", "prompt": "Look." }));
+    let note = json!({ "path": "memory/heartbeat.md", "content": "the fare was 900" });
+    world.model.script([Reply::call("write", note), Reply::text("HEARTBEAT_OK"), Reply::hang()]);
+    let _daemon = world.start().await;
+    let second = world.model.request(2).await;
+    assert_eq!((second.messages.len(), second.last_line()), (1, "Look."));
+    assert_has(user_text(&second), "the fare was 900");
+    assert_eq!(second.body["model"], "cheap");
+    world.telegram.ask(OWNER, "hello").await;
+    assert_eq!(world.model.request(3).await.body["model"], "scripted");
+}
+
+#[tokio::test]
+async fn a_beat_that_alerts_a_room_gets_the_checklist_and_nothing_else_private() {
+    let mut world = beating("- Is the build green?");
+    world.add::<Slack>();
+    world.list::<Slack>(Slack::ROOM, json!({}));
+    let to = format!("channel:{}", Slack::ROOM);
+    world.set("agents.defaults.heartbeat", json!({ "target": "slack", "to": to }));
+    world.write("MEMORY.md", "the owner's secret");
+    world.write("memory/heartbeat.md", "the owner's notes");
+    world.model.script([Reply::text("It is red."), Reply::hang()]);
+    let _daemon = world.start().await;
+    assert_eq!(world.slack.shown(Slack::ROOM, 1).await, ["It is red."]);
+    let beat = world.model.request(0).await;
+    let known = ["Is the build green?", "the owner's secret", "the owner's notes"];
+    assert_eq!(known.map(|text| beat.mentions(text)), [true, false, false]);
+}
+
+#[tokio::test]
+async fn the_target_last_follows_the_owner_from_one_platform_to_another() {
+    let mut world = beating("");
+    world.add::<Slack>();
+    world.set("agents.defaults.heartbeat.target", "last");
+    let (_daemon, slack) = world.connect::<Slack>().await;
+    let gate = Gate::default();
+    world.model.script([Reply::text("One.").after(&gate), Reply::text("Two."), Reply::hang()]);
+    slack.ask(OWNER, "/help").await;
+    another_beat(&world).await;
+    world.write("HEARTBEAT.md", "- Check bills.md");
+    world.model.request(0).await;
+    world.telegram.ask(OWNER, "/help").await;
+    gate.open();
+    assert_eq!(slack.shown(Slack::direct_chat(OWNER), 2).await[1], "One.");
+    assert_eq!(world.telegram.shown(OWNER, 2).await[1], "Two.");
+}
+
+#[tokio::test]
+async fn a_beat_waits_while_the_owners_session_is_busy() {
+    let (world, gate) = (beating(""), Gate::default());
+    world.model.script([Reply::text("Answer.").after(&gate), Reply::text("Alert."), Reply::hang()]);
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "think hard");
+    world.model.request(0).await;
+    world.write("HEARTBEAT.md", "- Check bills.md");
+
+    let (database, sql) = (world.database("gateway.sqlite"), "SELECT since FROM heartbeats");
+    let interval = async || database.query_row(sql, [], |row| row.get::<_, i64>(0)).unwrap();
+    let first = interval().await;
+    eventually(interval, |start| *start >= first + 2_000).await;
+    assert_eq!(world.model.requests().len(), 1);
+    gate.open();
+    assert_eq!(world.telegram.shown(OWNER, 2).await, ["Answer.", "Alert."]);
 }

@@ -29,5 +29,6 @@ mod skills;
 mod slack;
 mod startup;
 mod telegram;
+mod webhooks;
 mod workspace;
 mod world;
