@@ -22,6 +22,7 @@ mod languages;
 mod models;
 mod prompt;
 mod queue;
+mod quoting;
 mod real_model;
 mod reload;
 mod routing;

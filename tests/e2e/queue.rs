@@ -110,3 +110,17 @@ async fn quick_messages_are_one_turn_with_a_debounce() {
     assert_eq!(chat.shown(OWNER, 1).await, ["re: two"]);
     assert_has(user_text(&world.model.request(0).await), "one");
 }
+
+#[tokio::test]
+async fn a_message_beyond_the_cap_is_refused_aloud_and_the_rest_are_answered() {
+    let (mut world, gate) = (World::new(), Gate::default());
+    world.set("messages.queue.cap", 1);
+    world.model.script([Reply::text("First.").after(&gate)]);
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "one");
+    world.telegram.say(OWNER, "two");
+    assert_has(world.telegram.ask(OWNER, "three").await, "Too many messages are waiting");
+    gate.open();
+    world.settle().await;
+    assert_eq!(world.telegram.shown(OWNER, 3).await[1..], ["First.", "re: two"]);
+}

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
+use yabby_core::{Clock, SystemClock};
 use yabby_fakes::{Close, FakeSlack, Gate, Message, Platform, Reply, Signer, Slack};
 
 use crate::channel::{Channel, mention};
@@ -225,4 +226,21 @@ async fn over_http_only_fresh_signed_requests_count() {
     );
     assert_has(&slack.shown(&direct, 2).await[1], "slack:U1000");
     assert_eq!(slack.read(|slack| slack.sockets.opened), 0);
+}
+
+#[tokio::test]
+async fn a_mention_in_an_old_thread_is_caught_up_after_a_downtime() {
+    let world = World::of::<Slack>();
+    let root = format!("{}.000100", SystemClock.now().as_second() - 3 * 86_400);
+    world.slack.write(Message::in_room(Slack::ROOM, GUEST, "Plans").fields(json!({ "ts": root })));
+    world.slack.change(Slack::give_up_retries);
+    let (daemon, slack) = world.connect::<Slack>().await;
+    world.dealt_with::<Slack>().await;
+    stop(daemon, slack).await;
+
+    slack.write(mention::<Slack>(GUEST, "missed").in_thread(&root));
+    slack.change(Slack::give_up_retries);
+    let _daemon = world.start().await;
+    slack.shown(Slack::ROOM, 1).await;
+    assert_eq!(answers_in(slack, &root), ["re: @you missed"]);
 }

@@ -100,6 +100,13 @@ impl Discord {
         self.create_thread(room, objects::PRIVATE_THREAD)
     }
 
+    /// Such a thread has the id of the message that it was started from.
+    pub fn open_thread_from(&mut self, room: &str, message: &str) {
+        let thread = objects::thread(message, room, objects::PUBLIC_THREAD);
+        self.threads.push(thread.clone());
+        self.dispatch("THREAD_CREATE", thread);
+    }
+
     fn create_thread(&mut self, room: &str, kind: u8) -> String {
         let id = self.next_id();
         let mut thread = objects::thread(&id, room, kind);
