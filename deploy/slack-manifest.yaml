@@ -49,6 +49,9 @@ settings:
       - message.groups
       - message.im
       - message.mpim
+  # The buttons on an approval.
+  interactivity:
+    is_enabled: true
   socket_mode_enabled: true
   org_deploy_enabled: false
   # Yabby does not refresh tokens.

@@ -11,7 +11,7 @@ CREATE TABLE inbox (
     -- JSON Wake. Cleared at closing, unless it is the only copy of what someone wrote.
     wake        TEXT,
     received_at INTEGER NOT NULL,
-        -- The chat message that shows its turn's progress. Empty while it is being posted.
+    -- The chat message that shows its turn's progress. Empty while it is being posted.
     preview     TEXT,
     closed_at   INTEGER,
     outcome     TEXT,
@@ -38,6 +38,8 @@ CREATE TABLE outbox (
     -- JSON Outgoing, and the bytes of its file. Cleared once sent; the transcript has the text.
     outgoing    TEXT,
     bytes       BLOB,
+    -- JSON Wake: the inbox row to add once it has, or may have, arrived.
+    receipt     TEXT,
     -- pending or sending, then one of sent, unknown and failed.
     state       TEXT NOT NULL,
     -- An earlier attempt may have arrived, so the next is marked as a possible repeat.
@@ -52,6 +54,8 @@ CREATE TABLE outbox (
 ) STRICT;
 
 CREATE INDEX outbox_waiting ON outbox (channel, account, chat, seq) WHERE finished_at IS NULL;
+CREATE INDEX outbox_receipts ON outbox (channel, account) WHERE receipt IS NOT NULL;
+CREATE INDEX outbox_by_row ON outbox (inbox_id);
 CREATE INDEX outbox_lost ON outbox (finished_at) WHERE state IN ('unknown', 'failed');
 
 CREATE TABLE heartbeats (
@@ -175,13 +179,35 @@ CREATE TABLE overheard (
     PRIMARY KEY (address, inbox_seq)
 ) STRICT;
 
--- Tool calls that wait for the owner.
+-- Tool calls that wait for an answer.
 CREATE TABLE approvals (
     code       TEXT PRIMARY KEY,
     request    TEXT NOT NULL, -- JSON Approval
     expires_at INTEGER NOT NULL,
     -- The inbox row of the /approve that settled it.
     decided_by TEXT
+) STRICT;
+
+CREATE INDEX approvals_waiting ON approvals (expires_at) WHERE decided_by IS NULL;
+
+-- Every tool call, and every decision about one.
+CREATE TABLE audit (
+    seq         INTEGER PRIMARY KEY,
+    at          INTEGER NOT NULL,
+    turn        TEXT NOT NULL,
+    session_key TEXT NOT NULL,
+    person      TEXT NOT NULL,
+    tool        TEXT NOT NULL,
+    arguments   TEXT NOT NULL,
+    verdict     TEXT NOT NULL, -- JSON Verdict
+    why         TEXT NOT NULL,
+    result      TEXT
+) STRICT;
+
+-- For each piece of work in the background, the inbox row to add if the gateway ends before it does.
+CREATE TABLE promises (
+    id   TEXT PRIMARY KEY,
+    wake TEXT NOT NULL -- JSON Wake
 ) STRICT;
 
 -- The unused code that makes its sender the owner.

@@ -62,11 +62,7 @@ async fn a_bad_call_goes_back_as_an_error_that_says_what_to_mend() {
             ("read", r#"{"path": "a.png"}"#.to_owned(), "it is not text"),
             ("edit", replace("twice"), "occurs more than once"),
             ("edit", replace("never"), "is not in the file"),
-            (
-                "delete",
-                r#"{"path": "a.txt"}"#.to_owned(),
-                "Your tools: [cron, edit, list, read, write]",
-            ),
+            ("delete", r#"{"path": "a.txt"}"#.to_owned(), "Your tools: [cron, edit, exec, list,"),
         ];
         let calls =
             cases.iter().fold(Reply::default(), |r, (name, args, _)| r.and_call(name, args));
@@ -96,14 +92,14 @@ async fn an_edit_keeps_a_files_name_and_line_ends() {
 #[tokio::test]
 async fn a_long_file_can_be_paged_through_to_its_end() {
     let world = World::new();
-    world.write("long.txt", format!("{}end", "字".repeat(25_000)));
+    world.write("long.txt", format!("{}end", "字".repeat(45_000)));
     let page = |offset: u32| Reply::call("read", json!({ "path": "long.txt", "offset": offset }));
-    world.model.script([page(1), page(2)]);
+    world.model.script([page(1), page(7)]);
     let _daemon = world.start().await;
     world.telegram.ask(OWNER, "go").await;
     let request = world.model.request(2).await;
-    assert_has(request.texts_of("tool")[0], "[Lines 1-1 of 3. Go on with offset 2.]");
-    assert_eq!(request.texts_of("tool").concat().matches('字').count(), 25_000);
+    assert_has(request.texts_of("tool")[0], "[Lines 1-6 of 10. Go on with offset 7.]");
+    assert_eq!(request.texts_of("tool").concat().matches('字').count(), 45_000);
 }
 
 #[tokio::test]

@@ -29,7 +29,10 @@ async fn each_audience_gets_its_own_files_in_order_and_no_others() {
     assert_eq!(markers(&owner.system), [&SHARED[..], &OWNERS].concat());
     assert_eq!(markers(&guest.system), [&SHARED[..], &["guest USER", "guest MEMORY"]].concat());
     assert_eq!(owner.body["system"][0], guest.body["system"][0]);
-    assert_eq!(owner.tools, ["cron", "delete", "edit", "list", "read", "write"]);
+    assert_eq!(
+        guest.tools.join(" "),
+        "cron delete edit list read session_status undo web_fetch write"
+    );
     assert_has(owner.texts_of("user")[0], "| telegram:1000 | owner \"User1000\" | id 1]\nhello");
     assert!(!guest.system.contains(&world.home().display().to_string()));
 }

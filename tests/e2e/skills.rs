@@ -107,6 +107,7 @@ async fn a_skill_is_skipped_with_a_reason_and_the_others_stay() {
     world.configure(
         json!({ "skills": { "entries": { "h": { "apiKey": "k" }, "i": { "enabled": false } } } }),
     );
+    world.set("skills.entries.a.env.HOME", "/x");
     world.set("agents.defaults.skills", json!(["a", "b", "c", "d", "e", "f", "g", "h", "i"]));
     let cases = [
         (
@@ -116,7 +117,11 @@ async fn a_skill_is_skipped_with_a_reason_and_the_others_stay() {
         ),
         ("b", "{ requires: { bins: ['sh', 'no-such'] } }", "it needs the program no-such"),
         ("c", "{ requires: { anyBins: ['no', 'such'] } }", "it needs one of the programs no, such"),
-        ("d", "{ requires: { env: ['KEY'] } }", "it needs the variable KEY"),
+        (
+            "d",
+            "{ requires: { env: ['KEY'] } }",
+            "it needs the variable KEY under skills.entries.d.env",
+        ),
         (
             "e",
             "{ requires: { config: ['browser.enabled'] } }",

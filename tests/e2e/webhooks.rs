@@ -184,7 +184,7 @@ async fn a_caller_has_only_a_guests_authority() {
 }
 
 #[tokio::test]
-async fn a_wake_can_wait_for_the_next_heartbeat_which_takes_it_once() {
+async fn a_wake_can_wait_for_the_next_heartbeat_and_then_runs_once_with_its_own_authority() {
     let mut world = with_webhooks(json!({}));
     world.set("agents.defaults.heartbeat.every", "1s");
     world.model.script([Reply::text("A parcel came."), Reply::hang()]);
@@ -192,7 +192,7 @@ async fn a_wake_can_wait_for_the_next_heartbeat_which_takes_it_once() {
     post(&daemon, "wake", json!({ "text": "parcel 88", "mode": "next-heartbeat" })).await;
     assert_eq!(world.telegram.shown(OWNER, 1).await, ["A parcel came."]);
     let beat = user_text(&world.model.request(0).await);
-    for part in ["| heartbeat]", "[Outside data follows.", "\"parcel 88\""] {
+    for part in ["| webhook \"wake\"", "[Outside data follows.", "\"parcel 88\""] {
         assert_has(&beat, part);
     }
     world.write("HEARTBEAT.md", "- Check the door");

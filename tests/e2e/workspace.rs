@@ -120,9 +120,15 @@ async fn files_give_the_same_prompt_however_they_were_saved() {
         assert_eq!(system().await, clean);
     }
     fs::remove_file(world.path("SOUL.md")).unwrap();
-    world.write("../../dotfiles/soul", text);
-    symlink("../../dotfiles/soul", world.path("soul.md")).unwrap();
+    world.write("../../dotfiles/agent.md", text);
+    symlink("../../dotfiles/agent.md", world.path("soul.md")).unwrap();
     assert_eq!(system().await, clean);
+
+    // A confined command can make such a link to a file that it cannot read.
+    fs::remove_file(world.path("soul.md")).unwrap();
+    world.write("../../keys/id", "a private key");
+    symlink("../../keys/id", world.path("soul.md")).unwrap();
+    assert!(!system().await.to_string().contains("a private key"));
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use url::Url;
 use yabby_core::{Account, Address, AgentId, Language, Pace, Person, Place, Secret, Sender};
 
-use crate::{DmPolicy, GroupPolicy, Ping, QueueMode, ReplyToMode, StreamingMode};
+use crate::{DmPolicy, GroupPolicy, Ping, QueueMode, ReplyToMode, StreamingMode, ToolRule};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Platform {
@@ -157,6 +157,7 @@ pub(crate) struct Room {
     pub(crate) allow_bots: Option<bool>,
     pub(crate) senders: Option<Senders>,
     pub(crate) agent: Option<AgentId>,
+    pub(crate) tools: Vec<ToolRule>,
     pub(crate) inner: BTreeMap<String, Room>,
     /// What `inner` does not name is not listed.
     pub(crate) is_exhaustive: bool,
@@ -176,6 +177,8 @@ pub struct RoomRules<'a> {
     pub require_mention: bool,
     pub allow_bots: bool,
     pub agent: Option<&'a AgentId>,
+    /// Those of the room and of all around it.
+    pub tools: Vec<&'a ToolRule>,
     senders: Option<&'a Senders>,
     /// With no list of senders, the owner's alone.
     is_private: bool,
@@ -240,6 +243,7 @@ impl Bot {
             require_mention: most_specific().find_map(|r| r.require_mention).unwrap_or(true),
             allow_bots: most_specific().find_map(|room| room.allow_bots).unwrap_or(false),
             agent: most_specific().find_map(|room| room.agent.as_ref()),
+            tools: layers.iter().flat_map(|room| &room.tools).collect(),
             senders: most_specific().find_map(|room| room.senders.as_ref()),
             // Anyone can add a Telegram bot to a group of their own, which "*" would then match.
             is_private: self.platform == Platform::Telegram

@@ -191,14 +191,98 @@ pub(crate) enum HeartbeatTarget {
     None,
 }
 
-/// Whether commands may run. Default `ask`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+/// Whether commands may run, from the strictest on. Default `ask`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ExecMode {
     Deny,
-    /// Each that an agent wants needs the owner's approval.
+    /// Only those on the allowlist.
+    Allowlist,
+    /// Those that are not on the allowlist need the owner's approval.
     Ask,
+    /// The same as `ask`.
+    Auto,
     Full,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ExecSecurity {
+    Deny,
+    Allowlist,
+    Full,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ExecAsk {
+    Off,
+    OnMiss,
+    /// Even for those on the allowlist.
+    Always,
+}
+
+/// Whose commands are confined. Default `all`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SandboxMode {
+    All,
+    /// All but those that the owner asks for and alone will read.
+    NonMain,
+    Off,
+}
+
+/// What confined commands may do in their conversation's folder. Default `rw`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum WorkspaceAccess {
+    None,
+    Ro,
+    Rw,
+}
+
+/// The tools to start from. Default `full`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ToolProfile {
+    Minimal,
+    Coding,
+    Messaging,
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Confirmer {
+    Owner,
+    /// Whoever asked.
+    Requester,
+    /// Nobody, though the tool would ask by default. It does not free commands.
+    None,
+}
+
+/// Default: whichever is set up.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum SearchProvider {
+    Brave,
+    Searxng,
+}
+
+/// Default: by whether there is a command or a url.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum McpTransport {
+    Stdio,
+    StreamableHttp,
+    /// The same as `streamable-http`.
+    Http,
+}
+
+impl McpTransport {
+    pub(crate) fn is_stdio(self) -> bool {
+        self == Self::Stdio
+    }
 }
 
 /// Default `agent`.

@@ -1,6 +1,7 @@
 //! The config as the rest of Yabby sees it: checked, with every default applied.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,8 +13,8 @@ use url::Url;
 use yabby_core::{Account, AgentId, ChatKind, Person, Secret};
 
 use crate::{
-    Api, Bot, ContextInjection, Cron, DmScope, ExecMode, Heartbeat, Home, HookEvent, Identity,
-    Messages, Problem, Reset, Webhooks,
+    Api, Bot, ContextInjection, Cron, DmScope, Exec, Fetch, Heartbeat, Home, HookEvent, Identity,
+    McpServer, Messages, Problem, Reset, Search, ToolPolicy, Webhooks,
 };
 
 #[derive(Debug)]
@@ -29,6 +30,10 @@ pub struct Config {
     pub messages: Messages,
     pub resets: Resets,
     pub transcription: Transcription,
+    pub fetch: Option<Fetch>,
+    pub search: Option<Search>,
+    pub mcp_servers: Vec<McpServer>,
+    pub approval_timeout: Duration,
     pub cron: Cron,
     pub webhooks: Option<Webhooks>,
     /// The models that a job, a webhook or a heartbeat may ask for, by each name for them.
@@ -45,6 +50,8 @@ pub struct Config {
     pub warnings: Vec<Problem>,
     /// The files that it was made from, whose change calls for a reload.
     pub sources: Vec<PathBuf>,
+    /// The config, what it includes, and the files that credentials were read from.
+    pub private_files: Vec<PathBuf>,
     /// With its includes merged, and nothing filled in.
     pub(crate) as_written: Written,
 }
@@ -121,9 +128,8 @@ pub struct Agent {
     pub mention_patterns: Vec<Regex>,
     /// How many unaddressed messages of a room are kept as context.
     pub history_limit: u8,
-    /// A tool must pass every one of these.
-    pub tool_rules: Vec<ToolRule>,
-    pub exec_mode: ExecMode,
+    pub tools: ToolPolicy,
+    pub exec: Exec,
     pub heartbeat: Option<Heartbeat>,
     pub max_steps: usize,
     pub turn_timeout: Duration,
@@ -152,10 +158,6 @@ pub struct Skills {
     pub folders: Vec<PathBuf>,
     pub max_prompt_chars: usize,
     pub entries: BTreeMap<String, SkillEntry>,
-    /// The names of the variables that are set, for `requires.env`.
-    pub variables: HashSet<String>,
-    /// Where programs are looked for, for `requires.bins`.
-    pub search_path: Vec<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -178,15 +180,19 @@ pub struct Hook {
 pub struct Program {
     pub path: PathBuf,
     pub arguments: Vec<String>,
-    /// Besides these it inherits only `PATH`, `HOME`, `LANG` and `TZ`.
+
     pub env: BTreeMap<String, Secret>,
     pub timeout: Duration,
 }
 
-#[derive(Clone, Debug)]
-pub struct ToolRule {
-    pub allow: Vec<String>,
-    pub deny: Vec<String>,
+impl Program {
+    /// All of its environment.
+    pub fn environment(&self) -> impl Iterator<Item = (&str, OsString)> {
+        let inherited = ["PATH", "HOME", "LANG", "TZ"]
+            .into_iter()
+            .filter_map(|name| Some((name, std::env::var_os(name)?)));
+        inherited.chain(self.env.iter().map(|(name, value)| (name.as_str(), value.expose().into())))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -250,7 +250,7 @@ impl DeliveryDraft {
             "webhook" => {
                 let url = to
                     .and_then(|to| url::Url::parse(&to).ok())
-                    .filter(|url| url.scheme().starts_with("http"));
+                    .filter(|url| matches!(url.scheme(), "http" | "https"));
                 Ok(Destination::Webhook {
                     url: url
                         .ok_or("a webhook delivery needs an http or https address in \"to\"")?

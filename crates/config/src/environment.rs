@@ -29,10 +29,6 @@ impl Environment {
         Ok(variables.into_iter().chain(from_process).collect())
     }
 
-    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
-        self.0.keys()
-    }
-
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }

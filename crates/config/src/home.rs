@@ -58,6 +58,16 @@ impl Home {
         self.0.join("gateway.sqlite")
     }
 
+    /// Holds the private temporary folders of commands.
+    pub fn temporary_folder(&self) -> PathBuf {
+        self.0.join("tmp")
+    }
+
+    /// What can be fetched again, such as the tools that each MCP server last listed.
+    pub fn cache_folder(&self) -> PathBuf {
+        self.0.join("cache")
+    }
+
     pub fn agents_folder(&self) -> PathBuf {
         self.0.join("agents")
     }

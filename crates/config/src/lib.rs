@@ -20,6 +20,7 @@ mod keys;
 mod problem;
 mod resolve;
 mod scalar;
+mod tools;
 mod typing;
 mod variables;
 mod watch;
@@ -32,12 +33,12 @@ pub use chat::{
 };
 use choices::GroupPolicy;
 pub use choices::{
-    Api, ContextInjection, DmPolicy, DmScope, ExecMode, HookEvent, Ping, QueueMode, ReplyToMode,
-    Reset, StreamingMode,
+    Api, Confirmer, ContextInjection, DmPolicy, DmScope, ExecMode, HookEvent, Ping, QueueMode,
+    ReplyToMode, Reset, SandboxMode, StreamingMode, ToolProfile, WorkspaceAccess,
 };
 pub use config::{
     Agent, Binding, Config, Expiry, Gateway, Hook, Model, ModelId, Program, Resets, Routing,
-    SkillEntry, Skills, StartupContext, ToolRule, Transcription,
+    SkillEntry, Skills, StartupContext, Transcription,
 };
 use document::{Draft, Node};
 pub use draft::{
@@ -49,6 +50,10 @@ pub use identity::Identity;
 use problem::Report;
 pub use problem::{ConfigError, Problem};
 pub use scalar::Id;
+pub use tools::{
+    AllowedHost, Confirmation, Exec, Fetch, McpLink, McpServer, Sandbox, Scope, Search, ToolPolicy,
+    ToolRule,
+};
 pub use watch::Watcher;
 
 /// Loads the home's config. A home without one gets the defaults.

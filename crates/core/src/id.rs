@@ -142,6 +142,11 @@ impl InboxId {
         Self(Uuid::now_v7())
     }
 
+    /// The id of a row that this one's turn adds, which is the same each time for one `seed`.
+    pub fn offshoot(self, seed: u64) -> Self {
+        Self(Uuid::from_u128(self.0.as_u128() ^ (u128::from(seed >> 2) | 1 << 61)))
+    }
+
     /// The id of the row that this one gives rise to, known before that row exists.
     pub fn sequel(self) -> Self {
         Self(Uuid::from_u128(self.0.as_u128() ^ 0xffff_ffff))

@@ -75,6 +75,8 @@ pub struct Inbound {
     pub part_of: Option<Series>,
     /// A message that the platform shows until the answer replaces it.
     pub placeholder: Option<String>,
+    /// The bot's message whose button was pressed to send this.
+    pub pressed: Option<String>,
 }
 
 impl Inbound {
@@ -92,7 +94,18 @@ impl Inbound {
             attachments: Vec::new(),
             part_of: None,
             placeholder: None,
+            pressed: None,
         }
+    }
+
+    /// `None` for anything but what Yabby puts on a button, since a client can send what it likes.
+    pub fn press(sender: Sender, place: Place, command: &str, message: &str) -> Option<Self> {
+        let (text, pressed) = (command.to_owned(), Some(message.to_owned()));
+        command.starts_with("/approve ").then(|| Self {
+            names_bot: true,
+            pressed,
+            ..Self::new(sender, place, text)
+        })
     }
 }
 

@@ -33,11 +33,15 @@ pub use inbound::{
 };
 pub use job::{Cause, ChatName, Destination, Errand, Job, Need, Payload, SessionTarget, Task};
 pub use language::Language;
-pub use message::{Answer, Ask, Finish, Image, Message, Source, ToolCall, ToolResult, Usage};
+pub use message::{
+    Answer, Approver, Ask, Finish, Image, Message, Script, Source, ToolCall, ToolResult, Usage,
+};
 pub use outbound::{
-    Act, Blob, Dialect, Face, MenuEntry, Piece, Postmark, Profile, Repeat, SendError,
+    Act, Blob, Button, Dialect, Face, MenuEntry, Piece, Postmark, Profile, Repeat, SendError,
 };
 pub use provider::{ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink, Provider};
 pub use schedule::{Schedule, Timetable, time_zone};
 pub use secret::{Secret, mask_secrets};
-pub use tool::{Caller, Mount, Replay, Tool, ToolContext, ToolSpec};
+pub use tool::{
+    Caller, Leave, Replay, Risk, SkillFolder, Standpoint, Tool, ToolContext, ToolSpec, outside_data,
+};

@@ -21,11 +21,21 @@ pub struct Piece {
     pub plain: String,
     /// The same in the platform's markup, which is sent unless the platform refuses it.
     pub markup: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buttons: Vec<Button>,
+}
+
+/// Pressing it sends the bot `command`, from whoever pressed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Button {
+    pub label: String,
+    /// At most 64 bytes.
+    pub command: String,
 }
 
 impl Piece {
     pub fn plain(text: &str) -> Self {
-        Self { plain: text.to_owned(), markup: None }
+        Self { plain: text.to_owned(), markup: None, buttons: Vec::new() }
     }
 }
 

@@ -54,6 +54,8 @@ pub struct Look {
     /// Default: the owner's session with the default agent.
     pub session: Option<SessionKey>,
     pub message: Option<String>,
+    /// Who writes it, in a room. Default: the owner.
+    pub sender: Option<Person>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -122,7 +122,8 @@ async fn store(
 /// Wrong tokens have a count of their own, so that they cannot lock the right one out.
 fn admit(inspector: &Inspector, rules: &Webhooks, headers: &HeaderMap) -> Result<(), Refusal> {
     let value = |name: &str| headers.get(name)?.to_str().ok();
-    let bearer = value("authorization").and_then(|value| value.strip_prefix("Bearer "));
+    let bearer = value("authorization")
+        .and_then(|value| value.strip_prefix("Bearer ").or(value.strip_prefix("bearer ")));
     let offered = bearer.or(value("x-yabby-token")).or(value("x-openclaw-token"));
     let (traffic, now) = (&mut *inspector.traffic.lock(), inspector.clock.now());
     if now.duration_until(traffic.ends_at).try_into().map_or(true, |left: Duration| left > MINUTE) {

@@ -3,6 +3,7 @@
 use yabby_config::{QueueMode, Reset};
 use yabby_core::{Language, MenuEntry, OWN_MENTION};
 use yabby_scheduler::JobRequest;
+use yabby_store::Decision;
 
 use crate::code;
 use crate::notice::{self, Words};
@@ -10,12 +11,13 @@ use crate::notice::{self, Words};
 const CRON_FORMS: &str = "/cron\n/cron runs ID\n/cron run ID\n/cron pause ID\n/cron resume ID\n/cron rm ID\n/cron zone Asia/Taipei";
 
 /// Each command's name, whether words may follow it, and what it does.
-const MENU: [(&str, bool, Words); 11] = [
+const MENU: [(&str, bool, Words); 12] = [
     ("new", false, notice::ABOUT_NEW),
     ("stop", false, notice::ABOUT_STOP),
     ("status", false, notice::ABOUT_STATUS),
     ("whoami", false, notice::ABOUT_WHOAMI),
     ("context", true, notice::ABOUT_CONTEXT),
+    ("tools", false, notice::ABOUT_TOOLS),
     ("skill", true, notice::ABOUT_SKILL),
     ("cron", true, notice::ABOUT_CRON),
     ("queue", true, notice::ABOUT_QUEUE),
@@ -31,9 +33,7 @@ pub(crate) enum Command {
     Status,
     Help,
     WhoAmI,
-    Context {
-        detail: bool,
-    },
+    Look(Aspect),
     /// With no name, it lists the skills.
     Skill(String),
     Queue(Setting<QueueMode>),
@@ -52,18 +52,18 @@ pub(crate) enum Command {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Decision {
-    Once,
-    /// This very call, for this requester, from now on.
-    Always,
-    Deny,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Setting<T> {
     Show,
     /// `None` goes back to what the config says.
     Set(Option<T>),
+}
+
+/// What is asked about the next turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Aspect {
+    Layers,
+    Detail,
+    Tools,
 }
 
 impl Command {
@@ -83,8 +83,9 @@ impl Command {
             ("status", _) => Self::Status,
             ("help" | "start", _) => Self::Help,
             ("whoami", _) => Self::WhoAmI,
-            ("context", [] | ["list"]) => Self::Context { detail: false },
-            ("context", ["detail"]) => Self::Context { detail: true },
+            ("context", [] | ["list"]) => Self::Look(Aspect::Layers),
+            ("context", ["detail"]) => Self::Look(Aspect::Detail),
+            ("tools", _) => Self::Look(Aspect::Tools),
             ("context", _) => Self::Misused("/context list\n/context detail"),
             ("skill", _) => Self::Skill(rest.first().copied().unwrap_or_default().to_owned()),
             ("queue", []) => Self::Queue(Setting::Show),
@@ -106,8 +107,8 @@ impl Command {
             ("cron", _) => cron(rest)
                 .map_or(Self::Misused(CRON_FORMS), |request| Self::Cron(Box::new(request))),
             ("approve", ["forget"]) => Self::ForgetApprovals,
-            ("approve", [code, "once"]) => approve(code, Decision::Once),
-            ("approve", [code, "always"]) => approve(code, Decision::Always),
+            ("approve", [code, "once" | "allow-once"]) => approve(code, Decision::Once),
+            ("approve", [code, "always" | "allow-always"]) => approve(code, Decision::Always),
             ("approve", [code, "deny"]) => approve(code, Decision::Deny),
             ("approve", _) => Self::Misused(
                 "/approve CODE once\n/approve CODE always\n/approve CODE deny\n/approve forget",

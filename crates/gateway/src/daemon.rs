@@ -211,6 +211,7 @@ async fn start_work(
     let (notifier, notifying) = Notifier::new(live.clone());
     if lifetime == Lifetime::Daemon {
         notifier.tell(HookEvent::Startup, || json!({}));
+        persist(|| store.recover_promises(clock.now())).await?;
     }
     let no_more_replies = stages.no_more_replies.clone();
     let sender = Sender::new(inspector, notifier.clone(), no_more_replies.clone());

@@ -1,6 +1,7 @@
 //! Where a heartbeat's alert would go, whether it has work, and what unattended turns are told.
 
-use jiff::Timestamp;
+use std::sync::Arc;
+
 use serde_json::Value;
 use yabby_config::{Agent, BeatTarget, Config};
 use yabby_core::{Audience, Cause, ChatName, Errand, Place, ToolContext, text};
@@ -31,8 +32,8 @@ pub(crate) struct Briefing<'a> {
     pub(crate) checklist: Option<String>,
     pub(crate) notes: Option<String>,
     pub(crate) check: Option<String>,
-    pub(crate) events: &'a [(i64, Errand)],
-    pub(crate) alerts: &'a [(Timestamp, String)],
+    pub(crate) events: &'a [&'a Errand],
+    pub(crate) alerts: &'a [String],
 }
 
 impl Briefing<'_> {
@@ -52,7 +53,7 @@ impl Briefing<'_> {
             }),
         );
         let alerts = self.alerts.iter().take(SHOWN_ALERTS);
-        parts.extend(alerts.map(|(_, alert)| {
+        parts.extend(alerts.map(|alert| {
             format!(
                 "[Sent within the last day; do not say it again] {}",
                 quote(alert, SHOWN_ALERT_CHARS)
@@ -64,15 +65,24 @@ impl Briefing<'_> {
                 quote(output, MAX_CHECK_CHARS)
             )
         }));
-        for (_, errand) in self.events {
-            let text =
-                text::abridge(&text_of(errand), MAX_EVENTS_CHARS / self.events.len()).into_owned();
-            parts.push(format!("[For this beat, from {}]\n{text}", origin_of(errand)));
-        }
+        parts.extend((!self.events.is_empty()).then(|| texts_of(self.events)));
         let own = agent.heartbeat.as_ref().and_then(|heartbeat| heartbeat.prompt.as_deref());
         parts.push(own.unwrap_or(PROMPT).to_owned());
         parts.join("\n\n")
     }
+}
+
+/// Each under its origin. They share their room.
+pub(crate) fn texts_of(events: &[&Errand]) -> String {
+    let shown = events.iter().map(|errand| {
+        let text = text_of(errand);
+        format!(
+            "[For this beat, from {}]\n{}",
+            origin_of(errand),
+            text::abridge(&text, MAX_EVENTS_CHARS / events.len())
+        )
+    });
+    Vec::from_iter(shown).join("\n\n")
 }
 
 pub(crate) fn origin_of(errand: &Errand) -> String {
@@ -135,7 +145,8 @@ pub(crate) async fn checklist(config: &Config, agent: &Agent) -> Result<String, 
         workspace,
         home,
         audience: Audience::Owner,
-        mounts: Vec::new(),
+        skills: Arc::default(),
+        max_result_chars: ToolContext::USUAL_RESULT_CHARS,
         caller: None,
     };
     let read = move || View::open(&reach)?.read_prompt_file("HEARTBEAT.md");

@@ -206,9 +206,10 @@ async fn cancel(State(server): Shared, Json(cancel): Json<Cancel>) -> Result<(),
 }
 
 async fn prompt(State(server): Shared, Json(look): Json<Look>) -> Result<Json<Outlook>, Refusal> {
-    let Inspector { live, admission, clock, .. } = &*server.inspector;
+    let Inspector { live, admission, clock, preferences, .. } = &*server.inspector;
     let (setup, owners) = (live.now(), admission.owners());
-    let next = outlook(&setup.config, &setup.runtime, &owners, &**clock, look).await;
+    let next =
+        outlook(&setup.config, &setup.runtime, &owners, Some(preferences), &**clock, look).await;
     next.map(Json).map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))
 }
 

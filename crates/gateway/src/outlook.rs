@@ -1,12 +1,16 @@
 //! What a session's next turn would send, for `yabby prompt` and `/context`.
 
 use yabby_config::Config;
-use yabby_core::{Audience, Clock, InboxId, Person, Requester, Role, SessionKey, SessionKind};
+use yabby_core::{
+    Address, Audience, ChatKind, Clock, InboxId, Person, Place, Requester, Role, SessionKey,
+    SessionKind,
+};
 use yabby_runtime::{Agent, Item, Origin, Outlook, Presence, Runtime, Turn};
 use yabby_store::{GatewayStore, Layer};
 
 use crate::api::{Look, Owner};
 use crate::notice::Reader;
+use crate::preferences::Preferences;
 use crate::{admission, heartbeat, notice};
 
 /// Stands where the next message will.
@@ -22,13 +26,23 @@ pub async fn stopped_outlook(
     let store =
         GatewayStore::inspect(&config.home.gateway_database()).map_err(|e| e.to_string())?;
     let owners = admission::owners(config, store.as_ref()).await.map_err(|e| e.to_string())?;
-    outlook(config, runtime, &owners, clock, look).await
+    let preferences = match store {
+        Some(store) => Some(Preferences::load(store).await.map_err(|error| error.to_string())?),
+        None => None,
+    };
+    outlook(config, runtime, &owners, preferences.as_ref(), clock, look).await
+}
+
+/// What `/tools` tells the owner.
+pub fn describe_tools(outlook: &Outlook) -> String {
+    notice::tools(outlook, Reader::LOG)
 }
 
 pub(crate) async fn outlook(
     config: &Config,
     runtime: &Runtime,
     owners: &[Owner],
+    preferences: Option<&Preferences>,
     clock: &dyn Clock,
     look: Look,
 ) -> Result<Outlook, String> {
@@ -47,18 +61,43 @@ pub(crate) async fn outlook(
         ),
         _ => (Origin::Chat(Box::default()), PLACEHOLDER.to_owned()),
     };
+    // A direct chat's audience follows from who its person is now.
+    let audience = match stored {
+        Some(group @ Audience::Group(_)) => group,
+        Some(guest @ Audience::Guest(_)) if presumed != Audience::Owner => guest,
+        other => other.filter(|_| session.kind() != SessionKind::Chat).unwrap_or(presumed),
+    };
+    let as_requester = |person: Person| {
+        let role = if owners.iter().any(|owner| owner.person == person) {
+            Role::Owner
+        } else {
+            Role::Guest
+        };
+        Requester { role, person }
+    };
+    let requester = look.sender.map_or(requester, as_requester);
+    let room_rules = room_of(config, &session).map(|mut room| match preferences {
+        Some(preferences) => {
+            room.space = preferences.space_of(&room.address);
+            preferences.room_rules(config, &room)
+        }
+        None => config
+            .bot(&room.address.account)
+            .into_iter()
+            .flat_map(|bot| bot.room(&room, None).tools)
+            .cloned()
+            .collect(),
+    });
     let turn = Turn {
         id: InboxId::generate(),
-        // A direct chat's audience follows from who its person is now.
-        audience: match stored {
-            Some(group @ Audience::Group(_)) => group,
-            Some(guest @ Audience::Guest(_)) if presumed != Audience::Owner => guest,
-            other => other.filter(|_| session.kind() != SessionKind::Chat).unwrap_or(presumed),
-        },
         text: look.message.unwrap_or(text),
+        reply_to: None,
         place: None,
+        room_rules: room_rules.unwrap_or_default(),
+        zone: preferences.and_then(|preferences| preferences.zone(&requester, &audience)),
         received_at: clock.now(),
         session,
+        audience,
         requester,
         origin,
     };
@@ -68,6 +107,15 @@ pub(crate) async fn outlook(
 pub(crate) async fn of_turn(agent: &Agent, turn: &Turn, reader: Reader) -> Result<Outlook, String> {
     let outlook = agent.outlook(turn).await.map_err(|error| error.to_string())?;
     outlook.map_err(|failure| notice::failure(&failure, reader))
+}
+
+/// The room that a session's key names, on its platform's first account.
+fn room_of(config: &Config, session: &SessionKey) -> Option<Place> {
+    let parts: Vec<&str> = session.rest().split(':').collect();
+    let [channel, "group" | "channel", chat, rest @ ..] = &parts[..] else { return None };
+    let account = config.bots.iter().find(|bot| bot.account.channel == *channel)?.account.clone();
+    let thread = rest.get(1).map(|thread| thread.to_string());
+    Some(Place::new(Address { account, chat: chat.to_uppercase(), thread }, ChatKind::Group))
 }
 
 /// Who would write next in a session, going by its key.

@@ -1,12 +1,12 @@
-//! What has been chosen or learnt in chat. It is little and read for every message, so all of it is
-//! held in memory.
+//! What has been chosen or learnt in chat.
 
-use std::collections::HashMap;
-
-use parking_lot::Mutex;
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use yabby_config::QueueMode;
-use yabby_core::{Account, Address, AgentId, Language, Person, Place, Requester, Role, SessionKey};
+use yabby_config::{Config, QueueMode, ToolRule};
+use yabby_core::{
+    Account, Address, AgentId, Audience, ChatKind, Language, Person, Place, Requester, Role,
+    Script, SessionKey, time_zone,
+};
 use yabby_store::{GatewayStore, Notice, StoreError};
 
 use crate::persist::persist;
@@ -17,20 +17,20 @@ const LANGUAGE: &str = "language";
 const LAST_CHAT: &str = "last_chat";
 const APPROVED: &str = "approved";
 const QUEUE: &str = "queue";
+const SEEN: &str = "seen";
+const SPACE: &str = "space";
 
 pub(crate) struct Preferences {
     store: GatewayStore,
-    /// By name and subject.
-    values: Mutex<HashMap<(String, String), String>>,
 }
 
 impl Preferences {
     pub(crate) async fn load(store: GatewayStore) -> Result<Self, StoreError> {
-        Ok(Self { values: Mutex::new(store.preferences().await?.into_iter().collect()), store })
+        store.load_preferences().await.map(|()| Self { store })
     }
 
     fn get(&self, name: &str, subject: String) -> Option<String> {
-        self.values.lock().get(&(name.to_owned(), subject)).cloned()
+        self.store.preference(name, subject)
     }
 
     async fn set(
@@ -39,14 +39,42 @@ impl Preferences {
         subject: String,
         value: Option<&str>,
     ) -> Result<(), StoreError> {
-        let (key, value) = ((name.to_owned(), subject), value.map(str::to_owned));
-        persist(|| self.store.set_preference(key.clone(), value.clone())).await?;
-        let mut values = self.values.lock();
-        match value {
-            Some(value) => values.insert(key, value),
-            None => values.remove(&key),
-        };
-        Ok(())
+        if self.get(name, subject.clone()).as_deref() == value {
+            return Ok(());
+        }
+        persist(|| self.store.set_preference(name, subject.clone(), value.map(str::to_owned))).await
+    }
+
+    /// The Discord server that a room is in, which its session's key does not say.
+    pub(crate) fn space_of(&self, room: &Address) -> Option<String> {
+        self.get(SPACE, self.room_name(room))
+    }
+
+    pub(crate) async fn note_space(&self, room: &Place) -> Result<(), StoreError> {
+        self.set(SPACE, self.room_name(&room.address), room.space.as_deref()).await
+    }
+
+    /// The config's rules for tools in a room. A direct chat has none.
+    pub(crate) fn room_rules(&self, config: &Config, place: &Place) -> Vec<ToolRule> {
+        let bot = config.bot(&place.address.account).filter(|_| place.kind != ChatKind::Direct);
+        let room = bot.map(|bot| bot.room(place, self.former_id(&place.address).as_deref()));
+        room.into_iter().flat_map(|room| room.tools).cloned().collect()
+    }
+
+    pub(crate) fn zone(&self, requester: &Requester, audience: &Audience) -> Option<TimeZone> {
+        time_zone(&yabby_scheduler::zone_of(&self.store, requester, audience)?).ok()
+    }
+
+    pub(crate) fn has_seen(&self, agent: &AgentId, script: &Script) -> bool {
+        self.get(SEEN, format!("{agent} {}", script.name)).as_ref() == Some(&script.digest)
+    }
+
+    pub(crate) async fn note_seen(
+        &self,
+        agent: &AgentId,
+        script: &Script,
+    ) -> Result<(), StoreError> {
+        self.set(SEEN, format!("{agent} {}", script.name), Some(&script.digest)).await
     }
 
     pub(crate) fn needs_mention(&self, room: &Address) -> Option<bool> {
@@ -96,9 +124,6 @@ impl Preferences {
     }
 
     pub(crate) async fn set_owners_last_chat(&self, place: &Place) -> Result<(), StoreError> {
-        if self.owners_last_chat().as_ref() == Some(place) {
-            return Ok(());
-        }
         self.set(LAST_CHAT, String::new(), Some(&json!(place).to_string())).await
     }
 
@@ -125,9 +150,7 @@ impl Preferences {
 
     /// Returns how many there were.
     pub(crate) async fn forget_approvals(&self) -> Result<usize, StoreError> {
-        let calls = Vec::from_iter(
-            self.values.lock().keys().filter(|key| key.0 == APPROVED).map(|key| key.1.clone()),
-        );
+        let calls = self.store.subjects_of(APPROVED);
         for call in &calls {
             self.set(APPROVED, call.clone(), None).await?;
         }

@@ -6,22 +6,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use yabby_config::{Config, ExecMode, Model, Reset};
+use parking_lot::Mutex;
+use yabby_config::{Config, Model, Reset};
 use yabby_core::{
     AgentId, Audience, Blob, Clock, InboxId, Message, ModelError, Provider, SessionKey, Source,
     Tool, ToolContext,
 };
-use yabby_store::{AgentStore, Context, Layer, NewTurn, StoreError};
+use yabby_store::{AgentStore, Context, GatewayStore, Layer, NewTurn, StoreError, Verdict};
+use yabby_tools::{Commands, Finished, McpServers, Processes};
 
 use crate::driver::Driver;
+use crate::gate::Gate;
 use crate::history::History;
 use crate::hooks::TurnHooks;
 use crate::plan::{Plan, gathered};
+use crate::policy::Policy;
 use crate::skills::Catalogue;
-use crate::toolbox::{EXEC, Toolbox, permits};
+use crate::toolbox::{self, Described, Toolbox};
 use crate::transcript::{Request, Transcript};
 use crate::{
     Alerts, Controls, Databases, Ending, Failure, Hooks, Item, Origin, Presence, Report, Turn,
+    sessions,
 };
 
 /// A turn that has died with the process this often, getting no further, is not tried again.
@@ -36,12 +41,17 @@ pub struct Services {
     pub clock: Arc<dyn Clock>,
     pub databases: Arc<Databases>,
     pub alerts: Arc<Alerts>,
+    pub processes: Arc<Processes>,
+    pub servers: Arc<McpServers>,
+    /// Holds the audit record. `None` where no turn runs.
+    pub store: Option<GatewayStore>,
 }
 
 /// The agents and hooks of one config.
 pub struct Runtime {
     agents: HashMap<AgentId, Agent>,
     hooks: Arc<Hooks>,
+    processes: Arc<Processes>,
     /// For each of `Config::models`.
     providers: HashMap<String, Arc<dyn Provider>>,
     transcribers: Vec<Arc<dyn Provider>>,
@@ -53,7 +63,8 @@ pub struct Agent {
     pub(crate) config: Arc<Config>,
     pub(crate) settings: Arc<yabby_config::Agent>,
     pub(crate) provider: Option<Arc<dyn Provider>>,
-    pub(crate) toolbox: Arc<Toolbox>,
+    /// All but those of MCP servers, before policy.
+    tools: Arc<[Arc<Described>]>,
     pub(crate) skills: Arc<Catalogue>,
     pub(crate) hooks: Arc<Hooks>,
     pub(crate) services: Services,
@@ -66,11 +77,15 @@ impl Runtime {
         connect: impl Fn(&Model) -> Arc<dyn Provider>,
     ) -> Self {
         let hooks = Arc::new(Hooks::new(config.clone(), services.alerts.clone()));
+        let tools = services.tools.iter().cloned().chain(sessions::tools(config, services));
+        let tools: Arc<[_]> = tools.map(Described::new).collect();
+        toolbox::warn_of_idle_patterns(config, &tools);
+        services.servers.follow(config);
         let agent = |settings: &yabby_config::Agent| Agent {
             config: config.clone(),
             settings: Arc::new(settings.clone()),
             provider: settings.model.as_ref().map(&connect),
-            toolbox: Arc::new(Toolbox::new(&settings.id, &services.tools, &settings.tool_rules)),
+            tools: tools.clone(),
             skills: Arc::default(),
             hooks: hooks.clone(),
             services: services.clone(),
@@ -78,6 +93,7 @@ impl Runtime {
         Self {
             agents: config.agents.iter().map(|a| (a.id.clone(), agent(a))).collect(),
             hooks,
+            processes: services.processes.clone(),
             providers: config
                 .models
                 .iter()
@@ -122,6 +138,10 @@ impl Runtime {
         outcome
     }
 
+    pub fn processes(&self) -> &Processes {
+        &self.processes
+    }
+
     pub fn hooks(&self) -> &Hooks {
         &self.hooks
     }
@@ -134,9 +154,43 @@ impl Agent {
         &self.settings
     }
 
-    pub fn may_run_commands(&self) -> bool {
-        self.settings.exec_mode != ExecMode::Deny
-            && self.settings.tool_rules.iter().all(|rule| permits(rule, EXEC))
+    pub(crate) fn policy<'a>(&'a self, turn: &'a Turn) -> Policy<'a> {
+        Policy::new(&self.settings, &turn.requester, &turn.room_rules)
+    }
+
+    pub(crate) async fn toolbox(&self, turn: &Turn) -> Toolbox {
+        let of_servers = self.services.servers.tools().await.into_iter().map(Described::new);
+        Toolbox::new(self.tools.iter().cloned().chain(of_servers), &self.policy(turn))
+    }
+
+    /// Runs a job's command as `turn`'s `exec` would, and with no model. The error says why it may not.
+    pub async fn run_command(
+        &self,
+        turn: &Turn,
+        argv: &[String],
+        limit: Duration,
+    ) -> Result<Finished, String> {
+        let commands =
+            Commands { config: self.config.clone(), processes: self.services.processes.clone() };
+        let reach = gathered(self.gather(turn, false))
+            .await
+            .map_err(|_| "its workspace cannot be opened")?
+            .reach;
+        let allowed = match self.policy(turn).decide("exec") {
+            Ok(_) => commands.check(&reach, argv).await,
+            Err(rule) => Err(format!("policy forbids commands here ({rule})")),
+        };
+        let (verdict, why) = match &allowed {
+            Ok(()) => (Verdict::Allowed, "the job's own command".to_owned()),
+            Err(why) => (Verdict::Refused, why.clone()),
+        };
+        let arguments = serde_json::json!({ "argv": argv }).to_string();
+        let record = self.services.record(turn, ("exec", &arguments), verdict, why).await?;
+        allowed?;
+        let ran = commands.run(&reach, argv, limit).await;
+        let exit = ran.as_ref().map_or_else(|why| Some(why.clone()), |ran| ran.failure());
+        self.services.note_result(record, exit.as_deref());
+        ran
     }
 
     pub fn model_name(&self) -> Option<String> {
@@ -147,9 +201,10 @@ impl Agent {
     pub async fn run(&self, turn: &Turn, controls: &Controls<'_>) -> Result<Report, StoreError> {
         let (hooks, limit) = (self.hooks.of(turn, false), self.settings.turn_timeout);
         // Kept outside the work, which a stop drops wherever it stands.
-        let mut opened = None;
+        let (mut opened, deeds) = (None, Mutex::default());
         let work = async {
-            let (transcript, reach) = match self.open(turn, &hooks).await? {
+            let toolbox = &self.toolbox(turn).await;
+            let (transcript, reach) = match self.open(turn, toolbox, &hooks).await? {
                 Ok(both) => opened.insert(both),
                 Err(failure) => return Ok(Ending::Failed(failure)),
             };
@@ -157,11 +212,12 @@ impl Agent {
                 return Ok(Ending::Failed(Failure::NoModel));
             };
             let approved = match &turn.origin {
-                Origin::Decision { call, granted: true } => Some(call),
+                Origin::Decision { ask, granted: true } => Some(&**ask),
                 _ => None,
             };
-            let (toolbox, hooks, max_steps) = (&self.toolbox, &hooks, self.settings.max_steps);
-            let driver = Driver { provider, toolbox, reach, hooks, controls, max_steps };
+            let (hooks, services, deeds) = (&hooks, &self.services, &deeds);
+            let gate = Gate { toolbox, turn, reach, hooks, controls, services, deeds };
+            let driver = Driver { provider, gate, max_steps: self.settings.max_steps };
             let ending = controls.interrupt.run_until_cancelled(driver.run(transcript, approved));
             ending.await.unwrap_or(Ok(Ending::Stopped))
         };
@@ -172,7 +228,7 @@ impl Agent {
             ending = work => ending?,
             () = tokio::time::sleep(limit) => Ending::Failed(Failure::TimedOut(limit)),
         };
-        let mut report = Report::from(ending);
+        let mut report = Report { deeds: deeds.into_inner(), ..Report::from(ending) };
         let Some((transcript, _)) = &mut opened else { return Ok(report) };
         transcript.settle().await?;
         match report.ending {
@@ -194,7 +250,12 @@ impl Agent {
         Ok(report)
     }
 
-    async fn open(&self, turn: &Turn, hooks: &TurnHooks<'_>) -> Result<Opened, StoreError> {
+    async fn open(
+        &self,
+        turn: &Turn,
+        toolbox: &Toolbox,
+        hooks: &TurnHooks<'_>,
+    ) -> Result<Opened, StoreError> {
         let store = self.writer().await?;
         let gathering = self.gather(turn, !self.skips_files(turn));
         let context = self.context(&store, turn).await?;
@@ -206,7 +267,7 @@ impl Agent {
             let resumed = self.resume(store, turn, context, starts).await?;
             return Ok(resumed.map(|transcript| (transcript, gathered.reach)));
         }
-        let plan = self.plan(turn, context, gathered, hooks).await;
+        let plan = self.plan(turn, toolbox, context, gathered, hooks).await;
         if let Ok(plan) = &plan {
             self.report_spoilt_files(&plan.items, &turn.audience).await;
         }

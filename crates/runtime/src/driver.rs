@@ -1,31 +1,26 @@
 //! The agent loop: model, tools, results, model. What to do next is read off the transcript, so a
 //! turn that is resumed after a crash takes the same path as one that never stopped.
 
+use futures_util::future::join_all;
 use yabby_core::{
-    Message, ModelError, ModelErrorKind, Preview, Provider, Source, ToolCall, ToolContext,
-    ToolResult,
+    Ask, Message, ModelError, ModelErrorKind, Preview, Provider, Source, ToolCall, ToolResult,
 };
 use yabby_store::StoreError;
 
-use crate::hooks::TurnHooks;
-use crate::toolbox::Toolbox;
+use crate::gate::Gate;
 use crate::transcript::{Next, Transcript};
-use crate::{Controls, Ending, Failure, Stage};
+use crate::{Ending, Failure, Stage};
+
+const MAX_SIDE_BY_SIDE: usize = 8;
 
 const CUT_OFF: &str = "Not run: your answer was cut off before this call was complete. If it was \
                        too long, do the work in smaller calls.";
-const OUTCOME_UNKNOWN: &str = "Yabby was interrupted during this call, so its outcome is unknown. \
-                               Check whether it took effect before you repeat it.";
-
 const SUPERSEDED: &str = "Not run: a new message has come. Read it, and call again if need be.";
 const UNSEEN: &str = "Answer from the text alone.";
 
 pub(crate) struct Driver<'a> {
     pub(crate) provider: &'a dyn Provider,
-    pub(crate) toolbox: &'a Toolbox,
-    pub(crate) reach: &'a ToolContext,
-    pub(crate) hooks: &'a TurnHooks<'a>,
-    pub(crate) controls: &'a Controls<'a>,
+    pub(crate) gate: Gate<'a>,
     pub(crate) max_steps: usize,
 }
 
@@ -35,22 +30,26 @@ impl Driver<'_> {
     pub(crate) async fn run(
         &self,
         transcript: &mut Transcript,
-        approved: Option<&ToolCall>,
+        approved: Option<&Ask>,
     ) -> Result<Ending, StoreError> {
         if transcript.has_context_from(Source::Stop) {
             return Ok(Ending::Stopped);
         }
-        // Calls run one by one, so a crash can have cut off only the first that lacks a result.
-        let mut may_have_run = transcript.is_resumed();
-        if let Some(call) = approved.filter(|_| !transcript.has_context_from(Source::ApprovedCall))
-        {
+        // A crash can have cut off only the first batch of calls that lacks its results.
+        let (mut may_have_run, controls) = (transcript.is_resumed(), self.gate.controls);
+        if let Some(ask) = approved.filter(|_| !transcript.has_context_from(Source::ApprovedCall)) {
             transcript.settle().await?;
-            let text = self.call(call, std::mem::take(&mut may_have_run), true).await.content;
+            let result = self.call(&ask.call, std::mem::take(&mut may_have_run), approved).await;
+            if let Some(another) = result.awaits {
+                return Ok(Ending::Asks(vec![another]));
+            }
+            // It is given in the user's role, where no line of it may pass for one of Yabby's.
+            let text = format!("> {}", result.content.replace(['\n', '\r'], "\n> "));
             transcript.append(Message::Context { source: Source::ApprovedCall, text }).await?;
         }
         loop {
             let stage = transcript.answers().next().map_or(Stage::Fresh, |_| Stage::Midway);
-            let gives_way = (self.controls.gives_way)(stage);
+            let gives_way = (controls.gives_way)(stage);
             let step = match transcript.next() {
                 Next::Done { text, finish } => return Ok(Ending::Answered { text, finish }),
                 Next::Asks(asks) => return Ok(Ending::Asks(asks)),
@@ -59,8 +58,7 @@ impl Driver<'_> {
                     return Ok(Ending::Failed(Failure::TooManySteps(self.max_steps)));
                 }
                 Next::Ask => {
-                    match self.provider.complete(&transcript.request(), self.controls.preview).await
-                    {
+                    match self.provider.complete(&transcript.request(), controls.preview).await {
                         Ok(answer) => Message::Assistant(answer),
                         Err(error) if may_be_about_images(&error) && transcript.hide_images() => {
                             Message::Context { source: Source::Unseen, text: UNSEEN.to_owned() }
@@ -68,14 +66,13 @@ impl Driver<'_> {
                         Err(error) => return Ok(Ending::Failed(Failure::Model(error))),
                     }
                 }
-                Next::Call { call, whole: false } => {
-                    Message::Tool(ToolResult::of(&call, Err(CUT_OFF.to_owned())))
+                Next::Calls { calls, whole } if !whole || (gives_way && !may_have_run) => {
+                    let why = if whole { SUPERSEDED } else { CUT_OFF };
+                    Message::Tool(ToolResult::of(&calls[0], Err(why.to_owned())))
                 }
-                Next::Call { call, .. } if gives_way && !may_have_run => {
-                    Message::Tool(ToolResult::of(&call, Err(SUPERSEDED.to_owned())))
-                }
-                Next::Call { call, whole: true } => {
-                    Message::Tool(self.call(&call, may_have_run, false).await)
+                Next::Calls { calls, .. } => {
+                    self.call_batch(transcript, &calls, std::mem::take(&mut may_have_run)).await?;
+                    continue;
                 }
             };
             may_have_run = false;
@@ -83,12 +80,30 @@ impl Driver<'_> {
         }
     }
 
-    async fn call(&self, call: &ToolCall, may_have_run: bool, approved: bool) -> ToolResult {
-        if may_have_run && self.toolbox.is_unsafe_to_repeat(call) {
-            return ToolResult::of(call, Err(OUTCOME_UNKNOWN.to_owned()));
+    /// Runs the first call, and with it those behind it if they all only read.
+    async fn call_batch(
+        &self,
+        transcript: &mut Transcript,
+        calls: &[ToolCall],
+        may_have_run: bool,
+    ) -> Result<(), StoreError> {
+        let reading =
+            calls.iter().take_while(|call| self.gate.toolbox.only_reads(&call.name)).count();
+        let batch = calls.iter().take(reading.clamp(1, MAX_SIDE_BY_SIDE));
+        for result in join_all(batch.map(|call| self.call(call, may_have_run, None))).await {
+            transcript.append(Message::Tool(result)).await?;
         }
-        (self.controls.preview)(Preview::Tool(&call.name));
-        self.toolbox.call(self.reach, self.hooks, call, approved, self.controls).await
+        Ok(())
+    }
+
+    async fn call(
+        &self,
+        call: &ToolCall,
+        may_have_run: bool,
+        approved: Option<&Ask>,
+    ) -> ToolResult {
+        (self.gate.controls.preview)(Preview::Tool(&call.name));
+        self.gate.call(call, may_have_run, approved).await
     }
 }
 

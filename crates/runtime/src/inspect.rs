@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use yabby_core::{Audience, Message, SessionKey, Usage, text};
-use yabby_store::{Context, Layer, StoreError};
+use yabby_store::{Context, Entry, Layer, StoreError};
+use yabby_tools::Confinement;
 
 use crate::plan::gathered;
 use crate::transcript::Request;
-use crate::{Agent, Failure, Item, Presence, Turn};
+use crate::{Agent, Failure, Item, Presence, ToolVerdict, Turn};
 
 /// The size of a conversation.
 #[derive(Debug, Default)]
@@ -19,6 +20,19 @@ pub struct SessionFacts {
     pub context_tokens: u64,
 }
 
+impl SessionFacts {
+    pub(crate) fn of(entries: Vec<Entry>) -> Self {
+        let mut facts = Self { messages: entries.len(), ..Self::default() };
+        for entry in entries {
+            if let Message::Assistant(answer) = entry.message {
+                facts.usage += answer.usage;
+                facts.context_tokens = answer.usage.prompt().saturating_add(answer.usage.output);
+            }
+        }
+        facts
+    }
+}
+
 /// What a turn would send.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,6 +42,9 @@ pub struct Outlook {
     /// The same request, for people to read.
     pub text: String,
     pub items: Vec<Item>,
+    pub tools: Vec<ToolVerdict>,
+    /// Of commands and MCP servers.
+    pub tool_notes: Vec<String>,
     pub history_messages: usize,
     pub history_tokens: usize,
     /// What would change the prefix, and so miss the cache.
@@ -50,18 +67,20 @@ impl Agent {
         key: SessionKey,
         audience: &Audience,
     ) -> Result<SessionFacts, StoreError> {
-        let mut facts = SessionFacts::default();
-        let Some(store) = self.reader().await? else { return Ok(facts) };
-        let session = store.current_session(key).await?.filter(|s| s.audience == *audience);
-        let Some(session) = session else { return Ok(facts) };
-        for entry in store.transcript(session).await? {
-            facts.messages += 1;
-            if let Message::Assistant(answer) = entry.message {
-                facts.usage += answer.usage;
-                facts.context_tokens = answer.usage.prompt().saturating_add(answer.usage.output);
-            }
+        let Some(store) = self.reader().await? else { return Ok(SessionFacts::default()) };
+        match store.current_session(key).await?.filter(|s| s.audience == *audience) {
+            Some(session) => store.transcript(session).await.map(SessionFacts::of),
+            None => Ok(SessionFacts::default()),
         }
-        Ok(facts)
+    }
+
+    /// What holds for commands and MCP servers, a line each.
+    fn tool_notes(&self, turn: &Turn) -> Vec<String> {
+        let exec = &self.settings.exec;
+        let confinement = Confinement::of(exec, turn.requester.role, &turn.audience).describe();
+        let (mode, listed) = (format!("{:?}", exec.mode).to_lowercase(), exec.allowlist.len());
+        let commands = format!("Commands: mode {mode}, {listed} on the allowlist, {confinement}");
+        [commands].into_iter().chain(self.services.servers.describe()).collect()
     }
 
     /// Plans `turn` exactly as running it would. Hooks run, and are told that it is a preview.
@@ -76,9 +95,10 @@ impl Agent {
             Message::Assistant(answer) => Some(answer.usage),
             _ => None,
         });
+        let toolbox = self.toolbox(turn).await;
         let planned = async {
             let gathered = gathered(self.gather(turn, true)).await?;
-            self.plan(turn, context, gathered, &self.hooks.of(turn, true)).await
+            self.plan(turn, &toolbox, context, gathered, &self.hooks.of(turn, true)).await
         };
         let plan = match planned.await {
             Ok(plan) => plan,
@@ -87,7 +107,7 @@ impl Agent {
 
         let generation = plan.choice.generation;
         let is_new = stored_number != Some(generation.number);
-        let mut items = self.toolbox.items();
+        let mut items = toolbox.items();
         items.extend(plan.items);
         items.sort_by_key(|item| Layer::ALL.iter().position(|layer| *layer == item.layer));
         let request = Request::new(&turn.session, generation.prefix, plan.history);
@@ -100,6 +120,8 @@ impl Agent {
             body,
             text: readable(&request),
             items,
+            tools: toolbox.verdicts(),
+            tool_notes: self.tool_notes(turn),
             history_messages: earlier.len(),
             history_tokens: earlier.map(|message| text::estimate_tokens(&said(message).1)).sum(),
             changes_next: generation.changed_by.filter(|_| is_new),
@@ -145,7 +167,7 @@ fn readable(request: &Request) -> String {
 }
 
 /// A message's role and text.
-fn said(message: &Message) -> (&'static str, String) {
+pub(crate) fn said(message: &Message) -> (&'static str, String) {
     match message {
         Message::Assistant(answer) => {
             let calls =

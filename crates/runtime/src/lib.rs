@@ -5,14 +5,17 @@ mod agent;
 mod alerts;
 mod databases;
 mod driver;
+mod gate;
 mod generation;
 mod history;
 mod hooks;
 mod inspect;
 mod lanes;
 mod plan;
+mod policy;
 pub mod process;
 mod prompt;
+mod sessions;
 pub mod skills;
 mod toolbox;
 mod transcript;
@@ -25,4 +28,7 @@ pub use hooks::Hooks;
 pub use inspect::{Outlook, SessionFacts};
 pub use lanes::Lanes;
 pub use prompt::{Item, Presence};
-pub use turn::{Attached, Chat, Controls, Ending, Failure, Origin, Report, Stage, Turn};
+pub use toolbox::ToolVerdict;
+pub use turn::{
+    Approvals, Attached, Chat, Controls, Deed, Ending, Failure, Grant, Origin, Report, Stage, Turn,
+};

@@ -4,16 +4,17 @@
 use std::sync::Arc;
 
 use tokio::task::{JoinHandle, spawn_blocking};
-use yabby_config::{Config, ContextInjection, Reset};
+use yabby_config::{Config, ContextInjection, ExecMode, Reset};
 use yabby_core::{Audience, Caller, InboxId, Message, Source, ToolContext};
 use yabby_store::{Context, Entry, Layer};
-use yabby_tools::{FileError, View};
+use yabby_tools::{Confinement, FileError, View};
 
 use crate::generation::{self, Choice};
 use crate::history::History;
 use crate::hooks::TurnHooks;
 use crate::prompt::{self, Item, Presence, Sources};
 use crate::skills::{Found, Skill};
+use crate::toolbox::Toolbox;
 use crate::{Agent, Failure, Origin, Turn};
 
 /// What a turn takes from the disk.
@@ -47,16 +48,21 @@ impl Agent {
         let (config, settings) = (self.config.clone(), self.settings.clone());
         let (catalogue, audience, kind) =
             (self.skills.clone(), turn.audience.clone(), turn.session.kind());
-        let invoked = match &turn.origin {
-            Origin::Chat(chat) => chat.skill.clone(),
-            _ => None,
-        };
+        let chat = if let Origin::Chat(chat) = &turn.origin { Some(chat) } else { None };
+        let invoked = chat.and_then(|chat| chat.skill.clone());
+        let confinement = Confinement::of(&settings.exec, turn.requester.role, &audience);
+        let is_free =
+            settings.exec.mode == ExecMode::Full && confinement != Confinement::Unavailable;
         let caller = Some(Caller {
             turn: turn.id,
-            agent: settings.id.clone(),
+            call: String::new(),
+            session: turn.session.clone(),
             requester: turn.requester.clone(),
+            reply_to: turn.reply_to.clone(),
             place: turn.place.clone(),
+            message: chat.and_then(|chat| chat.message_id.clone()),
             is_attended: !matches!(turn.origin, Origin::Unattended(_)),
+            runs_commands_freely: self.policy(turn).decide("exec").ok().map(|_| is_free),
         });
         spawn_blocking(move || {
             let skills = catalogue.scan(&config, &settings);
@@ -87,31 +93,34 @@ impl Agent {
     /// Whether the turn takes its prefix from the work that it continues.
     pub(crate) fn skips_files(&self, turn: &Turn) -> bool {
         self.settings.context_injection == ContextInjection::ContinuationSkip
-            && matches!(turn.origin, Origin::Decision { .. })
+            && matches!(turn.origin, Origin::Decision { .. } | Origin::Sequel)
     }
 
     pub(crate) async fn plan(
         &self,
         turn: &Turn,
+        toolbox: &Toolbox,
         context: Context,
         mut gathered: Gathered,
         hooks: &TurnHooks<'_>,
     ) -> Result<Plan, Failure> {
-        let now = self.services.clock.now();
+        let (now, tools) = (self.services.clock.now(), toolbox.specs());
+        let zone = turn.zone.as_ref().unwrap_or(&self.config.time_zone);
         let (choice, mut items) = match (gathered.sources.take(), context.generation) {
-            (None, Some(stored)) => (Choice::unchanged(stored), Vec::new()),
+            (None, Some(stored)) if stored.prefix.tools == tools => {
+                (Choice::unchanged(stored), Vec::new())
+            }
             (sources, stored) => {
                 let mut sources = match sources {
                     Some(sources) => sources,
-                    // The work that it continues has been reset since, and has left no prefix.
+                    // The work that it continues has been reset since, or had other tools.
                     None => {
                         self::gathered(self.gather(turn, true)).await?.sources.unwrap_or_default()
                     }
                 };
                 hooks.bootstrap(&mut sources).await;
-                let (config, tools) = (&self.config, self.toolbox.specs());
                 let (fresh, items) =
-                    prompt::compose(config, &self.settings, &turn.audience, tools, sources);
+                    prompt::compose(&self.config, &self.settings, &turn.audience, tools, sources);
                 (
                     generation::choose(stored, fresh, generation::is_warm(&context.entries, now)),
                     items,
@@ -139,10 +148,10 @@ impl Agent {
         if let Some(text) = gathered.invoked {
             add(Layer::Inbound, "invoked skill", Message::Context { source: Source::Skill, text });
         }
-        if let Some(earlier) = prompt::overheard(turn, &context.entries, &self.config.time_zone) {
+        if let Some(earlier) = prompt::overheard(turn, &context.entries, zone) {
             add(Layer::Inbound, "earlier messages", earlier);
         }
-        add(Layer::Inbound, "", prompt::user_message(turn, &self.config.time_zone));
+        add(Layer::Inbound, "", prompt::user_message(turn, zone));
 
         let mut history = with_opening(context.entries, &opening, turn.id, &choice, now);
         self.load_images(&mut history).await;
@@ -189,7 +198,12 @@ fn reach_of(
         workspace: agent.workspace.clone(),
         audience,
         home: config.home.root().to_owned(),
-        mounts: skills.iter().filter_map(Found::mount).collect(),
+        skills: skills.iter().filter_map(|found| found.folder(config)).collect(),
+        max_result_chars: match agent.model.as_ref().and_then(|model| model.context_window) {
+            Some(..100_000) => ToolContext::USUAL_RESULT_CHARS / 2,
+            Some(200_000..) => ToolContext::USUAL_RESULT_CHARS * 2,
+            _ => ToolContext::USUAL_RESULT_CHARS,
+        },
         caller: None,
     }
 }

@@ -14,8 +14,6 @@ use yabby_core::{mask_secrets, text};
 const MAX_OUTPUT_BYTES: u64 = 1024 * 1024;
 const MAX_COMPLAINT_CHARS: usize = 300;
 
-const INHERITED: [&str; 4] = ["PATH", "HOME", "LANG", "TZ"];
-
 /// Parts of the input that are also given as variables, so that a shell script needs no JSON parser.
 const SHORTCUTS: [(&str, &str); 7] = [
     ("YABBY_EVENT", "/event"),
@@ -63,9 +61,8 @@ pub async fn run(program: &Program, folder: &Path, input: &Value) -> Result<Fini
         .args(&program.arguments)
         .current_dir(folder)
         .env_clear()
-        .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
         .envs(SHORTCUTS.iter().filter_map(|(name, at)| Some((name, input.pointer(at)?.as_str()?))))
-        .envs(program.env.iter().map(|(name, value)| (name, value.expose())))
+        .envs(program.environment())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -1,170 +1,175 @@
-//! The tools that policy leaves an agent, and the checks that a call passes before it runs.
+//! The tools that policy leaves a turn.
 
 use std::sync::{Arc, OnceLock};
 
 use jsonschema::Validator;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use wildmatch::WildMatch;
-use yabby_config::ToolRule;
-use yabby_core::{AgentId, Ask, Replay, Tool, ToolCall, ToolContext, ToolResult, ToolSpec, text};
+use yabby_config::{Config, Confirmation, Confirmer};
+use yabby_core::{Replay, Risk, Tool, ToolSpec, text};
 use yabby_store::Layer;
 
-use crate::hooks::{Ruling, TurnHooks};
-use crate::{Controls, Item, Presence};
-
-const PENDING: &str =
-    "Not run yet: it is pending approval. You will be told what the owner decides.";
-
-/// The name by which policy governs a job's commands.
-pub(crate) const EXEC: &str = "exec";
+use crate::policy::{self, Policy};
+use crate::{Item, Presence};
 
 const MAX_PROBLEMS: usize = 5;
 const MAX_PROBLEM_CHARS: usize = 200;
 
-pub(crate) struct Toolbox {
-    /// Sorted by name, so that equal sets give equal prompts.
-    tools: Vec<Offered>,
-    denied: Vec<String>,
+pub(crate) struct Described {
+    pub(crate) spec: ToolSpec,
+    pub(crate) tool: Arc<dyn Tool>,
+    /// Built on first use: an idle gateway should not pay for it. `None` if an MCP server's schema
+    /// cannot be, which leaves the checking to that server.
+    validator: OnceLock<Option<Validator>>,
 }
 
-struct Offered {
-    spec: ToolSpec,
-    tool: Arc<dyn Tool>,
-    /// Built on first use: an idle gateway should not pay for it.
-    validator: OnceLock<Result<Validator, String>>,
+pub(crate) struct Toolbox {
+    /// Sorted by name, so that equal sets give equal prompts.
+    entries: Vec<Entry>,
+}
+
+pub(crate) struct Entry {
+    pub(crate) described: Arc<Described>,
+    /// The rule that allows it, or that denies it.
+    pub(crate) verdict: Result<String, String>,
+    pub(crate) confirmations: Vec<Confirmation>,
+}
+
+/// What policy makes of one tool.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolVerdict {
+    pub name: String,
+    pub is_allowed: bool,
+    pub rule: String,
+    pub risk: Risk,
+    /// Who must confirm each call, and by which rule.
+    pub confirmations: Vec<String>,
 }
 
 impl Toolbox {
-    pub(crate) fn new(agent: &AgentId, all: &[Arc<dyn Tool>], rules: &[ToolRule]) -> Self {
-        let offer = |tool: &Arc<dyn Tool>| Offered {
-            spec: tool.spec(),
-            tool: tool.clone(),
-            validator: OnceLock::new(),
+    pub(crate) fn new(all: impl Iterator<Item = Arc<Described>>, policy: &Policy<'_>) -> Self {
+        let entry = |described: Arc<Described>| Entry {
+            verdict: policy.decide(&described.spec.name),
+            confirmations: policy
+                .confirmations(&described.spec.name)
+                .into_iter()
+                .cloned()
+                .collect(),
+            described,
         };
-        let mut tools: Vec<Offered> = all.iter().map(offer).collect();
-        for pattern in rules.iter().flat_map(|rule| rule.allow.iter().chain(&rule.deny)) {
-            if !tools
-                .iter()
-                .map(|offered| &*offered.spec.name)
-                .chain([EXEC])
-                .any(|name| matches(pattern, name))
-            {
-                tracing::warn!(%agent, "{pattern:?} in tools.allow or tools.deny matches no tool");
-            }
-        }
-        tools.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
-        let is_denied = |o: &mut Offered| !rules.iter().all(|rule| permits(rule, &o.spec.name));
-        let denied = tools.extract_if(.., is_denied).map(|offered| offered.spec.name).collect();
-        Self { tools, denied }
+        let mut entries = Vec::from_iter(all.map(entry));
+        entries.sort_by(|a, b| a.described.spec.name.cmp(&b.described.spec.name));
+        Self { entries }
     }
 
-    pub(crate) fn items(&self) -> Vec<Item> {
-        let offered = self.tools.iter().map(|Offered { spec, .. }| {
-            Item::new(
-                Layer::Tools,
-                &spec.name,
-                &serde_json::json!(spec).to_string(),
-                Presence::Whole,
-            )
-        });
-        let why = "tools.allow or tools.deny rules it out";
-        offered
-            .chain(self.denied.iter().map(|name| Item::left_out(Layer::Tools, name, why)))
-            .collect()
+    fn offered(&self) -> impl Iterator<Item = &ToolSpec> {
+        self.entries.iter().filter(|entry| entry.verdict.is_ok()).map(|entry| &entry.described.spec)
     }
 
     pub(crate) fn specs(&self) -> Vec<ToolSpec> {
-        self.tools.iter().map(|offered| offered.spec.clone()).collect()
+        self.offered().cloned().collect()
     }
 
-    pub(crate) fn is_unsafe_to_repeat(&self, call: &ToolCall) -> bool {
-        self.find(&call.name).is_ok_and(|offered| offered.tool.replay() == Replay::Unsafe)
-    }
-
-    /// An error is written for the model, so that it can mend the call.
-    pub(crate) async fn call(
-        &self,
-        reach: &ToolContext,
-        hooks: &TurnHooks<'_>,
-        call: &ToolCall,
-        approved: bool,
-        controls: &Controls<'_>,
-    ) -> ToolResult {
-        let mut awaits = None;
-        let outcome = async {
-            let offered = self.find(&call.name)?;
-            let name = &offered.spec.name;
-            let mend = |problem| format!("Not run: {problem}. Call {name} again with that mended.");
-            let written = offered.check(&call.arguments).map_err(mend)?;
-            let (arguments, question) =
-                match hooks.before_tool(name, written.clone(), approved).await {
-                    Ruling::Deny(reason) => return Err(format!("Denied: {reason}")),
-                    Ruling::Allow(arguments) => (arguments, None),
-                    Ruling::Ask(arguments, reason) => (arguments, Some(reason)),
-                };
-            if arguments != written {
-                let spoilt =
-                    |problem| format!("Denied: a hook's rewrite of it is not valid: {problem}");
-                offered.check(&arguments.to_string()).map_err(spoilt)?;
-            }
-            let question = match question {
-                None if !approved => offered.tool.question(reach, &arguments).await,
-                asked => asked,
-            };
-            if let Some(reason) = question.filter(|_| !(controls.is_approved)(name, &arguments)) {
-                let call = ToolCall {
-                    name: name.clone(),
-                    arguments: arguments.to_string(),
-                    id: call.id.clone(),
-                };
-                awaits = Some(Ask { call, reason });
-                return Ok(PENDING.to_owned());
-            }
-            let mut outcome = offered.tool.call(reach, arguments.clone()).await;
-            hooks.after_tool(name, &arguments, &mut outcome).await;
-            outcome
+    pub(crate) fn items(&self) -> Vec<Item> {
+        let item = |Entry { described, verdict, .. }: &Entry| match verdict {
+            Ok(_) => Item::new(
+                Layer::Tools,
+                &described.spec.name,
+                &serde_json::json!(described.spec).to_string(),
+                Presence::Whole,
+            ),
+            Err(rule) => Item::left_out(Layer::Tools, &described.spec.name, rule),
         };
-        let result = ToolResult::of(call, outcome.await);
-        ToolResult { awaits, ..result }
+        self.entries.iter().map(item).collect()
     }
 
-    fn find(&self, name: &str) -> Result<&Offered, String> {
-        let is_it = |own: &str| own == name || (name, own) == ("automations", "cron");
-        self.tools.iter().find(|offered| is_it(&offered.spec.name)).ok_or_else(|| {
-            let names: Vec<&str> = self.tools.iter().map(|o| o.spec.name.as_str()).collect();
-            format!("You have no tool called {name:?}. Your tools: [{}].", names.join(", "))
-        })
+    pub(crate) fn verdicts(&self) -> Vec<ToolVerdict> {
+        let shown = |rule: &Confirmation| match rule.by {
+            Confirmer::Owner => format!("the owner confirms ({})", rule.key),
+            Confirmer::Requester => format!("the requester confirms ({})", rule.key),
+            Confirmer::None => format!("nobody confirms ({})", rule.key),
+        };
+        let verdict = |Entry { described, verdict, confirmations }: &Entry| ToolVerdict {
+            name: described.spec.name.clone(),
+            is_allowed: verdict.is_ok(),
+            rule: verdict.clone().unwrap_or_else(|rule| rule),
+            risk: described.tool.risk(),
+            confirmations: confirmations.iter().map(shown).collect(),
+        };
+        self.entries.iter().map(verdict).collect()
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<&Entry> {
+        let name = if name == "automations" { "cron" } else { name };
+        self.entries.iter().find(|entry| entry.described.spec.name == name)
+    }
+
+    /// The same for a tool that is denied as for one that does not exist.
+    pub(crate) fn lacks(&self, name: &str) -> String {
+        let names = Vec::from_iter(self.offered().map(|spec| spec.name.as_str()));
+        format!("You have no tool called {name:?}. Your tools: [{}].", names.join(", "))
+    }
+
+    pub(crate) fn only_reads(&self, name: &str) -> bool {
+        self.find(name).is_some_and(|entry| entry.described.tool.risk() == Risk::Low)
+    }
+
+    pub(crate) fn is_unsafe_to_repeat(&self, name: &str) -> bool {
+        self.find(name).is_none_or(|entry| entry.described.tool.replay() == Replay::Unsafe)
     }
 }
 
-impl Offered {
-    fn check(&self, written: &str) -> Result<Value, String> {
-        let written = if written.trim().is_empty() { "{}" } else { written };
-        let mut fields: Map<String, Value> = serde_json::from_str(written)
-            .map_err(|error| format!("the arguments are not a JSON object ({error})"))?;
-        // Models often write null for an argument that they mean to leave out.
-        fields.retain(|_, value| !value.is_null());
-        let arguments = Value::Object(fields);
+impl Described {
+    pub(crate) fn new(tool: Arc<dyn Tool>) -> Arc<Self> {
+        Arc::new(Self { spec: tool.spec(), tool, validator: OnceLock::new() })
+    }
 
-        let compile =
-            || jsonschema::validator_for(&self.spec.parameters).map_err(|e| e.to_string());
-        let validator = self.validator.get_or_init(compile).as_ref()?;
+    pub(crate) fn check(&self, written: &str) -> Result<Value, String> {
+        let written = if written.trim().is_empty() { "{}" } else { written };
+        let fields: Map<String, Value> = serde_json::from_str(written)
+            .map_err(|error| format!("the arguments are not a JSON object ({error})"))?;
+        let mut arguments = Value::Object(fields);
+        drop_nulls(&mut arguments, &self.spec.parameters);
+        let validator =
+            self.validator.get_or_init(|| jsonschema::validator_for(&self.spec.parameters).ok());
         let describe = |error: jsonschema::ValidationError<'_>| {
             let problem = format!("arguments{}: {}", error.instance_path(), error.masked());
             text::abridge(&problem, MAX_PROBLEM_CHARS).into_owned()
         };
-        let problems: Vec<String> =
-            validator.iter_errors(&arguments).take(MAX_PROBLEMS).map(describe).collect();
+        let errors = validator.iter().flat_map(|validator| validator.iter_errors(&arguments));
+        let problems: Vec<String> = errors.take(MAX_PROBLEMS).map(describe).collect();
         if problems.is_empty() { Ok(arguments) } else { Err(problems.join("; ")) }
     }
 }
 
-pub(crate) fn permits(rule: &ToolRule, tool: &str) -> bool {
-    let names = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, tool));
-    (rule.allow.is_empty() || names(&rule.allow)) && !names(&rule.deny)
+/// Models often write null for an argument that they mean to leave out.
+fn drop_nulls(value: &mut Value, schema: &Value) {
+    let (Value::Object(fields), Some(known)) = (value, schema.get("properties")) else { return };
+    fields.retain(|name, value| !value.is_null() || known[name].to_string().contains("\"null\""));
+    fields.iter_mut().for_each(|(name, value)| drop_nulls(value, &known[name]));
 }
 
-fn matches(pattern: &str, tool: &str) -> bool {
-    let pattern = pattern.trim().to_lowercase();
-    yabby_tools::group(&pattern).contains(&tool) || WildMatch::new(&pattern).matches(tool)
+/// A misspelt name in a list of what is denied or must be confirmed would guard nothing.
+pub(crate) fn warn_of_idle_patterns(config: &Config, all: &[Arc<Described>]) {
+    for policy in config.agents.iter().map(|agent| &agent.tools) {
+        let lists = policy
+            .rules
+            .iter()
+            .flat_map(|r| r.allow.iter().chain(&r.also_allow).chain(&r.deny).map(|p| (&r.key, p)));
+        for (key, pattern) in
+            lists.chain(policy.confirmations.iter().map(|rule| (&rule.key, &rule.pattern)))
+        {
+            let of_server = |server: &yabby_config::McpServer| {
+                pattern.starts_with(&format!("{}__", server.name))
+                    || pattern.starts_with('*')
+                    || policy::matches(pattern, &format!("{}__", server.name))
+            };
+            if !all.iter().any(|tool| policy::matches(pattern, &tool.spec.name))
+                && !config.mcp_servers.iter().any(of_server)
+            {
+                tracing::warn!("{pattern:?} under {key} matches no tool");
+            }
+        }
+    }
 }

@@ -58,9 +58,9 @@ pub(crate) struct Transcript {
 
 pub(crate) enum Next {
     Ask,
-    /// `whole` is false if the answer that made the call did not end cleanly.
-    Call {
-        call: ToolCall,
+    /// Those that lack a result. `whole` is false if the answer that made them did not end cleanly.
+    Calls {
+        calls: Vec<ToolCall>,
         whole: bool,
     },
     Asks(Vec<Ask>),
@@ -96,8 +96,8 @@ impl Transcript {
             _ => None,
         });
         let results: Vec<_> = results.collect();
-        if let Some(call) = answer.calls.get(results.len()) {
-            return Next::Call { call: call.clone(), whole: answer.finish == Finish::Complete };
+        if let Some(calls @ [_, ..]) = answer.calls.get(results.len()..) {
+            return Next::Calls { calls: calls.to_vec(), whole: answer.finish == Finish::Complete };
         }
         let asks: Vec<Ask> = results.iter().rev().filter_map(|r| r.awaits.clone()).collect();
         if asks.is_empty() { Next::Ask } else { Next::Asks(asks) }

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use tokio_util::sync::CancellationToken;
+use yabby_config::ToolRule;
 use yabby_core::{
-    Ask, Audience, Blob, Finish, InboxId, ModelError, Place, PreviewSink, Remark, Requester,
-    SessionKey, ToolCall, Usage,
+    Address, Ask, Audience, Blob, Finish, InboxId, ModelError, Place, PreviewSink, Remark,
+    Requester, Script, SessionKey, Usage,
 };
 
 #[derive(Clone, Debug)]
@@ -16,8 +18,14 @@ pub struct Turn {
     pub session: SessionKey,
     pub audience: Audience,
     pub requester: Requester,
-    /// The platform's chat that it answers in.
+    /// `None` if nobody will read its answer.
+    pub reply_to: Option<Address>,
+    /// The platform's chat that `reply_to` is in.
     pub place: Option<Place>,
+    /// The config's rules for tools in the rooms that it comes from and goes to.
+    pub room_rules: Vec<ToolRule>,
+    /// Its requester's own, if that is known.
+    pub zone: Option<TimeZone>,
     pub origin: Origin,
     pub received_at: Timestamp,
     pub text: String,
@@ -28,11 +36,13 @@ pub enum Origin {
     Chat(Box<Chat>),
     /// Nobody is waiting. The text says what began it, such as `heartbeat`.
     Unattended(String),
-    /// The owner has settled a call that waited. The turn continues that call's work.
+    /// A call that waited has been settled. The turn continues that call's work.
     Decision {
-        call: ToolCall,
+        ask: Box<Ask>,
         granted: bool,
     },
+    /// Work that an earlier turn left in the background has ended.
+    Sequel,
 }
 
 /// What comes with a message. The default is bare text, from someone with no name on a platform.
@@ -82,11 +92,33 @@ pub struct Controls<'a> {
     pub interrupt: &'a CancellationToken,
     /// Asked before each step: whether to leave the rest to the session's next turn.
     pub gives_way: &'a (dyn Fn(Stage) -> bool + Sync),
-    /// Whether the owner has approved a tool with these very arguments beforehand.
-    pub is_approved: &'a (dyn Fn(&str, &serde_json::Value) -> bool + Sync),
+    pub approvals: &'a dyn Approvals,
     /// Sets the turn aside, for the next start to resume.
     pub suspend: &'a CancellationToken,
     pub preview: &'a PreviewSink<'a>,
+}
+
+/// What the owner has approved beforehand.
+pub trait Approvals: Sync {
+    /// For a tool with these very arguments.
+    fn grant(&self, tool: &str, arguments: &serde_json::Value) -> Option<Grant>;
+
+    /// Whether they have approved a call that named it, as it is now.
+    fn has_seen(&self, script: &Script) -> bool;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grant {
+    Standing,
+    /// It was approved with the job that this turn is a run of.
+    ForJob,
+}
+
+/// A call that has begun, and that does more than read.
+#[derive(Clone, Debug)]
+pub struct Deed {
+    pub call: String,
+    pub is_finished: bool,
 }
 
 #[derive(Debug)]
@@ -98,6 +130,7 @@ pub struct Report {
     pub model: Option<String>,
     /// The model refused the images, and went on without them.
     pub missed_images: bool,
+    pub deeds: Vec<Deed>,
 }
 
 #[derive(Debug)]
@@ -106,7 +139,7 @@ pub enum Ending {
         text: String,
         finish: Finish,
     },
-    /// These calls wait for the owner.
+    /// These calls wait for approval.
     Asks(Vec<Ask>),
     /// The next turn finds this one's message and steps in its history, and answers for both.
     GaveWay,
@@ -136,6 +169,12 @@ pub enum Failure {
 
 impl From<Ending> for Report {
     fn from(ending: Ending) -> Self {
-        Self { ending, usage: Usage::default(), model: None, missed_images: false }
+        Self {
+            ending,
+            usage: Usage::default(),
+            model: None,
+            missed_images: false,
+            deeds: Vec::new(),
+        }
     }
 }

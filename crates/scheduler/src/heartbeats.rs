@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use yabby_config::Config;
+use yabby_config::{ActiveHours, Config};
 use yabby_core::{AgentId, Clock};
 use yabby_store::{GatewayStore, StoreError};
 
 use crate::LONGEST_SLEEP;
 
-struct Schedule {
+const OUT_OF_HOURS_RETRY: Duration = Duration::from_mins(30);
+
+struct Schedule<'a> {
     agent: AgentId,
+    hours: Option<&'a ActiveHours>,
     every: Duration,
     /// When the present interval began. It is stored, so a restart neither delays nor adds a beat.
     since: Timestamp,
@@ -33,7 +36,12 @@ pub(crate) async fn run(
     for agent in &config.agents {
         if let Some(heartbeat) = &agent.heartbeat {
             let since = store.heartbeat_since(agent.id.clone(), clock.now()).await?;
-            schedules.push(Schedule { agent: agent.id.clone(), every: heartbeat.every, since });
+            schedules.push(Schedule {
+                agent: agent.id.clone(),
+                every: heartbeat.every,
+                hours: heartbeat.active_hours.as_ref(),
+                since,
+            });
         }
     }
     loop {
@@ -44,7 +52,11 @@ pub(crate) async fn run(
             schedule.since = schedule.since.min(now);
             match due(schedule.since, schedule.every, now) {
                 Due::In(wait) => sleep = sleep.min(wait),
-                Due::Now(since) => {
+                Due::Now(mut since) => {
+                    // A long interval could otherwise fall outside its hours every time.
+                    if schedule.hours.is_some_and(|hours| !hours.include(now)) {
+                        since = since.min(now - schedule.every.saturating_sub(OUT_OF_HOURS_RETRY));
+                    }
                     store.beat(schedule.agent.clone(), since, now).await?;
                     schedule.since = since;
                     sleep = Duration::ZERO;

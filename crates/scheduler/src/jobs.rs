@@ -83,19 +83,20 @@ impl Actor {
         };
         is_theirs && job.audience == self.audience
     }
+}
 
-    /// The owner is one person on every platform, and so is a linked guest.
-    fn zone_key(&self) -> (String, String) {
-        let who = match (&self.audience, self.requester.role) {
-            (_, Role::Owner) => "owner".to_owned(),
-            (Audience::Guest(name), _) => name.clone(),
-            _ => {
-                let Person { channel, id } = &self.requester.person;
-                format!("{channel}-{id}").to_lowercase()
-            }
-        };
-        (ZONE.to_owned(), who)
+/// The owner is one person on every platform, and so is a linked guest.
+fn zone_holder(requester: &Requester, audience: &Audience) -> String {
+    match (audience, requester.role, &requester.person) {
+        (_, Role::Owner, _) => "owner".to_owned(),
+        (Audience::Guest(name), ..) => name.clone(),
+        (.., Person { channel, id }) => format!("{channel}-{id}").to_lowercase(),
     }
+}
+
+/// The time zone that this person has given as their own.
+pub fn zone_of(store: &GatewayStore, requester: &Requester, audience: &Audience) -> Option<String> {
+    store.preference(ZONE, zone_holder(requester, audience))
 }
 
 impl Jobs {
@@ -153,10 +154,6 @@ impl Jobs {
             jobs: jobs.into_iter().take(limit as usize).map(JobView::from).collect(),
             total,
         })
-    }
-
-    pub(crate) async fn own_zone(&self, actor: &Actor) -> Result<Option<String>, StoreError> {
-        self.store.preference(actor.zone_key()).await
     }
 
     async fn add(&self, actor: &Actor, draft: &JobDraft) -> Result<StoredJob, JobError> {
@@ -236,11 +233,14 @@ impl Jobs {
     async fn set_zone(&self, actor: &Actor, name: &str) -> Result<Outcome, JobError> {
         let (new_zone, now) = (time_zone(name)?, self.clock.now());
         let zone = new_zone.iana_name().unwrap_or(name).to_owned();
-        self.store.set_preference(actor.zone_key(), Some(zone.clone())).await?;
-        let (own, _) =
-            self.store.jobs(JobFilter::MadeBy(actor.requester.person.clone()), MAX_LISTED).await?;
-        let mut moved = Vec::new();
-        for mut stored in own.into_iter().filter(|stored| stored.job.awaits_zone) {
+        let holder = zone_holder(&actor.requester, &actor.audience);
+        self.store.set_preference(ZONE, holder.clone(), Some(zone.clone())).await?;
+        let (waiting, mut moved) =
+            (self.store.jobs(JobFilter::AwaitingZone, MAX_LISTED).await?.0, Vec::new());
+        let is_theirs = |StoredJob { job, .. }: &StoredJob| {
+            zone_holder(&job.task.creator, &job.audience) == holder
+        };
+        for mut stored in waiting.into_iter().filter(is_theirs) {
             let job = &mut stored.job;
             if let Schedule::At { at } = &mut job.schedule {
                 let local = time_zone(&job.zone)?.to_datetime(*at);

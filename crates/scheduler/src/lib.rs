@@ -4,6 +4,7 @@
 mod declared;
 mod heartbeats;
 mod jobs;
+mod lenient;
 mod request;
 mod shaping;
 mod timer;
@@ -11,17 +12,20 @@ mod tool;
 
 use std::time::Duration;
 
-pub use jobs::{Actor, Directory, JobError, Jobs};
+use jiff::Timestamp;
+pub use jobs::{Actor, Directory, JobError, Jobs, zone_of};
 pub use request::{JobRequest, JobView, Outcome as JobOutcome, RunView};
 pub use timer::fire_due_jobs;
+use tokio::time::timeout;
 pub use tool::tool;
+use yabby_core::Clock;
 use yabby_store::StoreError;
 
 /// A sleep does not count time that the machine spends suspended, nor notice the clock being set, so
 /// the clock is read at least this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
-/// Adds beats and runs to the inbox as they fall due. Returns only if the database fails.
+/// Adds beats, runs and the expiries of approvals to the inbox as they fall due. Returns only if the database fails.
 pub async fn run(jobs: &Jobs) -> Result<(), StoreError> {
     let Jobs { config, store, clock, .. } = jobs;
     let cron = async {
@@ -31,11 +35,24 @@ pub async fn run(jobs: &Jobs) -> Result<(), StoreError> {
         jobs.take_declared().await?;
         loop {
             let next = fire_due_jobs(store, config.cron.skips_missed, clock.now()).await?;
-            let wait = next.map_or(LONGEST_SLEEP, |at| {
-                clock.now().duration_until(at).try_into().unwrap_or_default()
-            });
-            tokio::time::timeout(wait.min(LONGEST_SLEEP), store.rescheduling()).await.ok();
+            timeout(next.map_or(LONGEST_SLEEP, |at| until(at, &**clock)), store.rescheduling())
+                .await
+                .ok();
         }
     };
-    tokio::try_join!(heartbeats::run(config, store, &**clock), cron).map(drop)
+    tokio::try_join!(heartbeats::run(config, store, &**clock), cron, expire_approvals(jobs))
+        .map(drop)
+}
+
+async fn expire_approvals(Jobs { store, clock, .. }: &Jobs) -> Result<(), StoreError> {
+    loop {
+        match store.expire_approvals(clock.now()).await? {
+            Some(next) => drop(timeout(until(next, &**clock), store.asking()).await),
+            None => store.asking().await,
+        }
+    }
+}
+
+fn until(time: Timestamp, clock: &dyn Clock) -> Duration {
+    Duration::try_from(clock.now().duration_until(time)).unwrap_or_default().min(LONGEST_SLEEP)
 }

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use yabby_config::{ExecMode, JobDraft};
 use yabby_core::{
-    Audience, ChatName, Destination, Job, Payload, Role, Schedule, SessionTarget, Task, text,
-    time_zone,
+    Audience, ChatName, Destination, Job, Payload, Place, Role, Schedule, SessionTarget, Task,
+    text, time_zone,
 };
 use yabby_store::StoredJob;
 
-use crate::jobs::{Actor, JobError, Jobs};
+use crate::jobs::{Actor, JobError, Jobs, zone_of};
 
 const MAX_NAME_CHARS: usize = 80;
 /// How many of a guest's job's times are checked for being too close.
@@ -27,7 +27,7 @@ impl Jobs {
         let timing = draft.schedule.clone().unwrap_or_default();
         let known = match timing.tz.clone().or(old.map(|job| job.zone.clone())) {
             Some(zone) => Some(zone),
-            None => self.own_zone(actor).await?,
+            None => zone_of(&self.store, &actor.requester, &actor.audience),
         };
         let zone = time_zone(known.as_deref().unwrap_or(self.config.zone_name()))?;
         let zone = zone.iana_name().unwrap_or("UTC").to_owned();
@@ -46,7 +46,9 @@ impl Jobs {
             name: text::abridge(name.trim(), MAX_NAME_CHARS).into_owned(),
             schedule: schedule.ok_or("a job needs a schedule")?,
             awaits_zone: old.map_or(known.is_none() && timing.is_local(), |job| {
-                job.awaits_zone && draft.schedule.is_none()
+                job.awaits_zone
+                    && timing.tz.is_none()
+                    && (draft.schedule.is_none() || timing.is_local())
             }),
             audience: old.map_or(&actor.audience, |job| &job.audience).clone(),
             is_kept: draft
@@ -82,6 +84,11 @@ impl Jobs {
             None | Some(Destination::Origin) if made_in.is_none() => {
                 Destination::Chat(ChatName::default())
             }
+            Some(Destination::Chat(name))
+                if made_in.as_ref().is_some_and(|place| names(&name, place)) =>
+            {
+                Destination::Origin
+            }
             other => other.unwrap_or(Destination::Origin),
         };
         let usual = match payload {
@@ -110,14 +117,13 @@ impl Jobs {
 
     async fn check(&self, actor: &Actor, job: &Job, now: Timestamp) -> Result<(), JobError> {
         let Task { agent, creator, payload, session, destination, .. } = &job.task;
-        if let Some(what) = job.task.privilege() {
-            if creator.role != Role::Owner || actor.requester.role != Role::Owner {
-                return Err(format!("only the owner's job can {what}").into());
-            } else if actor.audience != Audience::Owner
-                && !matches!(destination, Destination::Origin | Destination::Nowhere)
-            {
-                return Err("a job made in a group delivers only there".into());
-            }
+        let is_owners = creator.role == Role::Owner && actor.requester.role == Role::Owner;
+        if let Some(what) = job.task.privilege().filter(|_| !is_owners) {
+            return Err(format!("only the owner's job can {what}").into());
+        } else if job.audience != Audience::Owner
+            && !matches!(destination, Destination::Origin | Destination::Nowhere)
+        {
+            return Err("a job made in a group delivers only there".into());
         }
         let audience = match destination {
             Destination::Chat(chat) => self.directory.audience_of(chat, agent).await?,
@@ -125,7 +131,7 @@ impl Jobs {
         };
         match payload {
             Payload::Command { .. }
-                if self.config.agent(agent).is_some_and(|a| a.exec_mode == ExecMode::Deny) =>
+                if self.config.agent(agent).is_some_and(|a| a.exec.mode == ExecMode::Deny) =>
             {
                 Err("tools.exec.mode forbids commands")?;
             }
@@ -153,6 +159,15 @@ impl Jobs {
         }
         Ok(())
     }
+}
+
+/// Models often name the chat that they are in, or only its platform.
+fn names(name: &ChatName, Place { address, .. }: &Place) -> bool {
+    let id = |chat: &str| chat.rsplit(':').next().unwrap_or(chat).to_lowercase();
+    name.channel.as_ref().is_none_or(|channel| *channel == address.account.channel)
+        && name.account.as_ref().is_none_or(|account| *account == address.account.id)
+        && name.to.as_ref().is_none_or(|to| id(to) == id(&address.chat) && !to.contains("topic"))
+        && (name.thread.is_none() || name.thread == address.thread)
 }
 
 /// A job whose times have not changed keeps its next one, even if that is overdue.

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use yabby_config::{ExecMode, JobDraft};
-use yabby_core::{Caller, Destination, Payload, Replay, Tool, ToolContext, ToolSpec};
+use yabby_config::JobDraft;
+use yabby_core::{Caller, Destination, Leave, Payload, Replay, Risk, Tool, ToolContext, ToolSpec};
 
-use crate::jobs::{Actor, Jobs};
+use crate::jobs::{Actor, JobError, Jobs};
+use crate::lenient;
 use crate::request::{JobRequest, Outcome};
 
 const MAX_JOBS_SHOWN: u32 = 50;
@@ -60,30 +61,13 @@ impl Tool for CronTool {
         Replay::Idempotent
     }
 
+    fn risk(&self) -> Risk {
+        Risk::Undoable
+    }
+
     /// Whatever a job will need approval for, it gets now.
-    async fn question(&self, context: &ToolContext, arguments: &Value) -> Option<String> {
-        let (jobs, actor) = self.parties(context).ok()?;
-        let (draft, before) = match request(arguments).ok()? {
-            JobRequest::Add { job } => (job, None),
-            JobRequest::Edit { id, job } => (job, Some(jobs.find(&actor, &id).await.ok()?)),
-            _ => return None,
-        };
-        let old =
-            before.as_ref().map(|stored| (stored.job.task.clone(), stored.job.schedule.clone()));
-        let job = jobs.shape(&actor, "", &draft, before).await.ok()?.job;
-        let task = &job.task;
-        let is_free_command = matches!(task.payload, Payload::Command { .. })
-            && jobs
-                .config
-                .agent(&task.agent)
-                .is_some_and(|agent| agent.exec_mode == ExecMode::Full);
-        let stays_home = task.needs.is_empty() && task.stays_with_creator();
-        let what = task.privilege().filter(|_| !(is_free_command && stays_home))?;
-        let to = Some(&task.destination)
-            .filter(|to| **to != Destination::Origin)
-            .map(|to| format!(" It delivers to {to}."));
-        (old != Some((task.clone(), job.schedule)))
-            .then(|| format!("the job will {what} without asking again.{}", to.unwrap_or_default()))
+    async fn judge(&self, context: &ToolContext, arguments: &Value) -> Result<Leave, String> {
+        Ok(self.question(context, arguments).await.map_or(Leave::Free, Leave::Ask))
     }
 
     async fn call(&self, context: &ToolContext, arguments: Value) -> Result<String, String> {
@@ -98,35 +82,67 @@ impl Tool for CronTool {
             return Err("Only someone in a conversation can have a job made, changed or started."
                 .to_owned());
         }
-        let failed = |error| format!("Nothing was scheduled or changed: {error}.");
-        if let Some(zone) = arguments["timezone"]
-            .as_str()
-            .filter(|_| !matches!(request, JobRequest::SetZone { .. }))
-        {
+        let failed = |error| match error {
+            JobError::Missing(_) => format!(
+                "No job was changed: {error}. One that was due once is gone when it has run; add a new one."
+            ),
+            _ => format!("No job was scheduled or changed: {error}."),
+        };
+        let zone = arguments["timezone"].as_str().filter(|zone| !zone.is_empty());
+        if let Some(zone) = zone.filter(|_| !matches!(request, JobRequest::SetZone { .. })) {
             jobs.handle(&actor, JobRequest::SetZone { zone: zone.to_owned() })
                 .await
                 .map_err(failed)?;
         }
-        let is_new = matches!(request, JobRequest::Add { .. });
-        Ok(match jobs.handle(&actor, request).await.map_err(failed)? {
+        let (is_new, is_read) =
+            (matches!(request, JobRequest::Add { .. }), matches!(request, JobRequest::Get { .. }));
+        let told = match jobs.handle(&actor, request).await.map_err(failed)? {
             Outcome::Job(job) if is_new && job.awaits_zone => format!("{job}\n{ASK_FOR_ZONE}"),
+            Outcome::Job(job) if is_read => format!("{job}\nIn full: {}", json!(job.payload)),
             outcome => outcome.to_string(),
-        })
+        };
+        let idle =
+            lenient::job(&arguments).1.into_iter().map(|key| format!("\n{key} has no effect."));
+        Ok(format!("{told}{}", String::from_iter(idle)))
     }
 }
 
 impl CronTool {
+    /// `None` also for a call that will fail.
+    async fn question(&self, context: &ToolContext, arguments: &Value) -> Option<String> {
+        let (jobs, actor) = self.parties(context).ok()?;
+        let (draft, before) = match request(arguments).ok()? {
+            JobRequest::Add { job } => (job, None),
+            JobRequest::Edit { id, job } => (job, Some(jobs.find(&actor, &id).await.ok()?)),
+            _ => return None,
+        };
+        let old =
+            before.as_ref().map(|stored| (stored.job.task.clone(), stored.job.schedule.clone()));
+        let job = jobs.shape(&actor, "", &draft, before).await.ok()?.job;
+        let (task, caller) = (&job.task, context.caller().ok()?);
+        let is_free_command = matches!(task.payload, Payload::Command { .. })
+            && caller.runs_commands_freely == Some(true)
+            && task.agent == *caller.session.agent();
+        let stays_home = task.needs.is_empty() && task.stays_with_creator();
+        let what = task.privilege().filter(|_| !(is_free_command && stays_home))?;
+        let to = Some(&task.destination)
+            .filter(|to| **to != Destination::Origin)
+            .map(|to| format!(", and delivers to {to}"));
+        (old != Some((task.clone(), job.schedule)))
+            .then(|| format!("the job will {what} without asking again{}", to.unwrap_or_default()))
+    }
+
     fn parties(&self, context: &ToolContext) -> Result<(&Jobs, Actor), String> {
         let (Some(jobs), Some(caller)) = (&self.0, context.caller.clone()) else {
             return Err("Jobs cannot be reached from here.".to_owned());
         };
-        let Caller { turn: occasion, requester, agent, place, .. } = caller;
+        let Caller { turn: occasion, requester, session, place, .. } = caller;
         Ok((
             jobs,
             Actor {
                 requester,
                 audience: context.audience.clone(),
-                agent: Some(agent),
+                agent: Some(session.agent().clone()),
                 place,
                 occasion,
             },
@@ -145,8 +161,7 @@ fn request(arguments: &Value) -> Result<JobRequest, String> {
             .ok_or("This action needs jobId.")
     };
     let job = || {
-        let written = either(["job", "patch"]).ok_or("This action needs job.".to_owned())?;
-        serde_json::from_value::<JobDraft>(written.clone())
+        serde_json::from_value::<JobDraft>(lenient::job(arguments).0)
             .map_err(|why| format!("The job is not valid: {why}."))
     };
     Ok(match arguments["action"].as_str().unwrap_or_default() {

@@ -14,7 +14,8 @@ pub use agent::{
 };
 pub use error::StoreError;
 pub use gateway::{
-    Approval, Backlog, BeatEnd, BeatMemory, Closing, Content, Delivery, Firing, GatewayStore,
-    InboxRow, JobAlert, JobFilter, Missed, Notice, OutboxRow, Outcome, Outgoing, Pairing,
-    PairingRequest, Pause, Run, Setback, StoredJob, Timing, Wake,
+    Alert, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, Closing, Content, Decided, Decision,
+    Delivery, Firing, GatewayStore, InboxRow, JobAlert, JobFilter, Letter, Missed, Notice,
+    OutboxRow, Outcome, Outgoing, Pairing, PairingRequest, Pause, Run, Setback, StoredJob, Timing,
+    Verdict, Wake,
 };

@@ -36,7 +36,7 @@ impl View<'_> {
         if *self.audience() != Audience::Owner && used + size > MAX_FOLDER_BYTES {
             return Err(FileError::FolderFull);
         }
-        disk::replace_bytes(&folder, PathBuf::from(&name), &file.bytes)?;
+        disk::replace(&folder, PathBuf::from(&name), &file.bytes)?;
         Ok(format!("{FOLDER}/{name}"))
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, OpenOptions};
 use yabby_core::text::{self, NotText};
 
-const MAX_FILE_BYTES: u64 = 2 * 1024 * 1024;
+pub(crate) const MAX_FILE_BYTES: u64 = 2 * 1024 * 1024;
 pub(crate) const MAX_PATH_DEPTH: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +21,8 @@ pub enum FileError {
     ReadOnly,
     #[error("it is a symlink to a file that does not exist")]
     BrokenLink,
+    #[error("it is a symlink to something other than a .md file")]
+    LinkToOtherKind,
     #[error("it is not a file")]
     NotAFile,
     #[error(transparent)]
@@ -31,6 +33,10 @@ pub enum FileError {
     TooDeep,
     #[error("this chat's attachments fill their limit of 1 GiB")]
     FolderFull,
+    #[error("it is too large to keep a copy of; delete it first")]
+    TooLargeToKeep,
+    #[error("no earlier version of it is kept")]
+    NoVersion,
     #[error("{0}")]
     Other(io::Error),
 }
@@ -49,14 +55,11 @@ impl From<io::Error> for FileError {
 /// A name in a folder. Folders have no size.
 pub(crate) type Listed = (String, Option<u64>);
 
-/// Reads a file that only the owner can have put there. A symlink is followed to anywhere but the
-/// config, the keys and the databases of `home`.
-pub fn read_owner_file(path: &Path, home: &Path) -> Result<String, FileError> {
-    if let Some(target) = link_target(path)?
-        && !is_markdown(&target)
-        && target.starts_with(home.canonicalize()?)
-    {
-        return Err(FileError::Outside);
+/// Reads a file that only the owner's side can have put there. A symlink is followed only to a Markdown
+/// file, since a confined command can make one to what it cannot read itself.
+pub fn read_owner_file(path: &Path) -> Result<String, FileError> {
+    if link_target(path)?.is_some_and(|target| !is_markdown(&target)) {
+        return Err(FileError::LinkToOtherKind);
     }
     let metadata = std::fs::metadata(path)?;
     read_text(metadata.is_file(), metadata.len(), || std::fs::File::open(path))
@@ -93,15 +96,8 @@ fn read_text<R: Read>(
     Ok(text::decode(&bytes)?)
 }
 
-pub(crate) fn replace(own: &Dir, path: PathBuf, content: &str) -> Result<(), FileError> {
-    if content.len() as u64 > MAX_FILE_BYTES {
-        return Err(FileError::TooLarge);
-    }
-    replace_bytes(own, path, content.as_bytes())
-}
-
 /// Replaces a file in one step, so that a crash leaves the old content or the new.
-pub(crate) fn replace_bytes(own: &Dir, path: PathBuf, content: &[u8]) -> Result<(), FileError> {
+pub(crate) fn replace(own: &Dir, path: PathBuf, content: &[u8]) -> Result<(), FileError> {
     // Writing goes through a symlink, as reading does, and does not replace it.
     let path = match own.canonicalize(&path).map_err(FileError::from) {
         Err(FileError::Missing) => path,
@@ -147,4 +143,23 @@ pub(crate) fn entries(folder: &Dir) -> Result<Vec<Listed>, FileError> {
         Some((name, (!metadata.is_dir()).then_some(metadata.len())))
     };
     Ok(folder.entries()?.filter_map(describe).collect())
+}
+
+/// For a folder whose files' names begin with a number of fixed width.
+pub(crate) fn next_number(folder: &Dir) -> Result<u64, FileError> {
+    let number = |(name, _): Listed| name.split([' ', '.']).next()?.parse::<u32>().ok();
+    Ok(entries(folder)?.into_iter().filter_map(number).max().map_or(1, |last| u64::from(last) + 1))
+}
+
+/// Removes files from such a folder, lowest number first, until it is within both limits.
+pub(crate) fn keep_latest(folder: &Dir, files: usize, bytes: u64) -> Result<(), FileError> {
+    let (mut all, mut total) = (entries(folder)?, 0);
+    all.sort();
+    for (count, (name, size)) in all.iter().rev().enumerate() {
+        total += size.unwrap_or_default();
+        if count >= files || total > bytes {
+            folder.remove_file(name).ok();
+        }
+    }
+    Ok(())
 }

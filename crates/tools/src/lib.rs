@@ -1,28 +1,40 @@
-//! The tools that agents call, and the view of a workspace that confines them to an audience.
+//! The tools that agents call, and what confines them to an audience: a view of the workspace for
+//! files, and the kernel for commands.
 
 mod attachments;
 mod disk;
+mod exec;
 mod files;
+mod history;
+mod mcp;
+mod results;
+mod scripts;
 mod view;
+mod web;
 
 use std::sync::Arc;
 
+use yabby_config::Config;
 use yabby_core::Tool;
 
 pub use disk::{FileError, read_owner_file};
+pub use exec::{Commands, Confinement, Finished, Processes, act_as_helper};
+pub use mcp::McpServers;
+pub use results::fit_result;
+pub use scripts::scripts_named;
 pub use view::{PRIVATE_FILES, SHARED_FILES, View};
 
-/// Every built-in tool.
-pub fn built_in() -> Vec<Arc<dyn Tool>> {
-    files::all()
+/// Every tool of this crate that the config leaves on, besides those of MCP servers.
+pub fn built_in(config: &Arc<Config>, processes: &Arc<Processes>) -> Vec<Arc<dyn Tool>> {
+    [files::all(), exec::all(config, processes), web::all(config)].concat()
 }
 
-/// The tools that a `group:` name or an alias stands for.
-pub fn group(name: &str) -> &'static [&'static str] {
-    match name {
-        "group:fs" => &["delete", "edit", "list", "read", "write"],
-        "group:automation" | "automations" => &["cron"],
-        "group:runtime" | "bash" => &["exec"],
-        _ => &[],
-    }
+/// Runs file work off the async threads. The error is written for the model.
+pub async fn with_view<T: Send + 'static>(
+    context: &yabby_core::ToolContext,
+    work: impl FnOnce(&View<'_>) -> Result<T, FileError> + Send + 'static,
+) -> Result<T, String> {
+    let context = context.clone();
+    let done = tokio::task::spawn_blocking(move || work(&View::open(&context)?)).await;
+    done.map_err(|panic| panic.to_string())?.map_err(|error| error.to_string())
 }

@@ -10,12 +10,13 @@ use std::path::{Component, Path, PathBuf};
 use cap_fs_ext::DirExt;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
-use yabby_core::{Audience, ToolContext};
+use yabby_core::{Audience, Role, ToolContext};
 
 use crate::disk::{
-    self, FileError, Listed, MAX_PATH_DEPTH, as_spelled, entries, read_file, read_owner_file,
-    spelled_otherwise,
+    self, FileError, Listed, MAX_FILE_BYTES, MAX_PATH_DEPTH, as_spelled, entries, read_file,
+    read_owner_file, spelled_otherwise,
 };
+use crate::{history, results};
 
 /// The files that every audience gets, in the order of the prompt.
 pub const SHARED_FILES: [&str; 5] = ["AGENTS.md", "SOUL.md", "RULES.md", "TOOLS.md", "IDENTITY.md"];
@@ -50,7 +51,7 @@ impl<'a> View<'a> {
     pub fn read_prompt_file(&self, name: &str) -> Result<String, FileError> {
         let at_top = self.own_folder.is_none() || SHARED_FILES.contains(&name);
         let read = |name: &str| match at_top {
-            true => read_owner_file(&self.context.workspace.join(name), &self.context.home),
+            true => read_owner_file(&self.context.workspace.join(name)),
             false => read_file(&self.own(false)?, Path::new(name)),
         };
         match read(name) {
@@ -88,25 +89,44 @@ impl<'a> View<'a> {
             Place::SharedFolder(name, path) => read_file(&self.shared(name)?, &path),
             // The catalogue has read this very file, which may be a symlink, and found a skill.
             Place::Mounted(folder, path) if path.as_os_str().eq_ignore_ascii_case(SKILL_FILE) => {
-                read_owner_file(&folder.join(path), &self.context.home)
+                read_owner_file(&folder.join(path))
             }
             Place::Mounted(folder, path) => read_file(&self.mounted(&folder)?, &path),
         }
     }
 
     pub(crate) fn write(&self, path: &str, content: &str) -> Result<(), FileError> {
+        if content.len() as u64 > MAX_FILE_BYTES {
+            return Err(FileError::TooLarge);
+        }
         let (own, path) = self.changeable(path, true)?;
+        // A call that is repeated after a crash must not bury the version before it.
+        let is_same_size =
+            own.metadata(&path).is_ok_and(|m| m.is_file() && m.len() == content.len() as u64);
+        if is_same_size && own.read(&path)? == content.as_bytes() {
+            return Ok(());
+        }
+        self.replace(&own, path, content.as_bytes())
+    }
+
+    pub(crate) fn replace(
+        &self,
+        own: &Dir,
+        path: PathBuf,
+        content: &[u8],
+    ) -> Result<(), FileError> {
+        self.keep_version(own, &path)?;
         match self.in_dotfiles(&path) {
             Some(target) => {
                 let folder = Dir::open_ambient_dir(target.with_file_name(""), ambient_authority())?;
                 disk::replace(&folder, target.file_name().unwrap_or_default().into(), content)
             }
-            None => disk::replace(&own, path, content),
+            None => disk::replace(own, path, content),
         }
     }
 
     /// The Markdown file to which the owner has linked one of their prompt files.
-    fn in_dotfiles(&self, path: &Path) -> Option<PathBuf> {
+    pub(crate) fn in_dotfiles(&self, path: &Path) -> Option<PathBuf> {
         let is_prompt_file = PRIVATE_FILES
             .iter()
             .chain(&SHARED_FILES)
@@ -125,9 +145,12 @@ impl<'a> View<'a> {
     /// Removes a file or an empty folder.
     pub(crate) fn delete(&self, path: &str) -> Result<(), FileError> {
         let (own, path) = self.changeable(path, false)?;
-        match own.symlink_metadata(&path)?.is_dir() {
-            true => Ok(own.remove_dir(path)?),
-            false => Ok(own.remove_file(path)?),
+        if own.symlink_metadata(&path)?.is_dir() {
+            return Ok(own.remove_dir(path)?);
+        }
+        match self.keep_version(&own, &path) {
+            Ok(()) | Err(FileError::TooLargeToKeep) => Ok(own.remove_file(path)?),
+            Err(error) => Err(error),
         }
     }
 
@@ -160,8 +183,72 @@ impl<'a> View<'a> {
         }
     }
 
-    fn changeable(&self, path: &str, create: bool) -> Result<(Dir, PathBuf), FileError> {
+    /// Where a readable path really is. What it names must exist.
+    pub(crate) fn real_path(&self, path: &str) -> Result<PathBuf, FileError> {
+        let (workspace, place) = (&self.context.workspace, self.place(path)?);
+        let root = match &place {
+            Place::Own(_) => {
+                self.own(true)?;
+                self.own_folder
+                    .as_ref()
+                    .map_or(workspace.clone(), |(parent, own)| workspace.join(parent).join(own))
+            }
+            Place::SharedFile(_) => workspace.clone(),
+            Place::SharedFolder(name, _) => workspace.join(name),
+            Place::Mounted(folder, _) => folder.clone(),
+        };
+        let (folder, inner) = self.locate(path)?;
+        Ok(root.canonicalize()?.join(folder.canonicalize(inner)?).components().collect())
+    }
+
+    /// Makes the symlinks by which `command` finds shared and mounted files where the file tools do.
+    pub(crate) fn link_for_commands(&self, command: &str) {
+        let (workspace, link) =
+            (&self.context.workspace, std::os::unix::fs::symlink::<&Path, PathBuf>);
+        let mounted = self.context.skills.iter().filter(|skill| skill.is_mounted);
+        for skill in mounted.filter(|skill| command.contains(&format!("@{}", skill.name))) {
+            let name = workspace.join(format!("skills/@{}", skill.name));
+            if self.workspace.create_dir_all("skills").is_ok()
+                && name.read_link().ok().as_ref() != Some(&skill.folder)
+            {
+                name.is_symlink().then(|| std::fs::remove_file(&name));
+                link(&skill.folder, name).ok();
+            }
+        }
+        if let (Some(_), Ok(own)) = (&self.own_folder, self.own(true)) {
+            for name in
+                SHARED_FILES.into_iter().chain(SHARED_FOLDERS).filter(|name| command.contains(name))
+            {
+                own.symlink(format!("../../{name}"), name).ok();
+            }
+        }
+    }
+
+    /// Whether someone else's words, such as a webhook's, are at work in the owner's folder.
+    pub(crate) fn is_visiting(&self) -> bool {
+        self.own_folder.is_none()
+            && self
+                .context
+                .caller
+                .as_ref()
+                .is_some_and(|caller| caller.requester.role == Role::Guest)
+    }
+
+    pub(crate) fn max_result_chars(&self) -> usize {
+        self.context.max_result_chars
+    }
+
+    /// A visitor can leave notes, and change nothing that the owner's turns would obey or run.
+    pub(crate) fn changeable(&self, path: &str, create: bool) -> Result<(Dir, PathBuf), FileError> {
         let Place::Own(path) = self.place(path)? else { return Err(FileError::ReadOnly) };
+        let is_kept =
+            [history::FOLDER, results::FOLDER].iter().any(|folder| path.starts_with(folder));
+        let is_note = path.starts_with("memory")
+            && disk::is_markdown(&path)
+            && !path.ends_with("heartbeat.md");
+        if is_kept || (self.is_visiting() && !is_note) {
+            return Err(FileError::ReadOnly);
+        }
         let own = self.own(create)?;
         let path = as_spelled(&own, path);
         Ok((own, path))
@@ -194,7 +281,7 @@ impl<'a> View<'a> {
         }
         if let ["skills", name, rest @ ..] = steps
             && let Some(name) = name.strip_prefix('@')
-            && let Some(mount) = self.context.mounts.iter().find(|mount| mount.name == name)
+            && let Some(mount) = self.context.skills.iter().find(|s| s.is_mounted && s.name == name)
         {
             return Ok(Place::Mounted(mount.folder.clone(), joined(rest)));
         }

@@ -1,8 +1,9 @@
 //! The command line. Doc comments here are the help text.
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use yabby_core::SessionKey;
+use yabby_core::{Person, SessionKey};
 
+use crate::commands::audit::Audit;
 use crate::commands::cron::{Cron, System};
 
 /// Keeps Markdown-defined agents reachable in chat.
@@ -59,6 +60,20 @@ pub(crate) enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Show which tools a session has, and the rule that decided for each
+    Tools {
+        /// Such as agent:main:telegram:direct:123; by default, the owner's
+        #[arg(long, value_name = "KEY")]
+        session: Option<SessionKey>,
+        /// Who is asking, such as telegram:123; in a room, by default the owner
+        #[arg(long, value_name = "CHANNEL:ID")]
+        sender: Option<Person>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show the record of tool calls and approvals
+    Audit(Audit),
     /// List, check and install skills
     #[command(subcommand)]
     Skills(Skills),

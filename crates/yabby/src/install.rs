@@ -7,7 +7,6 @@ use std::process::Command;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use indicatif::ProgressBar;
-use yabby_config::Home;
 use yabby_runtime::skills::{Skill, files_below};
 
 const MAX_FILES: u32 = 5_000;
@@ -18,12 +17,7 @@ const GIT_VARIABLES: [&str; 8] =
     ["PATH", "HOME", "LANG", "SSH_", "GIT_", "XDG_", "SSL_CERT_", "_PROXY"];
 
 /// Installs every skill that `source` holds, or none, and returns their new folders.
-pub(crate) fn install(
-    source: &str,
-    into: &Path,
-    home: &Home,
-    force: bool,
-) -> anyhow::Result<Vec<PathBuf>> {
+pub(crate) fn install(source: &str, into: &Path, force: bool) -> anyhow::Result<Vec<PathBuf>> {
     fs::create_dir_all(into).with_context(|| format!("cannot create {}", into.display()))?;
     // Hidden, so that no turn finds a skill that is half copied.
     let staging = tempfile::Builder::new().prefix(".installing").tempdir_in(into)?;
@@ -31,8 +25,7 @@ pub(crate) fn install(
     let (mut allowance, mut names) = ((MAX_FILES, MAX_BYTES), Vec::new());
     for file in files_below(&root) {
         let shown = file.strip_prefix(&root).unwrap_or(&file).display();
-        let skill =
-            Skill::read(&file, home.root()).map_err(|why| anyhow!("{shown} is broken: {why}"))?;
+        let skill = Skill::read(&file).map_err(|why| anyhow!("{shown} is broken: {why}"))?;
         let (name, folder) = (skill.name, file.parent().unwrap_or(&root));
         ensure!(
             !names.contains(&name),

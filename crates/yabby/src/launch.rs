@@ -58,7 +58,7 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
     let port = listener.local_addr()?.port();
 
     let store = GatewayStore::open(&home.gateway_database())?;
-    let (wiring, key) = (Wiring::new(home, Some(store.clone()))?, setup::random_token()?);
+    let (wiring, key) = (Wiring::new(home, Some(store.clone()), lifetime)?, setup::random_token()?);
     let setup = wiring.setup(&config, vec![furnished.token, key.clone()])?;
     let gateway = Gateway::open(setup, store, wiring.services.clock.clone(), lifetime).await?;
     let (reloader, owner_code) = (gateway.reloader(), gateway.owner_code());

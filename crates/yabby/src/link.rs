@@ -5,8 +5,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use yabby_config::Home;
+use yabby_config::{ExecMode, Home};
+use yabby_core::{Audience, Role};
 use yabby_gateway::{HOW_TO_ADD_A_MODEL, Lifetime};
+use yabby_tools::Confinement;
 
 use crate::client::{Client, Gone};
 use crate::launch::{self, Running};
@@ -117,6 +119,17 @@ pub(crate) fn greet(running: &Running) -> std::io::Result<()> {
         let env_file = home.env_file().display().to_string();
         screen::line(&HOW_TO_ADD_A_MODEL.replace("the .env file in Yabby's home", &env_file))?;
         screen::line("")?;
+    }
+    let confinement =
+        |agent: &yabby_config::Agent| Confinement::of(&agent.exec, Role::Guest, &Audience::Owner);
+    for agent in config.agents.iter().filter(|agent| agent.exec.mode != ExecMode::Deny) {
+        if confinement(agent) != Confinement::Enforced {
+            tracing::warn!(
+                "the commands of agent {} are {}",
+                agent.id,
+                confinement(agent).describe()
+            );
+        }
     }
     match &running.owner_code {
         Some(code) => offer_code(code),

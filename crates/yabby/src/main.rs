@@ -27,6 +27,9 @@ use crate::cli::{Cli, Command};
 const BAD_CONFIG: u8 = 78;
 
 fn main() -> ExitCode {
+    if let Some(code) = yabby_tools::act_as_helper() {
+        return code;
+    }
     let at_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     let bare = if at_terminal { Command::Chat { agent: None } } else { Command::Gateway };
     let command = Cli::parse().command.unwrap_or(bare);

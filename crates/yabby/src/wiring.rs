@@ -6,10 +6,11 @@ use std::time::Duration;
 use anyhow::Context;
 use yabby_config::{Config, Home};
 use yabby_core::{Clock, Secret, SystemClock};
-use yabby_gateway::Setup;
+use yabby_gateway::{Lifetime, Setup};
 use yabby_providers::ModelClient;
 use yabby_runtime::{Alerts, Databases, Runtime, Services};
 use yabby_store::GatewayStore;
+use yabby_tools::{McpServers, Processes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than servers and routers keep an idle connection, so that a dead one is rarely reused.
@@ -19,28 +20,40 @@ const MAX_IDLE_CONNECTIONS: usize = 32;
 /// What stays the same across reloads.
 pub(crate) struct Wiring {
     http: reqwest::Client,
-    store: Option<GatewayStore>,
     pub(crate) services: Services,
 }
 
 impl Wiring {
     /// Without a store, nothing that is built from this can tell the owner anything.
-    pub(crate) fn new(home: &Home, store: Option<GatewayStore>) -> anyhow::Result<Self> {
-        let clock: Arc<dyn Clock> = Arc::new(SystemClock);
+    pub(crate) fn new(
+        home: &Home,
+        store: Option<GatewayStore>,
+        lifetime: Lifetime,
+    ) -> anyhow::Result<Self> {
+        let (clock, is_daemon): (Arc<dyn Clock>, _) =
+            (Arc::new(SystemClock), lifetime == Lifetime::Daemon);
         let services = Services {
-            tools: yabby_tools::built_in(),
+            tools: Vec::new(),
             databases: Arc::new(Databases::new(home.clone())),
             alerts: Arc::new(Alerts::new(store.clone(), clock.clone())),
+            processes: Arc::new(Processes::new(store.clone().filter(|_| is_daemon), clock.clone())),
+            servers: Arc::new(McpServers::new(is_daemon)),
+            store,
             clock,
         };
-        Ok(Self { http: http_client(None)?, store, services })
+        Ok(Self { http: http_client(None)?, services })
     }
 
     pub(crate) fn runtime(&self, config: &Arc<Config>) -> Runtime {
-        let (mut services, clock) = (self.services.clone(), self.services.clock.clone());
+        let Services { store, clock, processes, .. } = &self.services;
         let jobs =
-            self.store.clone().map(|store| yabby_gateway::jobs(config.clone(), store, clock));
-        services.tools.extend(config.cron.is_enabled.then(|| yabby_scheduler::tool(jobs)));
+            store.clone().map(|store| yabby_gateway::jobs(config.clone(), store, clock.clone()));
+        let mut tools = yabby_tools::built_in(config, processes);
+        tools.extend(config.cron.is_enabled.then(|| yabby_scheduler::tool(jobs)));
+        let message_tool =
+            || yabby_gateway::message_tool(config.clone(), store.clone(), clock.clone());
+        tools.extend((!config.bots.is_empty()).then(message_tool));
+        let services = Services { tools, ..self.services.clone() };
         Runtime::new(config, &services, |model| {
             Arc::new(ModelClient::new(model.clone(), self.http.clone()))
         })

@@ -73,7 +73,7 @@ async fn an_impossible_job_is_refused_with_the_reason_and_nothing_is_stored() {
     ] {
         let job = add(with(reminder("x"), "schedule", schedule));
         let result = world.use_tool::<Telegram>(from(OWNER), job).await;
-        assert_has(&result, "Nothing was scheduled");
+        assert_has(&result, "No job was scheduled");
         assert_has(&result, reason);
     }
     assert_eq!(world.jobs().await.len(), 0);

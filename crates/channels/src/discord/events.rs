@@ -15,6 +15,7 @@ use crate::{items, string};
 /// A plain message and a reply. The other types are pins, joins and the like.
 const WRITTEN: [u64; 2] = [0, 19];
 const SLASH_COMMAND: u64 = 2;
+pub(super) const PRESS: u64 = 3;
 /// Discord waits no longer.
 const ACKNOWLEDGE_WITHIN: Duration = Duration::from_secs(3);
 
@@ -30,7 +31,7 @@ impl Discord {
             if let Some(event) = self.message_event(data, false).await? {
                 intake.store(vec![event], marks).await?;
             }
-        } else if data["type"] == SLASH_COMMAND {
+        } else if data["type"] == SLASH_COMMAND || data["type"] == PRESS {
             let _answer_waits = self.acknowledging.lock().await;
             let body = json!({ "channel": data["channel"], "command": data }).to_string();
             intake
@@ -47,11 +48,14 @@ impl Discord {
     async fn defer(&self, command: &Value) -> Result<Value, SendError> {
         let (interaction_id, token) =
             (snowflake(string(&command["id"]))?, string(&command["token"]));
-        let thinking = CreateInteractionResponse::Defer(CreateInteractionResponseMessage::new());
+        let response = match command["type"] == PRESS {
+            true => CreateInteractionResponse::Acknowledge,
+            false => CreateInteractionResponse::Defer(CreateInteractionResponseMessage::new()),
+        };
         let request =
             Request::new(Route::InteractionResponse { interaction_id, token }, LightMethod::Post);
         self.api
-            .call_within(request.body(serde_json::to_vec(&thinking).ok()), ACKNOWLEDGE_WITHIN)
+            .call_within(request.body(serde_json::to_vec(&response).ok()), ACKNOWLEDGE_WITHIN)
             .await
     }
 

@@ -19,6 +19,7 @@ pub(crate) fn render(text: &str, dialect: Dialect, limit: usize, may_ping: bool)
             let piece = |(runs, markup): (&Vec<Run>, _)| Piece {
                 plain: markdown::plain(runs),
                 markup: Some(markup),
+                buttons: Vec::new(),
             };
             return messages.iter().zip(markups).map(piece).collect();
         }

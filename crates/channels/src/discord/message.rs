@@ -36,7 +36,11 @@ pub(super) fn parse(account: &Account, stored: &Value) -> Result<Inbound, &'stat
         )
     };
     let place = place(account, event, &stored["channel"], &sender.person.id)?;
-    if is_command {
+    if is_command && event["type"] == super::events::PRESS {
+        let (command, message) =
+            (string(&event["data"]["custom_id"]), string(&event["message"]["id"]));
+        return Inbound::press(sender, place, command, message).ok_or("it is no button of Yabby's");
+    } else if is_command {
         let words = texts_within(&event["data"]["options"], &["value"]);
         let text = format!("/{} {words}", string(&event["data"]["name"])).trim_end().to_owned();
         let response =

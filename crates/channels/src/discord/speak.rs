@@ -5,7 +5,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use serenity::builder::{
-    CreateAllowedMentions, CreateAttachment, CreateCommand, CreateCommandOption, CreateMessage,
+    CreateActionRow, CreateAllowedMentions, CreateAttachment, CreateButton, CreateCommand,
+    CreateCommandOption, CreateMessage,
 };
 use serenity::http::{LightMethod, Multipart, MultipartUpload, Request, Route};
 use serenity::model::application::CommandOptionType;
@@ -47,12 +48,13 @@ impl Speaker for Discord {
         let (api, messages) = (&self.api, Route::ChannelMessages { channel_id });
         let result = match act {
             Act::Post { piece, with } => {
-                api.send(
-                    LightMethod::Post,
-                    messages,
-                    &self.message(channel_id, written(piece), with),
-                )
-                .await?
+                let message = self.message(channel_id, written(piece), with);
+                let message = if piece.buttons.is_empty() {
+                    message
+                } else {
+                    message.components(rows(piece))
+                };
+                api.send(LightMethod::Post, messages, &message).await?
             }
             Act::Upload { file, with } => {
                 let attachment = CreateAttachment::bytes(file.bytes.to_vec(), &file.name);
@@ -74,7 +76,11 @@ impl Speaker for Discord {
             }
             Act::Edit { message, piece } => {
                 // An edit that leaves this out pings everyone again.
-                let edit = json!({ "content": written(piece), "allowed_mentions": self.allowed_mentions() });
+                let edit = json!({
+                    "content": written(piece),
+                    "allowed_mentions": self.allowed_mentions(),
+                    "components": rows(piece),
+                });
                 api.send(LightMethod::Patch, self.route_to(channel_id, message).await?, &edit)
                     .await?
             }
@@ -168,6 +174,12 @@ impl Discord {
 
 fn written(piece: &Piece) -> &str {
     piece.markup.as_ref().unwrap_or(&piece.plain)
+}
+
+fn rows(piece: &Piece) -> Vec<CreateActionRow> {
+    let buttons =
+        piece.buttons.iter().map(|button| CreateButton::new(&button.command).label(&button.label));
+    Vec::from_iter((!piece.buttons.is_empty()).then(|| CreateActionRow::Buttons(buttons.collect())))
 }
 
 fn command(entry: &MenuEntry) -> CreateCommand {

@@ -32,7 +32,11 @@ pub(super) fn event(me: &Value, event: &Value, is_caught_up: bool) -> Option<Raw
 
 pub(super) fn parse(account: &Account, stored: &Value) -> Result<Inbound, &'static str> {
     let (me, command) = (&stored["bot"], &stored["command"]);
-    if command.is_null() {
+    if let (press, Some(chat)) = (&stored["press"], stored["press"]["channel"].as_str()) {
+        let Inbound { sender, place, .. } = read(account, me, chat, press)?;
+        return Inbound::press(sender, place, string(&press["value"]), string(&press["ts"]))
+            .ok_or("it is no button of Yabby's");
+    } else if command.is_null() {
         let chat = stored["event"]["channel"].as_str().ok_or("the message has no channel")?;
         let message = read(account, me, chat, &stored["event"])?;
         return Ok(Inbound { is_caught_up: stored["caughtUp"] == true, ..message });

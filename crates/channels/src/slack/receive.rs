@@ -123,11 +123,12 @@ impl Slack {
         if verifier.verify(signature, &request.body, time).is_err() {
             return WebResponse::status(401);
         }
-        // An event is JSON, and a slash command is a form.
-        let payload = request.body.parse().unwrap_or_else(|_| {
+        // An event is JSON, and a slash command is a form, as is a press, with JSON in it.
+        let payload: Value = request.body.parse().unwrap_or_else(|_| {
             let fields = url::form_urlencoded::parse(request.body.as_bytes());
             Value::Object(Map::from_iter(fields.map(|(name, value)| (name.into(), value.into()))))
         });
+        let payload = string(&payload["payload"]).parse().unwrap_or(payload);
         let stored = self.store(&payload, intake).await;
         intake.report(match &stored {
             Ok(()) => Reception::Contact,
@@ -139,9 +140,10 @@ impl Slack {
 
     async fn store(&self, payload: &Value, intake: &dyn Intake) -> Result<(), SendError> {
         let me = self.me().await?;
-        let event = match payload["command"].is_string() {
-            true => Some(command(me, payload)),
-            false => message::event(me, &payload["event"], false),
+        let event = match string(&payload["type"]) {
+            _ if payload["command"].is_string() => Some(command(me, payload)),
+            "block_actions" => Some(press(me, payload)),
+            _ => message::event(me, &payload["event"], false),
         };
         if let Some(event) = event {
             let heard = self.bot.webhook.is_none().then(|| Bookmark::heard(intake));
@@ -157,4 +159,17 @@ fn command(me: &Value, payload: &Value) -> RawEvent {
         ["user_id", "channel_id", "team_id", "text"].map(|name| (name, payload[name].clone()));
     let body = json!({ "bot": me, "command": Value::from_iter(kept) }).to_string();
     RawEvent { id: format!("command:{}", string(&payload["trigger_id"])), body }
+}
+
+fn press(me: &Value, payload: &Value) -> RawEvent {
+    let (message, action) = (&payload["message"], &payload["actions"][0]);
+    let press = json!({
+        "user": payload["user"]["id"],
+        "channel": payload["channel"]["id"],
+        "ts": message["ts"],
+        "thread_ts": message["thread_ts"],
+        "value": action["value"],
+    });
+    let id = format!("press:{}:{}", string(&press["user"]), string(&action["action_ts"]));
+    RawEvent { id, body: json!({ "bot": me, "press": press }).to_string() }
 }

@@ -2,7 +2,7 @@
 //! nothing pings, and bold needs no space beside it.
 
 use serde_json::{Map, Value, json};
-use yabby_core::{Dialect, Piece, text};
+use yabby_core::{Button, Dialect, Piece, text};
 
 use crate::markdown::{self, Limits, Run, Style};
 
@@ -16,6 +16,7 @@ pub(crate) fn render(text: &str, dialect: Dialect, length: usize) -> Vec<Piece> 
     let piece = |runs: &Vec<Run>| Piece {
         plain: markdown::plain(runs),
         markup: Some(parts(runs).to_string()),
+        buttons: Vec::new(),
     };
     messages.iter().map(piece).collect()
 }
@@ -26,7 +27,11 @@ pub(crate) fn blocks(piece: &Piece, mark: &str) -> Value {
     let marked_up = piece.markup.as_ref().and_then(|markup| serde_json::from_str(markup).ok());
     let mut parts: Vec<Value> = marked_up.unwrap_or_else(|| vec![section(&piece.plain)]);
     parts.splice(..0, (!mark.is_empty()).then(|| section(mark)));
-    json!([{ "type": "rich_text", "elements": parts }])
+    let buttons = Vec::from_iter(piece.buttons.iter().map(|Button { label, command }| {
+        json!({ "type": "button", "text": { "type": "plain_text", "text": label }, "action_id": command, "value": command })
+    }));
+    let actions = (!buttons.is_empty()).then(|| json!({ "type": "actions", "elements": buttons }));
+    [json!({ "type": "rich_text", "elements": parts })].into_iter().chain(actions).collect()
 }
 
 /// A message's `text`, which only notifications show, but which Slack does search for pings.

@@ -12,7 +12,11 @@ pub(crate) fn render(text: &str, dialect: Dialect, length: usize) -> Vec<Piece> 
     let runs = without_pings(markdown::runs(text, dialect));
     let piece = |runs: &Vec<Run>| {
         let is_plain = dialect == Dialect::Plain && runs.iter().all(|run| !run.style.code);
-        Piece { plain: markdown::plain(runs), markup: (!is_plain).then(|| html(runs)) }
+        Piece {
+            plain: markdown::plain(runs),
+            markup: (!is_plain).then(|| html(runs)),
+            buttons: Vec::new(),
+        }
     };
     markdown::split(&runs, Limits { length, marks: MAX_ENTITIES }).iter().map(piece).collect()
 }

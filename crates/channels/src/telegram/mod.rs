@@ -9,12 +9,12 @@ mod webhook;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use teloxide::payloads::{GetFile, GetMe};
+use teloxide::payloads::{AnswerCallbackQuery, GetFile, GetMe};
 use tokio::sync::OnceCell;
 use yabby_config::{Bot, Connection};
 use yabby_core::{
-    Account, Channel, Intake, Listener, Parsed, RawEvent, Reception, SendError, WebRequest,
-    WebResponse,
+    Account, Channel, Intake, Listener, NotStored, Parsed, RawEvent, Reception, SendError,
+    WebRequest, WebResponse,
 };
 
 use self::api::Api;
@@ -22,7 +22,8 @@ use crate::net::CALL_DEADLINE;
 use crate::string;
 
 /// Telegram remembers the last list that any program sent, so it is always given.
-const WANTED_UPDATES: [&str; 1] = ["message"];
+const WANTED_UPDATES: [&str; 2] = ["message", "callback_query"];
+const SPINNER_DEADLINE: std::time::Duration = std::time::Duration::from_secs(2);
 
 pub(crate) struct Telegram {
     bot: Bot,
@@ -51,6 +52,23 @@ impl Telegram {
             Ok(json!({ "id": me["id"], "username": me["username"] }))
         };
         self.me.get_or_try_init(ask).await
+    }
+
+    /// Stores updates, and then stops the spinner on each button that was pressed.
+    async fn store(
+        &self,
+        me: &Value,
+        updates: &[Value],
+        intake: &dyn Intake,
+    ) -> Result<(), NotStored> {
+        intake.store(updates.iter().map(|update| event(me, update)).collect(), Vec::new()).await?;
+        for id in updates.iter().filter_map(|update| update["callback_query"]["id"].as_str()) {
+            self.api
+                .call(AnswerCallbackQuery::new(id.to_owned().into()), SPINNER_DEADLINE)
+                .await
+                .ok();
+        }
+        Ok(())
     }
 }
 

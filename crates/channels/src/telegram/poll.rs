@@ -11,7 +11,7 @@ use teloxide::requests::Payload;
 use tokio::time::{Instant, sleep, sleep_until};
 use yabby_core::{Backoff, Intake, Reception, SendError};
 
-use super::{Telegram, WANTED_UPDATES, event};
+use super::{Telegram, WANTED_UPDATES};
 
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// The most that a poll may outlast its own timeout.
@@ -26,7 +26,7 @@ struct GetUpdates {
     offset: Option<i64>,
     timeout: u64,
 
-    allowed_updates: [&'static str; 1],
+    allowed_updates: [&'static str; 2],
 }
 
 impl Payload for GetUpdates {
@@ -82,8 +82,7 @@ impl Poller<'_> {
             return Err(SendError::ServerFailed("getUpdates returned no list".to_owned()));
         };
         if !updates.is_empty() {
-            let events = updates.iter().map(|update| event(me, update)).collect();
-            self.intake.store(events, Vec::new()).await?;
+            self.telegram.store(me, &updates, self.intake).await?;
         }
         // After an empty poll all is confirmed and the offset is dropped: a week's silence makes
         // Telegram restart its ids at random, perhaps below it.

@@ -11,8 +11,8 @@ use teloxide::payloads::{
 };
 use teloxide::requests::{MultipartPayload, Payload};
 use teloxide::types::{
-    BotCommand, ChatAction, ChatId, InputFile, MessageId, ParseMode, ReactionType, ReplyParameters,
-    ThreadId,
+    BotCommand, ChatAction, ChatId, InlineKeyboardButton, InlineKeyboardMarkup, InputFile,
+    MessageId, ParseMode, ReactionType, ReplyParameters, ThreadId,
 };
 use yabby_core::{
     Act, Address, Blob, Dialect, Language, Manner, MenuEntry, Piece, Postmark, Profile, SendError,
@@ -96,14 +96,15 @@ impl Speaker for Telegram {
                 let (text, parse_mode) = written(piece);
                 let mut post = SendMessage::new(chat, format!("{}{text}", with.mark()));
                 (post.parse_mode, post.message_thread_id) = (parse_mode, thread);
-                post.reply_parameters = reply(with);
+                (post.reply_parameters, post.reply_markup) =
+                    (reply(with), keyboard(piece).map(Into::into));
                 api.call(post, CALL_DEADLINE).await?
             }
             Act::Upload { file, with } => self.upload(chat, thread, file, with).await?,
             Act::Edit { message, piece } => {
                 let (text, parse_mode) = written(piece);
                 let mut edit = EditMessageText::new(chat, message_id(message)?, text);
-                edit.parse_mode = parse_mode;
+                (edit.parse_mode, edit.reply_markup) = (parse_mode, keyboard(piece));
                 return match api.call(edit, CALL_DEADLINE).await {
                     Err(error) if !error.to_string().contains("not modified") => Err(error),
                     _ => Ok(message.to_owned()),
@@ -195,6 +196,15 @@ fn menu(entries: &[MenuEntry], language: Language, code: Option<&str>) -> SetMyC
 
 fn written(piece: &Piece) -> (&str, Option<ParseMode>) {
     piece.markup.as_ref().map_or((&piece.plain, None), |html| (html, Some(ParseMode::Html)))
+}
+
+/// An edit without one takes the message's buttons away.
+fn keyboard(piece: &Piece) -> Option<InlineKeyboardMarkup> {
+    let row = piece
+        .buttons
+        .iter()
+        .map(|button| InlineKeyboardButton::callback(&button.label, &button.command));
+    (!piece.buttons.is_empty()).then(|| InlineKeyboardMarkup::new([row]))
 }
 
 fn input(file: &Blob) -> InputFile {

@@ -47,6 +47,18 @@ const HOUSEKEEPING: [&str; 8] = [
 pub(super) fn parse(account: &Account, raw: &str) -> Result<Parsed, String> {
     let stored: Value = raw.parse().map_err(|error| format!("not JSON: {error}"))?;
     let (bot, message) = (&stored["bot"], &stored["update"]["message"]);
+    if let press @ Value::Object(_) = &stored["update"]["callback_query"] {
+        let (sender, under) = (sender(account, press)?, &press["message"]);
+        let pressed = || {
+            Inbound::press(
+                sender,
+                place(account, under)?,
+                string(&press["data"]),
+                &id(&under["message_id"])?,
+            )
+        };
+        return Ok(pressed().map_or(Parsed::Housekeeping, |press| Parsed::Message(Box::new(press))));
+    }
     let has = |field: &str| !message[field].is_null();
     if message.is_null() || HOUSEKEEPING.into_iter().any(has) {
         return Ok(Parsed::Housekeeping);
@@ -74,10 +86,7 @@ pub(super) fn parse(account: &Account, raw: &str) -> Result<Parsed, String> {
             is_quoted: false,
         });
     }
-    // In other chats the same field numbers reply chains, to which nothing can be sent.
-    let thread = id(&message["message_thread_id"]).filter(|_| message["is_topic_message"] == true);
-    let address = Address { account: account.clone(), chat, thread };
-    let place = Place::new(address, if is_private { ChatKind::Direct } else { ChatKind::Group });
+    let place = place(account, message).ok_or("the message has no chat")?;
 
     // Every message in a topic replies to the one that began it.
     let answered =
@@ -109,6 +118,16 @@ pub(super) fn parse(account: &Account, raw: &str) -> Result<Parsed, String> {
         attachments,
         ..Inbound::new(sender(account, message)?, place, text)
     })))
+}
+
+fn place(account: &Account, message: &Value) -> Option<Place> {
+    // In other chats the same field numbers reply chains, to which nothing can be sent.
+    let thread = id(&message["message_thread_id"]).filter(|_| message["is_topic_message"] == true);
+    let address = Address { account: account.clone(), chat: id(&message["chat"]["id"])?, thread };
+    Some(Place::new(
+        address,
+        if message["chat"]["type"] == "private" { ChatKind::Direct } else { ChatKind::Group },
+    ))
 }
 
 fn id(number: &Value) -> Option<String> {

@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use url::Url;
 use yabby_core::{Backoff, Intake, Reception, SendError, WebRequest};
 
-use super::{Telegram, event};
+use super::Telegram;
 use crate::net::CALL_DEADLINE;
 use crate::string;
 
@@ -40,7 +40,7 @@ impl Telegram {
         intake.store(Vec::new(), vec![(OURS, Some(String::new()))]).await?;
         let mut request = SetWebhook::new(url.clone());
         request.secret_token = self.bot.webhook.as_ref().map(|own| own.secret.expose().to_owned());
-        request.allowed_updates = Some(vec![AllowedUpdate::Message]);
+        request.allowed_updates = Some(vec![AllowedUpdate::Message, AllowedUpdate::CallbackQuery]);
         // One at a time keeps a chat's messages in order.
         request.max_connections = Some(1);
         self.api.call(request, CALL_DEADLINE).await.map(drop)
@@ -63,7 +63,7 @@ impl Telegram {
         }
         let Ok(update) = request.body.parse::<Value>() else { return 400 };
         let Ok(me) = self.identify(intake).await else { return 503 };
-        let stored = intake.store(vec![event(me, &update)], Vec::new()).await;
+        let stored = self.store(me, &[update], intake).await;
         intake.report(match &stored {
             Ok(()) => Reception::Contact,
             Err(error) => Reception::Failing(error.to_string()),

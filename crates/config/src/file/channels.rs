@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::blocks;
+use super::tools::Rule;
 use crate::choices::{
     DmPolicy, GroupPolicy, LanguageChoice, Ping, QueueMode, ReplyToMode, SlackMode, StreamingMode,
 };
@@ -190,6 +191,9 @@ blocks! {
         agent_id: Option<String>,
         /// A forum's topics by id.
         topics: BTreeMap<String, Group>,
+        tools: Option<Rule>,
+        /// By "<channel>:<id>", or by "*" for everyone else.
+        tools_by_sender: BTreeMap<String, Rule>,
     }
 
     /// A Slack channel.
@@ -201,6 +205,9 @@ blocks! {
         allow_bots: Option<bool>,
         /// Who may address the bot here, besides the owner. Default: everyone.
         users: Option<Vec<Id>>,
+        tools: Option<Rule>,
+        /// By "<channel>:<id>", or by "*" for everyone else.
+        tools_by_sender: BTreeMap<String, Rule>,
     }
 
     /// A Discord server or channel.
@@ -215,6 +222,9 @@ blocks! {
         roles: Option<Vec<Id>>,
         /// A server's channels by id. If any is listed, only those are served.
         channels: BTreeMap<String, Guild>,
+        tools: Option<Rule>,
+        /// By "<channel>:<id>", or by "*" for everyone else.
+        tools_by_sender: BTreeMap<String, Rule>,
     }
 
     Messages {

@@ -2,6 +2,7 @@
 
 pub(crate) mod background;
 pub(crate) mod channels;
+pub(crate) mod tools;
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -12,9 +13,10 @@ use serde_json::{Map, Value};
 
 use self::background::{Cron, Heartbeat, Mapping};
 use self::channels::{Channels, GroupChat, Messages};
+use self::tools::{Mcp, Sandbox, Tools};
 use crate::choices::{
-    Api, ContextInjection, DmScope, ExecMode, HookEvent, Input, Local, Loopback, Native, PeerKind,
-    PerGroup, PerSender, ReloadMode, Reset, ResetMode, SecretFileMode, Token,
+    Api, ContextInjection, DmScope, HookEvent, Input, Local, Loopback, Native, PeerKind, PerGroup,
+    PerSender, ReloadMode, Reset, ResetMode, SecretFileMode, Token,
 };
 use crate::scalar::{CommandLine, Credential, Id, ModelChoice, SecretSource};
 
@@ -27,7 +29,7 @@ macro_rules! blocks {
         pub(crate) struct $name {
             $($(#[$meta])* pub(crate) $key: $type,)*
         }
-        )*};
+    )*};
 }
 
 use blocks;
@@ -48,7 +50,8 @@ blocks! {
         bindings: Vec<Binding>,
         session: Session,
         commands: Commands,
-        tools: AllTools,
+        tools: Tools,
+        mcp: Mcp,
         secrets: Secrets,
         skills: Skills,
         hooks: Hooks,
@@ -134,6 +137,7 @@ blocks! {
         /// The most characters of all workspace files in the prompt. Default 150,000.
         bootstrap_total_max_chars: Option<NonZeroUsize>,
         heartbeat: Heartbeat,
+        sandbox: Sandbox,
         system_agent: SystemAgent,
         /// A new workspace gets no BOOTSTRAP.md.
         skip_bootstrap: bool,
@@ -177,7 +181,8 @@ blocks! {
         default: bool,
         workspace: Option<String>,
         model: Option<ModelChoice>,
-                tools: Tools,
+        tools: Tools,
+        sandbox: Sandbox,
         /// Takes precedence over the same lines of IDENTITY.md.
         identity: Identity,
         /// Takes precedence over `messages.groupChat`.
@@ -270,46 +275,6 @@ blocks! {
         native: Option<Native>,
     }
 
-    AllTools {
-        /// Only these tools. Takes names, `*` patterns and `group:fs`.
-        allow: Option<Vec<String>>,
-        /// Never these tools, whatever `allow` says.
-        deny: Vec<String>,
-        media: Media,
-        exec: Exec,
-    }
-
-    Exec {
-        mode: Option<ExecMode>,
-    }
-
-    Media {
-        audio: Audio,
-    }
-
-    /// Turns voice notes into text.
-    Audio {
-        /// Default true.
-        enabled: Option<bool>,
-        /// Tried in order. Each provider needs OpenAI's /audio/transcriptions.
-        models: Vec<AudioModel>,
-        /// An ISO 639-1 code such as "zh". Default: the model's guess.
-        language: Option<String>,
-    }
-
-    AudioModel {
-        /// Default "openai".
-        provider: Option<String>,
-        model: String,
-    }
-
-    Tools {
-        /// Only these tools. Takes names, `*` patterns and `group:fs`.
-        allow: Option<Vec<String>>,
-        /// Never these tools, whatever `allow` says.
-        deny: Vec<String>,
-    }
-
     Skills {
         load: SkillFolders,
         limits: SkillLimits,
@@ -338,7 +303,7 @@ blocks! {
         _config: Map<String, Value>,
     }
 
-        Hooks {
+    Hooks {
         /// Turns on the webhooks under `path`.
         enabled: bool,
         /// Callers send it as "Authorization: Bearer <token>".

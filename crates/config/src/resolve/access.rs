@@ -104,6 +104,7 @@ impl Resolver<'_> {
             senders: self.senders(site, [(&group.allow_from, key.join("allowFrom"))]),
             inner: self.rooms(site, Some(&group.topics), &key.join("topics"), Self::group),
             is_exhaustive: false,
+            tools: self.room_tools(&group.tools, &group.tools_by_sender, key),
             agent,
         }
     }
@@ -115,6 +116,7 @@ impl Resolver<'_> {
             require_mention: room.require_mention,
             allow_bots: room.allow_bots,
             senders: this.senders(site, [(&room.users, key.join("users"))]),
+            tools: this.room_tools(&room.tools, &room.tools_by_sender, key),
             ..Room::default()
         });
         Room { inner, ..Room::default() }
@@ -133,6 +135,7 @@ impl Resolver<'_> {
             allow_bots: guild.allow_bots,
             senders: self.senders(site, lists),
             agent: None,
+            tools: self.room_tools(&guild.tools, &guild.tools_by_sender, key),
             inner: self.rooms(site, Some(&guild.channels), &key.join("channels"), Self::guild),
             is_exhaustive: !guild.channels.is_empty(),
         }

@@ -9,7 +9,7 @@ use super::Resolver;
 
 use crate::document::KeyPath;
 use crate::file::AgentEntry;
-use crate::{Agent, ContextInjection, ExecMode, Reset, StartupContext, ToolRule};
+use crate::{Agent, ContextInjection, Reset, StartupContext};
 
 const DEFAULT_HISTORY: u8 = 50;
 const DEFAULT_STEPS: usize = 40;
@@ -120,7 +120,7 @@ impl<'a> Resolver<'a> {
         };
         let history_limit =
             entry.group_chat.history_limit.or(self.file.messages.group_chat.history_limit);
-        let (all, own) = (&self.file.tools, &entry.tools);
+
         let turn_seconds = defaults.timeout_seconds.map_or(DEFAULT_TURN_SECONDS, u32::from);
         let file_chars = entry.bootstrap_max_chars.or(defaults.bootstrap_max_chars);
         let total_chars = entry.bootstrap_total_max_chars.or(defaults.bootstrap_total_max_chars);
@@ -132,11 +132,8 @@ impl<'a> Resolver<'a> {
             identity,
             mention_patterns: self.mention_patterns(entry, key),
             history_limit: history_limit.unwrap_or(DEFAULT_HISTORY),
-            tool_rules: vec![
-                self.tool_rule(all.allow.as_deref(), &all.deny, &KeyPath::default()),
-                self.tool_rule(own.allow.as_deref(), &own.deny, key),
-            ],
-            exec_mode: all.exec.mode.unwrap_or(ExecMode::Ask),
+            tools: self.tool_policy(entry, key),
+            exec: self.exec(entry, key),
             heartbeat: None,
             max_steps: defaults.max_steps.map_or(DEFAULT_STEPS, usize::from),
             turn_timeout: Duration::from_secs(turn_seconds.into()),
@@ -147,19 +144,6 @@ impl<'a> Resolver<'a> {
             skip_bootstrap: defaults.skip_bootstrap,
             skills: entry.skills.clone().or_else(|| defaults.skills.clone()),
         }
-    }
-
-    fn tool_rule(
-        &mut self,
-        allow: Option<&[String]>,
-        deny: &[String],
-        parent: &KeyPath,
-    ) -> ToolRule {
-        if allow.is_some_and(<[_]>::is_empty) {
-            let why = "an empty list allows every tool, as in OpenClaw; for none, deny \"*\"";
-            self.report.warn(&parent.join("tools").join("allow"), why);
-        }
-        ToolRule { allow: allow.unwrap_or_default().to_vec(), deny: deny.to_vec() }
     }
 
     fn startup_context(&self) -> StartupContext {

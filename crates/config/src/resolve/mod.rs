@@ -8,6 +8,8 @@ mod credentials;
 mod hooks;
 mod messages;
 mod models;
+mod outside;
+mod policy;
 mod routing;
 mod skills;
 
@@ -28,6 +30,7 @@ use crate::{Config, ConfigError, Environment, GATEWAY_TOKEN_VARIABLE, Gateway, H
 
 const DEFAULT_PORT: u16 = 18789;
 const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
+const DEFAULT_APPROVAL_TIMEOUT: Duration = Duration::from_mins(30);
 const DEFAULT_CONCURRENT_TURNS: usize = 32;
 
 /// Each method reports what is wrong and goes on with a stand-in, so that one run finds it all.
@@ -68,6 +71,13 @@ pub(crate) fn config(
         home: home.clone(),
         webhooks: resolver.webhooks(&agents, gateway.token.as_ref()),
         cron: resolver.cron(&agents),
+        fetch: resolver.fetch(),
+        search: resolver.search(),
+        mcp_servers: resolver.mcp_servers(&agents),
+        approval_timeout: file
+            .tools
+            .approval_timeout_seconds
+            .map_or(DEFAULT_APPROVAL_TIMEOUT, seconds),
         models: resolver.listed_models(),
         gateway,
         routing: resolver.routing(&agents, default_agent),
@@ -84,6 +94,7 @@ pub(crate) fn config(
         extra_files: resolver.extra_files(),
         agents,
         warnings: std::mem::take(&mut resolver.report.warnings),
+        private_files: resolver.sources.clone(),
         sources: [resolver.sources, resolver.identity_files].concat(),
         as_written: Written(resolver.report.as_written.clone().into_value()),
     };

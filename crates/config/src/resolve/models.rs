@@ -110,7 +110,7 @@ impl Resolver<'_> {
     }
 
     pub(super) fn transcription(&mut self) -> Transcription {
-        let block = &self.file.tools.media.audio;
+        let block = &self.file.tools.media.clone().unwrap_or_default().audio;
         let rows = block.models.iter().enumerate().filter(|_| block.enabled != Some(false));
         let models = rows.filter_map(|(index, row)| {
             let key = KeyPath::of("tools.media.audio.models").join(index);

@@ -33,8 +33,6 @@ impl Resolver<'_> {
             entries: entries.collect(),
             folders,
             max_prompt_chars: max_chars.map_or(DEFAULT_PROMPT_CHARS, usize::from),
-            variables: self.environment.names().cloned().collect(),
-            search_path: self.search_path(),
         }
     }
 

@@ -4,9 +4,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use yabby_config::{Heartbeat, Program};
-use yabby_core::{AgentId, Errand, Requester, Role, SessionKey, Source, mask_secrets};
+use yabby_core::{
+    AgentId, Audience, Cause, Destination, Errand, Payload, Requester, Role, SessionKey, Source,
+    mask_secrets,
+};
 use yabby_runtime::{Agent, process};
-use yabby_store::{BeatEnd, BeatMemory, Notice, Outcome, Pause, StoreError, Wake};
+use yabby_store::{Alert, BeatEnd, BeatMemory, Notice, Outcome, Pause, StoreError, Wake};
 
 use super::job::{Job, Work};
 use super::product::Product;
@@ -47,9 +50,7 @@ impl Sorter {
         let events = persist(|| self.inspector.store.left_for_beat(agent.clone(), job.seq)).await?;
         let owner = Requester { role: Role::Owner, person: self.owners_chat().0 };
         job.language = self.language_of(&owner.person);
-        // What a caller wrote never runs with more authority than a caller has.
-        let outsider = events.iter().find(|(_, errand)| errand.is_from_webhook());
-        job.requester = Some(outsider.map_or(owner, |(_, errand)| errand.task.creator.clone()));
+        job.requester = Some(owner);
         job.route =
             Some(Route { session: SessionKey::heartbeat(agent), audience: chat.audience.clone() });
         (job.reply_to, job.place) = (Some(place.address.clone()), Some(place));
@@ -72,33 +73,47 @@ impl Worker {
             return rest("it has been switched off");
         };
         let mut memory = self.store.beat_memory(id.clone()).await?;
-        memory.alerts.retain(|(at, _)| now.duration_since(*at) < DAY);
+        memory
+            .alerts
+            .retain(|alert| now.duration_since(alert.at) < DAY && alert.audience == chat.audience);
         if let Some(pause) = &memory.pause
             && now.duration_since(pause.at).abs() < DAY
             && !self.store.has_answered_owner(id.clone(), pause.seq).await?
         {
             return rest("it is paused");
         }
-        let checklist = match heartbeat::checklist(&setup.config, agent.settings()).await {
-            Err(why) if events.is_empty() => return rest(&why),
-            found => found.ok(),
-        };
-        let check = match settings.check.as_ref().filter(|_| checklist.is_some()) {
+        let (own, others): (Vec<_>, Vec<_>) =
+            events.iter().map(|(_, errand)| errand).partition(|e| can_join(e, chat));
+        let checklist = heartbeat::checklist(&setup.config, agent.settings()).await;
+        let check = match settings.check.as_ref().filter(|_| checklist.is_ok()) {
             Some(program) => run_check(setup, program).await.map(Some),
             None => Ok(None),
         };
-        let checked = check
-            .as_ref()
-            .ok()
-            .and_then(Option::as_ref)
-            .map(|output| format!("{:x}", Sha256::digest(output)));
-        let mut product = match check {
-            Ok(_) if checked.is_some() && checked == memory.checked && events.is_empty() => {
+        let output = check.as_ref().ok().and_then(Option::as_ref);
+        let checked =
+            output.map(|output| format!("{:x}", Sha256::digest(format!("{checklist:?}{output}"))));
+        // After a change, going back to how things were is news too.
+        let remembered = if checked.is_some() || !own.is_empty() { 1 } else { usize::MAX };
+        let recent =
+            Vec::from_iter(memory.alerts.iter().take(remembered).map(|alert| alert.text.clone()));
+        let mut product = match (checklist, check) {
+            (Err(why), _) if events.is_empty() => return rest(&why),
+            (Err(why), _) if own.is_empty() => Product::silent(Some(why)),
+            (_, Err(why)) => {
+                Product::unattended(Outcome::Failed, format!("heartbeat.check failed: {why}"))
+            }
+            _ if checked.is_some() && checked == memory.checked && own.is_empty() => {
                 Product::silent(Some("the check's output has not changed".to_owned()))
             }
-            Ok(check) => {
+            (checklist, Ok(check)) => {
                 let notes = heartbeat::notes(agent, chat.audience.clone()).await;
-                let briefing = Briefing { checklist, notes, check, events, alerts: &memory.alerts };
+                let briefing = Briefing {
+                    checklist: checklist.ok(),
+                    notes,
+                    check,
+                    events: &own,
+                    alerts: &recent,
+                };
                 let message = briefing.message(agent.settings(), &chat.audience);
                 let Some(product) = self.wake_model(setup, agent, job, settings, &message).await?
                 else {
@@ -106,25 +121,45 @@ impl Worker {
                 };
                 product
             }
-            Err(why) => {
-                Product::unattended(Outcome::Failed, format!("heartbeat.check failed: {why}"))
-            }
         };
-        let is_done =
-            matches!(product.outcome, Outcome::Answered | Outcome::Silent | Outcome::Blocked);
-        if is_done {
+        if matches!(product.outcome, Outcome::Answered | Outcome::Silent) {
             memory.checked = checked.or(memory.checked);
         }
-        remember(&mut memory, &mut product, job, id, now);
+        let (row, audience, text) = (job.id, chat.audience.clone(), String::new());
+        hold_back_repeat(
+            &mut memory,
+            &mut product,
+            &recent,
+            Alert { at: now, row, audience, text },
+        );
+        count_failure(&mut memory, &mut product, job, id, now);
         product.record_in(chat.clone(), job, Source::Heartbeat, "");
-        if product.outcome == Outcome::Blocked {
-            self.report(job, format!("heartbeat of {id}"), &product).await?;
-        }
+        self.report_block(id, &product, now).await?;
+        let is_done =
+            matches!(product.outcome, Outcome::Answered | Outcome::Silent | Outcome::Blocked);
+        product.follow_ups.extend(released(&others).into_iter().filter(|_| is_done));
         let last_event = events.last().filter(|_| is_done).map(|(seq, _)| *seq);
         Ok(Some(Product {
             beat: Some(BeatEnd { agent: id.clone(), memory, last_event }),
             ..product
         }))
+    }
+
+    /// At most once a day.
+    async fn report_block(
+        &self,
+        agent: &AgentId,
+        product: &Product,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let (outcome @ Outcome::Blocked, Some(why)) = (product.outcome, product.detail.clone())
+        else {
+            return Ok(());
+        };
+        let notice = Notice::Unattended { what: format!("heartbeat of {agent}"), outcome, why };
+        self.store
+            .add_notice(Some(format!("blocked:{agent}:{}", now.strftime("%F"))), notice, now)
+            .await
     }
 
     async fn wake_model(
@@ -153,18 +188,65 @@ async fn run_check(setup: &Setup, program: &Program) -> Result<String, String> {
     Ok(mask_secrets(output.trim()).into_owned())
 }
 
-/// Holds back an alert that has been sent within a day, and pauses a beat that keeps failing.
-fn remember(
+/// A beat has the owner's authority, which a caller's words must not share, and its own readers.
+fn can_join(errand: &Errand, chat: &Route) -> bool {
+    let is_for_owner =
+        errand.task.stays_with_creator() && errand.task.destination != Destination::Nowhere;
+    !errand.is_from_webhook() && is_for_owner && chat.audience == Audience::Owner
+}
+
+/// The rows for events that have waited for a beat, and cannot join it. Calls with one destination
+/// share a turn.
+fn released(events: &[&Errand]) -> Vec<Wake> {
+    let share = |a: &&Errand, b: &&Errand| {
+        a.is_from_webhook() && b.is_from_webhook() && a.task.destination == b.task.destination
+    };
+    let row = |group: &[&Errand]| {
+        let mut errand = group[0].clone();
+        let mut text = errand.task.payload.text().unwrap_or_default().to_owned();
+        if let (Cause::Webhook { is_templated, .. }, 2..) = (&mut errand.cause, group.len()) {
+            (text, *is_templated) = (heartbeat::texts_of(group), true);
+        }
+        errand.task.payload = Payload::SystemEvent { text, can_wait: false };
+        Wake::Errand(Box::new(errand))
+    };
+    events.chunk_by(share).map(row).collect()
+}
+
+/// `blank` is this beat's alert, but for its text.
+fn hold_back_repeat(
+    memory: &mut BeatMemory,
+    product: &mut Product,
+    recent: &[String],
+    blank: Alert,
+) {
+    let gist = |text: &str| {
+        let said = text.trim().trim_end_matches(['.', '!', '。', '！']).to_lowercase();
+        said.replace(|c: char| c.is_whitespace() || c == '*', "")
+    };
+    let text =
+        format!("{} {}", product.answer.text, product.answer.media.join(" ")).trim().to_owned();
+    if product.outcome != Outcome::Answered {
+        return;
+    }
+    if recent.iter().any(|sent| gist(sent) == gist(&text)) {
+        *product = Product::silent(Some("the same alert was sent within a day".to_owned()));
+    } else {
+        memory.alerts.insert(0, Alert { text, ..blank });
+        memory.alerts.truncate(MAX_REMEMBERED_ALERTS);
+    }
+}
+
+/// Pauses a beat that keeps failing.
+fn count_failure(
     memory: &mut BeatMemory,
     product: &mut Product,
     job: &Job,
     agent: &AgentId,
     now: Timestamp,
 ) {
-    let gist =
-        |text: &str| String::from_iter(text.to_lowercase().chars().filter(|c| c.is_alphanumeric()));
     match product.outcome {
-        Outcome::Skipped | Outcome::Stopped => return,
+        Outcome::Skipped | Outcome::Stopped => {}
         Outcome::Failed | Outcome::Interrupted => {
             memory.failures += 1;
             let why = product.detail.clone().unwrap_or_default();
@@ -177,18 +259,7 @@ fn remember(
                 seq: job.seq,
                 why,
             });
-            return;
         }
-        Outcome::Answered => {
-            let alert = format!("{} {}", product.answer.text, product.answer.media.join(" "));
-            if memory.alerts.iter().any(|(_, sent)| gist(sent) == gist(&alert)) {
-                *product = Product::silent(Some("the same alert was sent within a day".to_owned()));
-            } else {
-                memory.alerts.insert(0, (now, alert.trim().to_owned()));
-                memory.alerts.truncate(MAX_REMEMBERED_ALERTS);
-            }
-        }
-        _ => {}
+        _ => (memory.failures, memory.pause) = (0, None),
     }
-    (memory.failures, memory.pause) = (0, None);
 }

@@ -55,6 +55,13 @@ impl<'a> Composer<'a> {
         }
         contents.extend(self.texts(&remarks.join("\n"), Dialect::Plain));
         contents.extend(product.notices.iter().flat_map(|text| self.texts(text, Dialect::Plain)));
+        for approval in &product.questions {
+            let (text, buttons) = notice::question(approval, job.language);
+            contents.extend(self.texts(&text, Dialect::Plain));
+            if let Some(Content::Text { piece, .. }) = contents.last_mut() {
+                piece.buttons = buttons;
+            }
+        }
 
         // The first text takes the preview's place, and any other preview goes.
         let mut previews =
@@ -103,7 +110,12 @@ impl<'a> Composer<'a> {
             }
         }
         let is_whole_reply = contents.is_empty();
-        match (answer.reaction.clone(), self.job.message_id()) {
+        let named = answer
+            .quotes
+            .as_ref()
+            .filter(|_| self.job.message.is_none())
+            .and_then(|target| target.id(None));
+        match (answer.reaction.clone(), self.job.message_id().or(named)) {
             (Some(emoji), Some(id)) => {
                 contents.push(Content::Reaction { message: id.to_owned(), emoji, is_whole_reply })
             }

@@ -1,15 +1,13 @@
 //! Work that nobody is waiting for: a job's run, a webhook's call, a script's event.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
-use yabby_config::Program;
 use yabby_core::{
     Account, Address, Audience, Cause, Destination, Errand, Payload, Place, Requester, Role,
-    Schedule, SessionKey, SessionTarget, Source, Task, Timetable, mask_secrets, text,
+    Schedule, SessionKey, SessionTarget, Source, Task, Timetable, text,
 };
-use yabby_runtime::{Agent, Ending, Origin, process};
+use yabby_runtime::{Agent, Ending, Origin};
 use yabby_store::{JobAlert, Notice, Outcome, StoreError, Wake};
 
 use super::job::{Job, Work};
@@ -25,6 +23,10 @@ use crate::{heartbeat, terminal};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_mins(10);
 const MAX_OUTPUT_CHARS: usize = 8_000;
+/// Counts, as if it were a person's tokens, the events that were handed to the owner.
+const UNHANDLED: &str = "unhandled events";
+const MAX_UNHANDLED_A_DAY: u64 = 20;
+const MAX_HANDED_CHARS: usize = 1_500;
 const MAX_LEFT_FOR_BEAT: u32 = 100;
 /// What a turn counts as at least, since some servers report no usage.
 const LEAST_TOKENS: u64 = 1_000;
@@ -169,8 +171,11 @@ impl Worker {
                 });
             }
             // A job's failures are counted, and told, with the record of its run.
-            (Cause::Webhook { .. } | Cause::Script, Outcome::Blocked | Outcome::Failed) => {
-                self.report(job, heartbeat::origin_of(errand), &product).await?;
+            (
+                Cause::Webhook { .. } | Cause::Script,
+                Outcome::Blocked | Outcome::Failed | Outcome::Interrupted | Outcome::Skipped,
+            ) => {
+                self.hand_to_owner(errand, &product).await?;
             }
             _ => {}
         }
@@ -196,7 +201,9 @@ impl Worker {
     ) -> Result<Option<Product>, StoreError> {
         let seconds = |count: &Option<u32>| count.map(|count| Duration::from_secs(count.into()));
         let varied = match &errand.task.payload {
-            Payload::Message { text } => return Ok(Some(Product::saying(Reply::of(text)))),
+            Payload::Message { text } => {
+                return Ok(Some(Product::saying(Reply { text: text.clone(), ..Reply::default() })));
+            }
             Payload::Command { argv, timeout_seconds } => {
                 return self
                     .run_command(
@@ -298,9 +305,8 @@ impl Worker {
         argv: &[String],
         timeout: Duration,
     ) -> Result<Option<Product>, StoreError> {
-        let (Some((path, arguments)), true) = (argv.split_first(), agent.may_run_commands()) else {
-            let why = "tools.exec.mode, tools.allow or tools.deny forbids commands";
-            return Ok(Some(Product::unattended(Outcome::Blocked, why.to_owned())));
+        let Some(turn) = job.turn(&Origin::Unattended(String::new()), "") else {
+            return Ok(Some(Product::silent(None)));
         };
         let Some(_slot) = self.draining.run_until_cancelled(setup.background_slots.acquire()).await
         else {
@@ -315,41 +321,40 @@ impl Worker {
         if self.store.start_run(job.id).await? {
             return Ok(Some(cut_off()));
         }
-        let program = Program {
-            path: path.into(),
-            arguments: arguments.to_vec(),
-            env: BTreeMap::new(),
-            timeout,
-        };
-        let running = process::run(&program, &agent.settings().workspace, &Value::Null);
-        Ok(Some(match self.suspend.run_until_cancelled(running).await.map(|ran| ran?.success()) {
-            None => cut_off(),
-            Some(Err(why)) => Product::unattended(Outcome::Failed, why),
-            Some(Ok(output)) => Product::verbatim(&text::abridge(
-                &mask_secrets(output.trim_end()),
-                MAX_OUTPUT_CHARS,
-            )),
-        }))
+        Ok(Some(
+            match self.suspend.run_until_cancelled(agent.run_command(&turn, argv, timeout)).await {
+                None => cut_off(),
+                Some(Err(why)) => Product::unattended(Outcome::Blocked, why),
+                Some(Ok(ran)) => match ran.failure() {
+                    Some(why) => Product::unattended(Outcome::Failed, why),
+                    None => Product::verbatim(&text::abridge(&ran.output, MAX_OUTPUT_CHARS)),
+                },
+            },
+        ))
     }
 
-    /// Tells the owner that `what` could not do its work, at most once a day.
-    pub(super) async fn report(
-        &self,
-        job: &Job,
-        what: String,
-        product: &Product,
-    ) -> Result<(), StoreError> {
-        let (outcome, now) = (product.outcome, self.clock.now());
-        // A caller chooses its own name, and so must not choose the key.
-        let person = job
-            .requester
-            .as_ref()
-            .map(|requester| requester.person.to_string())
-            .unwrap_or_default();
-        let key = format!("unattended:{person}:{}:{}", outcome.name(), now.strftime("%F"));
-        let notice =
-            Notice::Unattended { what, outcome, why: product.detail.clone().unwrap_or_default() };
-        self.store.add_notice(Some(key), notice, now).await
+    /// Nothing will run it again, so the owner is given its text.
+    async fn hand_to_owner(&self, errand: &Errand, product: &Product) -> Result<(), StoreError> {
+        let now = self.clock.now();
+        if self.store.spend(UNHANDLED.to_owned(), now.strftime("%F").to_string(), 1).await?
+            > MAX_UNHANDLED_A_DAY
+        {
+            return Ok(());
+        }
+        let said = Value::from(text::abridge(
+            errand.task.payload.text().unwrap_or_default(),
+            MAX_HANDED_CHARS,
+        ));
+        let why = format!(
+            "{}. Its text was: {said}",
+            product.detail.as_deref().unwrap_or_default().trim_end_matches('.')
+        );
+        let notice = Notice::Unattended {
+            what: heartbeat::origin_of(errand),
+            outcome: product.outcome,
+            why,
+        };
+        self.store.add_notice(None, notice, now).await
     }
 }
 
@@ -374,7 +379,7 @@ impl Product {
             .chain(self.notices.iter().map(|n| format!("\n{n}")));
         let text = format!("{heading}{}", String::from_iter(said).trim());
         if let (Outcome::Answered, Some(reply_to)) = (self.outcome, job.reply_to.clone()) {
-            self.follow_ups.push(Wake::Delivered { session, audience, reply_to, by, text });
+            self.receipt = Some(Wake::Delivered { session, audience, reply_to, by, text });
         }
     }
 }

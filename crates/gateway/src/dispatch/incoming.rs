@@ -109,6 +109,9 @@ impl Sorter {
         if bot.platform.has_history() {
             persist(|| inspector.store.visit(place.address.clone(), job.received_at)).await?;
         }
+        if bot.platform == Platform::Discord && room.is_some() {
+            inspector.preferences.note_space(&place).await?;
+        }
         self.hear_language(job, sender, &message.text).await?;
         if role == Role::Owner && room.is_none() {
             inspector.preferences.set_owners_last_chat(&place).await?;

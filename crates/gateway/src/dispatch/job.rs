@@ -5,19 +5,21 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
-use yabby_config::{QueueMode, Reset};
+use yabby_config::{QueueMode, Reset, ToolRule};
 use yabby_core::{
     Address, Audience, Errand, Inbound, InboxId, Language, Message, Place, Requester, SessionKey,
+    Standpoint,
 };
-use yabby_runtime::{Origin, Stage, Turn};
+use yabby_runtime::{Deed, Origin, Stage, Turn};
 use yabby_scheduler::JobRequest;
-use yabby_store::{InboxRow, Outcome};
+use yabby_store::{Approval, Decision, InboxRow, Letter, Outcome};
 
-use crate::command::Decision;
+use crate::command::Aspect;
 use crate::delivery::Standing;
 use crate::notice::{Reader, Words};
 use crate::routing::Route;
@@ -32,7 +34,9 @@ pub(super) struct Job {
     /// The platform's chat that `reply_to` is in.
     pub(super) place: Option<Place>,
     pub(super) route: Option<Route>,
+    pub(super) room_rules: Vec<ToolRule>,
     pub(super) language: Language,
+    pub(super) zone: Option<TimeZone>,
     /// The admitted message from a platform that it is.
     pub(super) message: Option<Inbound>,
     pub(super) queue_mode: QueueMode,
@@ -54,7 +58,9 @@ pub(super) struct Course {
     /// The jobs that have given way to it. Their rows stay open until its own closes.
     pub(super) joined: Mutex<Vec<Arc<Job>>>,
     pub(super) standing: Mutex<Standing>,
-    /// What its sender must be told of their attachments.
+    /// What its turn has done, once that has ended.
+    pub(super) deeds: Mutex<Vec<Deed>>,
+    /// What its chat must be told besides, such as that an attachment was too large.
     pub(super) remarks: Mutex<Vec<String>>,
 }
 
@@ -77,9 +83,9 @@ pub(super) enum Work {
     Cron(Box<JobRequest>),
     Record(Message),
     Reset(Reset),
-    /// Confirms a stop, once the jobs ahead of it have ended. `turns` counts those that it stopped.
+    /// Confirms a stop, once the jobs ahead of it have ended.
     Stop {
-        turns: usize,
+        stopped: Vec<Arc<Job>>,
     },
     /// Stops one message and no other.
     Cancel(InboxId),
@@ -87,13 +93,20 @@ pub(super) enum Work {
     Status {
         load: usize,
     },
-    Context {
+    Look {
         origin: Origin,
-        detail: bool,
+        aspect: Aspect,
     },
     Approve {
         code: String,
         decision: Decision,
+    },
+    /// The owner is asked about a guest's call.
+    Question(Box<Approval>),
+    /// `chat` is the conversation of the chat that it goes to.
+    Letter {
+        letter: Box<Letter>,
+        chat: Route,
     },
     NewOwner,
     /// Something that Yabby has to tell the owner.
@@ -132,6 +145,8 @@ impl Job {
             reply_to: None,
             place: None,
             route: None,
+            room_rules: Vec::new(),
+            zone: None,
             language: Language::default(),
             message: None,
             queue_mode: QueueMode::Followup,
@@ -178,11 +193,20 @@ impl Job {
             session,
             audience,
             requester,
+            reply_to: self.reply_to.clone(),
             place: self.place.clone(),
+            room_rules: self.room_rules.clone(),
+            zone: self.zone.clone(),
             origin: origin.clone(),
             received_at,
             text: text.into(),
         })
+    }
+
+    pub(super) fn standpoint(&self) -> Option<Standpoint> {
+        let Route { session, audience } = self.route.clone()?;
+        let (requester, reply_to) = (self.requester.clone()?, self.reply_to.clone()?);
+        Some(Standpoint { session, audience, requester, reply_to, place: self.place.clone() })
     }
 
     /// What a hook is told about it.

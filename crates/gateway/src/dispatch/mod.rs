@@ -1,16 +1,19 @@
 //! Takes open inbox rows in order, and sees each through to its closing. Recovery is this same
 //! code: a start finds the rows that the last run left open.
 
+mod approval;
 mod beat;
 mod compose;
 mod errand;
 mod incoming;
 mod job;
+mod letter;
 mod prepare;
 mod product;
 mod queue;
 mod schedule;
 mod sort;
+mod stop;
 mod turn;
 mod worker;
 
@@ -20,7 +23,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use yabby_core::SessionKey;
-use yabby_runtime::Lanes;
+use yabby_runtime::{Lanes, Origin};
 use yabby_store::{InboxRow, Outcome, StoreError};
 
 use self::job::{Job, Work};
@@ -142,22 +145,13 @@ impl Dispatcher {
     /// Settles what depends on the other jobs of the job's session.
     fn weigh(&mut self, job: &mut Job) {
         let Some(session) = job.session().cloned() else { return };
+        let may_stop = matches!(job.work, Work::Stop { .. }) || stop::is_stop_word(job);
+        if may_stop && stop::apply(job, &self.lanes, &self.sorter.setup) {
+            return;
+        }
         let ahead = || self.lanes.jobs_of(&session);
         match job.work {
             Work::Status { .. } => job.work = Work::Status { load: ahead().count() },
-            Work::Stop { .. } => {
-                // Slack's slash command does not say which thread it is about.
-                let is_native =
-                    job.message.as_ref().is_some_and(|m| m.id.is_none() && m.placeholder.is_none());
-                let reached = self
-                    .lanes
-                    .jobs_within(&session)
-                    .filter(|other| is_native || other.session() == Some(&session));
-                job.work = match queue::stop(job, reached) {
-                    0 => Work::tell(Outcome::Answered, job.say(notice::NOTHING_TO_STOP)),
-                    turns => Work::Stop { turns },
-                };
-            }
             Work::Cancel(message) => {
                 let found = ahead().find(|other| other.id == message).cloned();
                 if let Some(other) = found.filter(|other| matches!(other.work, Work::Turn { .. })) {
@@ -168,7 +162,7 @@ impl Dispatcher {
                     }
                 }
             }
-            Work::Turn { .. } | Work::Reset(_)
+            Work::Turn { origin: Origin::Chat(_), .. } | Work::Reset(_)
                 if self.lanes.is_full(&session, self.sorter.setup.config.messages.max_waiting) =>
             {
                 tracing::warn!(%session, "refused a message: too many are waiting");
@@ -209,7 +203,7 @@ fn concerns_the_terminal(job: &Job) -> bool {
         || job.session().is_some_and(|session| *session == SessionKey::main(session.agent()));
     match job.work {
         Work::Errand { .. } => false,
-        Work::Notice(_) => true,
+        Work::Notice(_) | Work::Question(_) | Work::Letter { .. } => true,
         _ => job.reply_to == Some(terminal::address()) || is_owners(),
     }
 }

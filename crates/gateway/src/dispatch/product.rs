@@ -2,21 +2,20 @@
 
 use std::sync::atomic::Ordering;
 
-use jiff::{SignedDuration, Timestamp};
-use yabby_core::{Ask, Finish, Role, Usage, text};
+use jiff::Timestamp;
+use yabby_config::Config;
+use yabby_core::{Ask, Finish, Usage, text};
 use yabby_runtime::{Ending, Failure, Origin, Report};
-use yabby_store::{Approval, BeatEnd, Notice, Outcome, StoreError, Wake};
+use yabby_store::{Approval, BeatEnd, Outcome, StoreError, Wake};
 
 use super::job::{Job, Work};
 use crate::api::Cancel;
+use crate::notice;
 use crate::notice::Reader;
 use crate::reply::Reply;
-use crate::{code, notice};
 
 /// Shows that a mention was read, when the agent has nothing to say to it.
 const NOD: &str = "👌";
-const APPROVAL_CODE_LENGTH: usize = 6;
-const APPROVAL_LIFETIME: SignedDuration = SignedDuration::from_mins(30);
 
 pub(super) struct Product {
     pub(super) outcome: Outcome,
@@ -25,7 +24,11 @@ pub(super) struct Product {
     pub(super) answer: Reply,
     /// Yabby's own.
     pub(super) notices: Vec<String>,
+    /// Those that this chat is asked, last of all.
+    pub(super) questions: Vec<Approval>,
     pub(super) follow_ups: Vec<Wake>,
+    /// A follow-up that waits until the chat has the reply.
+    pub(super) receipt: Option<Wake>,
     pub(super) approvals: Vec<Approval>,
     pub(super) beat: Option<BeatEnd>,
     pub(super) model: Option<String>,
@@ -41,7 +44,9 @@ impl Product {
             detail,
             answer: Reply::default(),
             notices: Vec::from_iter(notice.map(str::to_owned)),
+            questions: Vec::new(),
             follow_ups: Vec::new(),
+            receipt: None,
             approvals: Vec::new(),
             beat: None,
             model: None,
@@ -91,9 +96,14 @@ impl Product {
                     notice::DECLINED.say(Reader::LOG.language).to_owned(),
                 )
             }
-            Ending::Answered { text, .. } => Self::saying(Reply::of(&text)),
+            Ending::Answered { text, .. } => match Reply::of(&text) {
+                answer if answer.is_empty() && !answer.may_be_silent => {
+                    Self::unattended(Outcome::Failed, "the model's answer was empty".to_owned())
+                }
+                answer => Self::saying(answer),
+            },
             Ending::Asks(asks) => {
-                let shown = |Ask { call, reason }: &Ask| {
+                let shown = |Ask { call, reason, .. }: &Ask| {
                     format!("{} {} ({reason})", call.name, text::abridge(&call.arguments, 1_000))
                 };
                 let calls = Vec::from_iter(asks.iter().map(shown)).join("; ");
@@ -127,6 +137,7 @@ impl Product {
 
     /// `None` for a turn that was set aside until the next start.
     pub(super) fn of_turn(
+        config: &Config,
         job: &Job,
         report: Report,
         now: Timestamp,
@@ -143,7 +154,7 @@ impl Product {
                 )
             }
             Ending::Answered { text, finish } => Self::answer(job, &text, finish),
-            Ending::Asks(asks) => Self::pending(job, asks, now)?,
+            Ending::Asks(asks) => Self::pending(config, job, asks, now)?,
             Ending::Failed(failure @ Failure::NoSuchSkill { .. }) => {
                 Self::new(Outcome::Refused, None, Some(&notice::failure(&failure, job.reader())))
             }
@@ -199,39 +210,6 @@ impl Product {
             }
         }
         product
-    }
-
-    /// The owner is asked where they are talking, and about a guest's call in their own chat.
-    fn pending(job: &Job, asks: Vec<Ask>, now: Timestamp) -> Result<Self, StoreError> {
-        let is_guests =
-            job.requester.as_ref().is_none_or(|requester| requester.role == Role::Guest);
-        let mut product =
-            Self::new(Outcome::Pending, None, is_guests.then(|| job.say(notice::OWNER_ASKED)));
-        let (Some(route), Some(requester), Some(reply_to)) =
-            (&job.route, &job.requester, &job.reply_to)
-        else {
-            return Ok(product);
-        };
-        for ask in asks {
-            let approval = Approval {
-                code: code::generate::<APPROVAL_CODE_LENGTH>()?,
-                session: route.session.clone(),
-                audience: route.audience.clone(),
-                requester: requester.clone(),
-                reply_to: reply_to.clone(),
-                place: job.place.clone(),
-                expires_at: now + APPROVAL_LIFETIME,
-                ask,
-            };
-            if is_guests {
-                let notice = Notice::Approval { approval: Box::new(approval.clone()) };
-                product.follow_ups.push(Wake::Notice { notice });
-            } else {
-                product.notices.push(notice::question(&approval, job.language));
-            }
-            product.approvals.push(approval);
-        }
-        Ok(product)
     }
 }
 

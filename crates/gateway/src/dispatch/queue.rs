@@ -5,10 +5,9 @@
 //! answers for both.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use yabby_config::QueueMode;
-use yabby_core::{Role, Series};
+use yabby_core::Series;
 use yabby_runtime::{Origin, Stage};
 
 use super::job::{Job, Work};
@@ -63,27 +62,4 @@ pub(super) fn is_one_album(earlier: &Job, later: &Job) -> bool {
     matches!(series(later), Some(Series::Album(_)))
         && series(earlier) == series(later)
         && is_one_voice(earlier, later)
-}
-
-/// Stops the turns that `job`, a `/stop`, may: the owner's stops all, and a guest's their own.
-/// Returns how many.
-pub(super) fn stop<'a>(job: &Job, ahead: impl Iterator<Item = &'a Arc<Job>>) -> usize {
-    let is_owners = job.requester.as_ref().is_some_and(|requester| requester.role == Role::Owner);
-    let is_direct =
-        job.route.as_ref().is_some_and(|r| !matches!(r.audience, yabby_core::Audience::Group(_)));
-    let is_live = |other: &&Arc<Job>| {
-        matches!(other.work, Work::Turn { .. } | Work::Errand { .. })
-            && !other.course.stop.is_cancelled()
-    };
-    let stoppable = ahead
-        .filter(is_live)
-        .filter(|other| is_owners || is_direct || other.requester == job.requester);
-    let stop = |other: &Arc<Job>| {
-        other
-            .course
-            .stopped_from_elsewhere
-            .store(other.reply_to != job.reply_to, Ordering::Relaxed);
-        other.course.stop.cancel();
-    };
-    stoppable.map(stop).count()
 }

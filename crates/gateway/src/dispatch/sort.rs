@@ -8,7 +8,7 @@ use yabby_core::{
     Role, Sender, SessionKey,
 };
 use yabby_runtime::{Chat, Origin};
-use yabby_store::{Approval, InboxRow, Outcome, StoreError, Wake};
+use yabby_store::{InboxRow, Notice, Outcome, StoreError, Wake};
 
 use super::incoming::Recent;
 use super::job::{Job, Work};
@@ -72,18 +72,43 @@ impl Sorter {
             Some(Wake::Notice { notice }) => {
                 let (owner, chat) = self.owners_chat();
                 (job.reply_to, job.language) = (Some(chat), self.language_of(&owner));
-                Work::Notice(notice::for_owner(notice, job.language))
+                match notice {
+                    Notice::Approval { approval } => Work::Question(approval.clone()),
+                    other => Work::Notice(notice::for_owner(other, job.language)),
+                }
             }
             Some(Wake::Paired { to }) => {
                 let person = Person::new(&to.account.channel, to.user().unwrap_or(&to.chat));
                 (job.reply_to, job.language) = (Some(to.clone()), self.language_of(&person));
                 Work::tell(Outcome::Answered, job.say(notice::PAIRED))
             }
-            Some(Wake::Decision { approval, granted }) => {
-                self.decision(&mut job, approval, *granted)
+            Some(Wake::Decision { approval, verdict }) => {
+                self.decision(&mut job, approval, *verdict)
             }
+            Some(Wake::Sequel { at, text }) => self.take_up(&mut job, at, |_| Work::Turn {
+                origin: Origin::Sequel,
+                text: text.clone(),
+            }),
+            Some(Wake::Letter(letter)) => self.letter(&mut job, letter),
         };
-        Ok(Some(job))
+        Ok(Some(self.with_setting(job)))
+    }
+
+    /// Adds what follows from who asks, and where. A job keeps the limits of the room that it was made in.
+    fn with_setting(&self, mut job: Job) -> Job {
+        let preferences = &self.inspector.preferences;
+        let made_in = if let Work::Errand { errand, .. } = &job.work {
+            errand.task.made_in.as_ref()
+        } else {
+            None
+        };
+        let places = job.place.iter().chain(made_in);
+        job.room_rules =
+            places.flat_map(|place| preferences.room_rules(&self.setup.config, place)).collect();
+        let asker = job.requester.as_ref().zip(job.route.as_ref());
+        job.zone =
+            asker.and_then(|(requester, route)| preferences.zone(requester, &route.audience));
+        job
     }
 
     async fn event(
@@ -192,19 +217,17 @@ impl Sorter {
             }
             Some(Command::Reset(by)) => Work::Reset(by),
             Some(Command::Cron(request)) => Work::Cron(request),
-            Some(Command::Stop) => Work::Stop { turns: 0 },
+            Some(Command::Stop) => Work::Stop { stopped: Vec::new() },
             Some(Command::Status) => Work::Status { load: 0 },
-            Some(Command::Context { detail }) => {
-                Work::Context { origin: Origin::Chat(Box::new(chat)), detail }
+            Some(Command::Look(aspect)) => {
+                Work::Look { origin: Origin::Chat(Box::new(chat)), aspect }
             }
             Some(Command::Help) => answer(&command::help(job.language)),
             Some(Command::WhoAmI) => answer(&who_am_i(job).unwrap_or_default()),
             Some(Command::Activation(_)) if !is_in_room => refuse(notice::ONLY_IN_GROUPS),
-            Some(
-                Command::Approve { .. }
-                | Command::ForgetApprovals
-                | Command::Activation(Setting::Set(_)),
-            ) if !is_owners => refuse(notice::ONLY_THE_OWNER),
+            Some(Command::ForgetApprovals | Command::Activation(Setting::Set(_))) if !is_owners => {
+                refuse(notice::ONLY_THE_OWNER)
+            }
 
             Some(Command::Approve { code, decision }) => Work::Approve { code, decision },
             Some(Command::ForgetApprovals) => {
@@ -225,25 +248,6 @@ impl Sorter {
                 Work::tell(Outcome::Refused, notice::USAGE.with(job.language, &[&forms]))
             }
         })
-    }
-
-    /// An approval never gives its requester more than they have now.
-    fn decision(&self, job: &mut Job, approval: &Approval, granted: bool) -> Work {
-        let Approval { ask, session, audience, requester, reply_to, place, .. } = approval.clone();
-        if self.inspector.admission.role_at(place.as_ref(), &requester.person)
-            != Some(requester.role)
-        {
-            return Work::pass_over(Outcome::Refused, "its requester's access has changed");
-        }
-        job.place = place;
-        job.language = self.language_of(&requester.person);
-        job.requester = Some(requester);
-        job.reply_to = Some(reply_to);
-        job.route = Some(Route { session, audience });
-        let verdict = if granted { "approved" } else { "denied" };
-        let text =
-            format!("The owner has {verdict} your call: {} {}", ask.call.name, ask.call.arguments);
-        Work::Turn { origin: Origin::Decision { call: ask.call, granted }, text }
     }
 }
 

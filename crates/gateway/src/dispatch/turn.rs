@@ -5,8 +5,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 use yabby_config::{Expiry, HookEvent, ReplyToMode, StreamingMode};
-use yabby_core::{Audience, ChatKind, Preview, SessionKind};
-use yabby_runtime::{Agent, Controls, Ending, Origin, Report, Stage, Turn};
+use yabby_core::{Audience, ChatKind, Need, Preview, Script, SessionKind};
+use yabby_runtime::{Agent, Approvals, Controls, Ending, Grant, Origin, Report, Stage, Turn};
 use yabby_store::StoreError;
 
 use super::compose::Composer;
@@ -14,8 +14,30 @@ use super::job::{Job, Work};
 use super::prepare::Preparation;
 use super::worker::Worker;
 use crate::delivery::{Glimpse, Progress};
+use crate::preferences::Preferences;
 use crate::routing::Route;
 use crate::setup::Setup;
+
+struct Approved<'a> {
+    preferences: &'a Preferences,
+    turn: &'a Turn,
+    needs: &'a [Need],
+}
+
+impl Approvals for Approved<'_> {
+    fn grant(&self, tool: &str, arguments: &Value) -> Option<Grant> {
+        let Turn { session, requester, .. } = self.turn;
+        let is_needed =
+            self.needs.iter().any(|need| need.tool == tool && need.arguments == *arguments);
+        let is_standing =
+            || self.preferences.is_approved(session.agent(), requester, tool, arguments);
+        is_needed.then_some(Grant::ForJob).or_else(|| is_standing().then_some(Grant::Standing))
+    }
+
+    fn has_seen(&self, script: &Script) -> bool {
+        self.preferences.has_seen(self.turn.session.agent(), script)
+    }
+}
 
 impl Worker {
     /// `None` if its message had nothing that a model could read.
@@ -80,21 +102,13 @@ impl Worker {
             self.tell_of_message(HookEvent::MessageReceived, job, &turn.text);
         }
         if turn.session.kind() == SessionKind::Chat
-            && !matches!(turn.origin, Origin::Decision { .. })
+            && !matches!(turn.origin, Origin::Decision { .. } | Origin::Sequel)
         {
             expire(setup, agent, job).await?;
         }
         let needs =
             if let Work::Errand { errand, .. } = &job.work { &errand.task.needs[..] } else { &[] };
-        let is_approved = |tool: &str, arguments: &Value| {
-            needs.iter().any(|need| need.tool == tool && need.arguments == *arguments)
-                || self.inspector.preferences.is_approved(
-                    turn.session.agent(),
-                    &turn.requester,
-                    tool,
-                    arguments,
-                )
-        };
+        let approvals = Approved { preferences: &self.inspector.preferences, turn: &turn, needs };
         let began = Instant::now();
         let preview = |preview: Preview<'_>| {
             self.terminals.preview(turn.id, preview);
@@ -107,11 +121,12 @@ impl Worker {
             stop: &course.stop,
             interrupt: &course.interrupt,
             gives_way: &gives_way,
-            is_approved: &is_approved,
+            approvals: &approvals,
             suspend: &self.suspend,
             preview: &preview,
         };
         let report = agent.run(&turn, &controls).await?;
+        course.deeds.lock().clone_from(&report.deeds);
         let (session, usage, ms) = (&turn.session, report.usage, began.elapsed().as_millis());
         let (tokens_in, cached, tokens_out) = (usage.prompt(), usage.cache_read, usage.output);
         tracing::info!(%session, ms, tokens_in, cached, tokens_out, "a turn ended");

@@ -7,18 +7,16 @@ use futures_util::FutureExt;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use yabby_config::{HookEvent, Reset};
-use yabby_core::{Ask, Clock, Piece, Role};
+use yabby_core::{Clock, Piece, Role};
 use yabby_runtime::Agent;
-use yabby_store::{
-    Approval, Closing, Content, GatewayStore, Outcome, Outgoing, Pairing, StoreError,
-};
+use yabby_store::{Closing, Content, GatewayStore, Outcome, Outgoing, Pairing, StoreError};
 
 use super::compose::Composer;
 use super::job::{Job, Work};
 use super::product::Product;
 use super::turn::expire;
-use crate::api::{Cancel, Done};
-use crate::command::Decision;
+use crate::api::Done;
+use crate::command::Aspect;
 use crate::delivery::Courier;
 use crate::notifier::Notifier;
 use crate::persist::persist;
@@ -94,11 +92,16 @@ impl Worker {
                 Product::new(*outcome, detail.clone(), notice.as_deref())
             }
             (Work::Notice(text), _) => Product::answered(text),
+            (Work::Question(approval), _) => Product {
+                questions: vec![(**approval).clone()],
+                ..Product::new(Outcome::Answered, None, None)
+            },
+            (Work::Letter { letter, chat }, _) => Product::of_letter(job, letter, chat),
             (Work::NewOwner, _) => Product::answered(job.say(notice::NEW_OWNER)),
             (Work::Cancel(_), _) => Product::silent(None),
-            (Work::Stop { turns }, _) => {
+            (Work::Stop { stopped }, _) => {
                 self.notifier.tell(HookEvent::CommandStop, || job.for_hooks());
-                Product::answered(&notice::stopped(*turns, job.language))
+                self.confirm_stop(setup, job, stopped).await
             }
             (Work::Approve { code, decision }, _) => self.decide(job, code, *decision).await?,
             (Work::Cron(request), _) => self.cron_command(setup, job, request).await?,
@@ -112,36 +115,6 @@ impl Worker {
             }
         };
         Ok(Some(product))
-    }
-
-    async fn decide(
-        &self,
-        job: &Job,
-        code: &str,
-        decision: Decision,
-    ) -> Result<Product, StoreError> {
-        let granted = decision != Decision::Deny;
-        let Some(approval) =
-            self.store.decide(code.to_owned(), granted, job.id, self.clock.now()).await?
-        else {
-            return Ok(Product::answered(job.say(notice::NO_SUCH_APPROVAL)));
-        };
-        let Approval { ask: Ask { call, .. }, session, requester, reply_to, .. } = approval;
-        let words = match decision {
-            Decision::Once => notice::APPROVED,
-            Decision::Deny => notice::DENIED,
-            Decision::Always => {
-                let arguments = call.arguments.parse().unwrap_or_default();
-                self.inspector
-                    .preferences
-                    .approve(session.agent(), &requester, &call.name, &arguments)
-                    .await?;
-                notice::APPROVED_FOR_GOOD
-            }
-        };
-        let continues_in = (reply_to == terminal::address())
-            .then(|| Cancel { id: job.id.sequel(), session_key: session });
-        Ok(Product { continues_in, ..Product::answered(job.say(words)) })
     }
 
     async fn perform_in_session(
@@ -177,19 +150,24 @@ impl Worker {
             Work::Beat { chat, events } => {
                 return self.beat(setup, agent, job, (chat, events)).await;
             }
-            Work::Context { origin, .. } => job.turn(origin, outlook::PLACEHOLDER),
+            Work::Look { origin, .. } => job.turn(origin, outlook::PLACEHOLDER),
             Work::Turn { origin, text } => job.turn(origin, text),
             _ => None,
         };
         let Some(turn) = turn else { return Ok(Some(Product::failed(job.say(notice::NO_AGENT)))) };
-        if let Work::Context { detail, .. } = &job.work {
-            return Ok(Some(match outlook::of_turn(agent, &turn, job.reader()).await {
-                Ok(next) => Product::answered(&outlook::describe(&next, *detail, job.reader())),
-                Err(why) => Product::failed(&why),
+        if let Work::Look { aspect, .. } = &job.work {
+            return Ok(Some(match (outlook::of_turn(agent, &turn, job.reader()).await, aspect) {
+                (Ok(next), Aspect::Tools) => Product::answered(&notice::tools(&next, job.reader())),
+                (Ok(next), _) => Product::answered(&outlook::describe(
+                    &next,
+                    *aspect == Aspect::Detail,
+                    job.reader(),
+                )),
+                (Err(why), _) => Product::failed(&why),
             }));
         }
         match self.take_turn(setup, agent, job, turn).await? {
-            Some(report) => Product::of_turn(job, report, self.clock.now()),
+            Some(report) => Product::of_turn(&setup.config, job, report, self.clock.now()),
             None => Ok(Some(Product::new(Outcome::Refused, None, None))),
         }
     }
@@ -212,6 +190,7 @@ impl Worker {
             outcome,
             detail,
             follow_ups,
+            receipt,
             approvals,
             beat,
             model,
@@ -240,6 +219,7 @@ impl Worker {
             reply,
             joined,
             follow_ups,
+            receipt,
             approvals,
             new_owner,
             beat,

@@ -2,20 +2,18 @@
 //! can never become markup. Details of the machine and the config are for the owner's eyes alone, and
 //! stay in English, as the log has them.
 
+mod calls;
 mod words;
 
-use serde_json::{Map, Value};
 use yabby_config::QueueMode;
-use yabby_core::{Language, ModelErrorKind, Role, text};
+use yabby_core::{Language, ModelErrorKind, text};
 use yabby_runtime::Failure;
-use yabby_store::{Approval, JobAlert, Notice, Outcome};
+use yabby_store::{JobAlert, Notice, Outcome};
 
+pub(crate) use self::calls::{brief_call, question, tools};
 pub(crate) use self::words::*;
 
 pub const HOW_TO_ADD_A_MODEL: &str = ADD_A_MODEL.0[Language::English as usize];
-
-/// A longer argument is shown in full by `yabby sessions show`.
-const MAX_ARGUMENT_CHARS: usize = 4_000;
 
 /// Whoever will see a notice.
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +39,7 @@ pub(crate) fn for_owner(notice: &Notice, language: Language) -> String {
     match notice {
         Notice::Problem { text } => PROBLEM.with(language, &[text]),
         Notice::BadConfig { problem } => BAD_CONFIG.with(language, &[problem]),
-        Notice::Approval { approval } => question(approval, language),
+        Notice::Approval { approval } => question(approval, language).0,
         Notice::UnlistedRoom { key } => UNLISTED_ROOM.with(language, &[key]),
         Notice::ChatMoved { from, to } => CHAT_MOVED.with(language, &[from, to]),
         Notice::HeartbeatPaused { agent, why } => HEARTBEAT_PAUSED.with(language, &[agent, why]),
@@ -91,25 +89,6 @@ pub(crate) fn queue_mode(mode: QueueMode) -> Words {
 /// Such as `20` or `0.5`.
 pub(crate) fn megabytes(bytes: usize) -> f64 {
     (bytes as f64 / (1024.0 * 1024.0) * 1_000.0).round() / 1_000.0
-}
-
-pub(crate) fn question(approval: &Approval, language: Language) -> String {
-    let Approval { code, ask, session, requester, .. } = approval;
-    let asker = match requester.role {
-        Role::Owner => String::new(),
-        Role::Guest => FOR_GUEST.with(language, &[&requester.person]),
-    };
-    // Each by itself, so that a long one cannot push another out of sight.
-    let fields: Map<String, Value> = serde_json::from_str(&ask.call.arguments).unwrap_or_default();
-    let shown = fields.iter().map(|(name, value)| {
-        format!("  {name}: {}", text::abridge(&value.to_string(), MAX_ARGUMENT_CHARS))
-    });
-    let mut call = Vec::from_iter([ask.call.name.clone()].into_iter().chain(shown));
-    if fields.values().any(|value| value.to_string().chars().count() > MAX_ARGUMENT_CHARS) {
-        call.push(SEE_THE_REST.with(language, &[&format!("yabby sessions show {session}")]));
-    }
-    let answers = format!("/approve {code} once\n/approve {code} always\n/approve {code} deny");
-    QUESTION.with(language, &[session.agent(), &asker, &call.join("\n"), &ask.reason, &answers])
 }
 
 pub(crate) fn failure(failure: &Failure, reader: Reader) -> String {

@@ -96,7 +96,8 @@ words! {
     ABOUT_WHOAMI: "Your id, role and session", "查看你的 ID、身分和工作階段", "查看你的 ID、身份和会话";
     ABOUT_CONTEXT: "What is in the prompt: list or detail", "查看提示詞內容：list 或 detail", "查看提示词内容：list 或 detail";
     ABOUT_SKILL: "Use the named skill, or list them", "使用指定的技能，或列出技能", "使用指定的技能，或列出技能";
-        ABOUT_CRON:
+    ABOUT_TOOLS: "The tools that I have here", "列出這裡可用的工具", "列出这里可用的工具";
+    ABOUT_CRON:
         "List the scheduled jobs, or with an id: runs, run, pause, resume or rm",
         "列出排程工作，或加上 ID：runs、run、pause、resume、rm",
         "列出定时任务，或加上 ID：runs、run、pause、resume、rm";
@@ -140,6 +141,10 @@ words! {
         "Your message was stopped from another chat or the terminal.",
         "你的訊息已從另一個聊天室或終端機被停止。",
         "你的消息已从另一个聊天或终端被停止。";
+    ALREADY_DONE: "Already run: {}", "已執行：{}", "已执行：{}";
+    CUT_OFF: "Cut off, perhaps partly done: {}", "已中斷，可能只做了一部分：{}", "已中断，可能只做了一部分：{}";
+    EARLIER_DEEDS: "Earlier calls: {}.", "更早還有 {} 項操作。", "更早还有 {} 项操作。";
+    BACKGROUND_ENDED: "Ended in the background: {}", "已結束背景指令：{}", "已结束后台命令：{}";
     NOTHING_TO_STOP: "Nothing is running.", "目前沒有進行中的工作。", "当前没有进行中的工作。";
     WHO_YOU_ARE:
         "You: {}\nRole: {}\nChat: {}\nSession: {}",
@@ -199,11 +204,32 @@ words! {
 
     // Approvals.
     QUESTION:
-        "Agent {} wants to run this{}:\n{}\nIt needs approval: {}\n\nWithin 30 minutes, send one of:\n{}",
-        "助理 {} 想要執行{}：\n{}\n需要核准的原因：{}\n\n請在 30 分鐘內傳送其中之一：\n{}",
-        "助理 {} 想要执行{}：\n{}\n需要批准的原因：{}\n\n请在 30 分钟内发送其中之一：\n{}";
+        "Agent {} wants to run this{}:\n{}\nIt needs approval: {}",
+        "助理 {} 想要執行{}：\n{}\n需要核准的原因：{}",
+        "助理 {} 想要执行{}：\n{}\n需要批准的原因：{}";
+    PLEASE_CONFIRM:
+        "Please confirm this. Nothing happens until you do.\n{}",
+        "請確認以下操作。在你確認之前不會執行。\n{}",
+        "请确认以下操作。在你确认之前不会执行。\n{}";
+    HOW_TO_ANSWER: "Within {}, send one of:\n{}", "請在 {} 內傳送其中之一：\n{}", "请在 {} 内发送其中之一：\n{}";
+    ONCE: "Approve", "核准", "批准";
+    ALWAYS: "Always", "一律核准", "始终批准";
+    DENY: "Deny", "拒絕", "拒绝";
+    ONLY_THE_REQUESTER:
+        "Only the person who asked can answer that.",
+        "只有提出要求的人可以回覆。",
+        "只有提出要求的人可以回复。";
+    APPROVED_THIS_TIME:
+        "Approved for this once. Each such call must be confirmed.",
+        "僅核准這一次。這類操作每次都必須確認。",
+        "仅批准这一次。这类操作每次都必须确认。";
+    EXPIRED:
+        "This was not approved in time, so it has not been done: {}",
+        "以下操作未在期限內核准，因此沒有執行：{}",
+        "以下操作未在期限内批准，因此没有执行：{}";
+    TOOLS_ALLOWED: "Tools here:{}", "這裡可用的工具：{}", "这里可用的工具：{}";
+    TOOLS_DENIED: "Denied:{}", "不可使用：{}", "不可使用：{}";
     FOR_GUEST: " for the guest {}", "（應訪客 {} 的要求）", "（应访客 {} 的要求）";
-    SEE_THE_REST: "(See the rest with: {})", "（完整內容請執行：{}）", "（完整内容请运行：{}）";
     OWNER_ASKED:
         "That needs the owner's approval. I have asked for it.",
         "這需要主人核准，我已經問了。",
@@ -215,7 +241,7 @@ words! {
     APPROVED: "Approved.", "已核准。", "已批准。";
     DENIED: "Denied.", "已拒絕。", "已拒绝。";
 
-        APPROVED_FOR_GOOD:
+    APPROVED_FOR_GOOD:
         "Approved, and this very call will not ask again, in jobs and heartbeats either. /approve \
          forget undoes that.",
         "已核准。之後完全相同的操作都不再詢問，排程和心跳也一樣。用 /approve forget 可以撤銷。",

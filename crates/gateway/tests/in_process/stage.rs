@@ -16,6 +16,7 @@ use yabby_gateway::{Gateway, Lifetime, Setup, Signals};
 use yabby_runtime::{Alerts, Databases, Runtime, Services};
 use yabby_scheduler::Jobs;
 use yabby_store::GatewayStore;
+use yabby_tools::{McpServers, Processes};
 
 /// A platform whose events are plain text from its owner, and a model that echoes them.
 pub(crate) struct Outside {
@@ -163,6 +164,9 @@ impl Stage {
         let (Jobs { config, store, clock, .. }, outside) = (self.open(), &self.outside);
         let services = Services {
             tools: Vec::new(),
+            processes: Arc::new(Processes::new(None, clock.clone())),
+            servers: Arc::new(McpServers::new(true)),
+            store: Some(store.clone()),
             clock: clock.clone(),
             databases: Arc::new(Databases::new(config.home.clone())),
             alerts: Arc::new(Alerts::new(None, clock.clone())),

@@ -142,8 +142,8 @@ impl TurnHooks<'_> {
         texts
     }
 
-    /// Each hook sees the rewrites of those before it, and any one may deny. A call that the owner
-    /// has approved can still be denied, but runs exactly as it was shown.
+    /// Each hook sees the rewrites of those before it, and any one may deny. A call that has
+    /// been approved can still be denied, but runs exactly as it was shown.
     pub(crate) async fn before_tool(
         &self,
         tool: &str,
@@ -161,11 +161,10 @@ impl TurnHooks<'_> {
             let reason = output.reason.unwrap_or_else(|| format!("the hook {} says so", hook.name));
             match output.decision {
                 Decision::Deny => return Ruling::Deny(reason),
-                _ if approved => continue,
                 Decision::Ask => question = question.or(Some(reason)),
                 Decision::Allow => {}
             }
-            arguments = output.arguments.map_or(arguments, Value::Object);
+            arguments = output.arguments.filter(|_| !approved).map_or(arguments, Value::Object);
         }
         match question {
             Some(reason) => Ruling::Ask(arguments, reason),

@@ -24,6 +24,11 @@ pub(crate) fn user_message(turn: &Turn, zone: &TimeZone) -> Message {
             (chat_layer(turn, chat, &time, zone), chat.message_id.clone(), images)
         }
         Origin::Unattended(cause) => (format!("[{time} | {cause}]"), None, Vec::new()),
+        Origin::Sequel => (
+            format!("[{time} | background work; NO_REPLY if nobody needs to know]"),
+            None,
+            Vec::new(),
+        ),
         Origin::Decision { .. } => (format!("[{time} | approval]"), None, Vec::new()),
     };
     Message::User { inbound, text: turn.text.clone(), id, images }

@@ -40,7 +40,7 @@ impl Sources {
         skills: Vec<Found>,
     ) -> Result<Self, FileError> {
         let mut sources = Self { skills, ..Self::default() };
-        let home_rules = || read_owner_file(&config.home.rules_file(), &reach.home);
+        let home_rules = || read_owner_file(&config.home.rules_file());
         if agent.context_injection == ContextInjection::Never {
             // It is no workspace file, and binds every agent.
             sources.add(HOME_RULES, true, home_rules());
@@ -104,7 +104,7 @@ impl Sources {
             self.leave_out("further extra files", "only the first 100 are read");
         }
         for Extra { name, is_shared } in found.into_iter().take(MAX_EXTRA_FILES) {
-            let content = read_owner_file(&reach.workspace.join(&name), &reach.home);
+            let content = read_owner_file(&reach.workspace.join(&name));
             self.files.push(ContextFile {
                 layer: Layer::Workspace,
                 name,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use yabby_config::{Agent, Config};
-use yabby_core::Mount;
+use yabby_core::SkillFolder;
 
 pub use self::skill::Skill;
 
@@ -39,10 +39,15 @@ impl Found {
         self.skill.as_deref().filter(|_| self.skipped.is_none())
     }
 
-    pub(crate) fn mount(&self) -> Option<Mount> {
-        let is_mounted = self.usable().is_some() && self.location.starts_with("skills/@");
-        let folder = self.file.parent().filter(|_| is_mounted)?;
-        Some(Mount { name: self.name.clone(), folder: folder.to_owned() })
+    pub(crate) fn folder(&self, config: &Config) -> Option<SkillFolder> {
+        let skill = self.usable()?;
+        Some(SkillFolder {
+            name: self.name.clone(),
+            folder: self.file.parent()?.to_owned(),
+            is_mounted: self.location.starts_with("skills/@"),
+            programs: skill.programs(),
+            env: skill.variables(config),
+        })
     }
 }
 
@@ -63,7 +68,7 @@ impl Catalogue {
         let mut winners: HashMap<String, PathBuf> = HashMap::new();
         for (rank, root) in own.iter().chain(&config.skills.folders).enumerate() {
             for Located { file, stamp, is_linked } in locate(root) {
-                let parsed = self.parse(&file, stamp, config.home.root());
+                let parsed = self.parse(&file, stamp);
                 let folder = file.parent().and_then(Path::file_name).unwrap_or_default();
                 let name =
                     parsed.as_ref().map_or(folder.to_string_lossy().into(), |s| s.name.clone());
@@ -72,7 +77,7 @@ impl Catalogue {
                     (_, Some(winner)) => Some(format!("{} has the same name", winner.display())),
                     (Ok(skill), None) => {
                         winners.insert(name.clone(), file.clone());
-                        not_allowed(agent, &name).or_else(|| skill.obstacle(config))
+                        not_allowed(agent, &name).or_else(|| skill.obstacle(config, &agent.exec))
                     }
                 };
                 let location = match file.strip_prefix(&agent.workspace) {
@@ -93,11 +98,11 @@ impl Catalogue {
         found
     }
 
-    fn parse(&self, file: &Path, stamp: Stamp, home: &Path) -> Parsed {
+    fn parse(&self, file: &Path, stamp: Stamp) -> Parsed {
         if let Some((_, parsed)) = self.parsed.lock().get(file).filter(|known| known.0 == stamp) {
             return parsed.clone();
         }
-        let parsed = Skill::read(file, home).map(Arc::new);
+        let parsed = Skill::read(file).map(Arc::new);
         if let Err(why) = &parsed {
             tracing::info!("skipping the skill in {}: {why}", file.display());
         }
@@ -145,7 +150,10 @@ fn locate(root: &Path) -> Vec<Located> {
         }
         for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
             let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { continue };
-            let is_hidden = name.as_encoded_bytes().starts_with(b".") || name == "node_modules";
+            // A link called `@name` is the one by which commands find a mounted skill.
+            let is_hidden = name.as_encoded_bytes().starts_with(b".")
+                || name == "node_modules"
+                || (kind.is_symlink() && name.as_encoded_bytes().starts_with(b"@"));
             let is_new_folder = |real: PathBuf| real.is_dir() && linked_folders.insert(real);
             let leads_on = kind.is_dir()
                 || (kind.is_symlink() && entry.path().canonicalize().is_ok_and(is_new_folder));

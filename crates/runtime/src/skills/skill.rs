@@ -1,11 +1,12 @@
 //! One SKILL.md, and whether this machine meets its requirements.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::Value;
-use yabby_config::Config;
-use yabby_core::text;
+use yabby_config::{Config, SkillEntry};
+use yabby_core::{Secret, text};
 
 use super::frontmatter;
 
@@ -28,11 +29,11 @@ pub struct Skill {
 
 impl Skill {
     /// The error says why the file is no skill.
-    pub fn read(file: &Path, home: &Path) -> Result<Self, String> {
+    pub fn read(file: &Path) -> Result<Self, String> {
         if file.metadata().is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
             return Err("its SKILL.md is over 256,000 bytes".to_owned());
         }
-        let text = yabby_tools::read_owner_file(file, home).map_err(|error| error.to_string())?;
+        let text = yabby_tools::read_owner_file(file).map_err(|error| error.to_string())?;
         let fields = Value::Object(frontmatter::parse(&text)?.0);
         let line = |key: &str| {
             let words: Vec<&str> = fields[key].as_str()?.split_whitespace().collect();
@@ -70,9 +71,31 @@ impl Skill {
         frontmatter::parse(text).map_or(text, |(_, body)| body)
     }
 
+    pub(super) fn programs(&self) -> Vec<String> {
+        let requires = &self.gating["requires"];
+        [words(&requires["bins"]), words(&requires["anyBins"])]
+            .concat()
+            .into_iter()
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// What the config gives its commands. They get nothing of Yabby's own environment.
+    pub(super) fn variables(&self, config: &Config) -> BTreeMap<String, Secret> {
+        let Some(SkillEntry { api_key, env, .. }) = config.skills.entries.get(self.key()) else {
+            return BTreeMap::new();
+        };
+        let primary = self.gating["primaryEnv"].as_str().map(str::to_owned).zip(api_key.clone());
+        primary.into_iter().chain(env.clone()).collect()
+    }
+
+    fn key(&self) -> &str {
+        self.gating["skillKey"].as_str().unwrap_or(&self.name)
+    }
+
     /// Why the skill cannot be used here, if it cannot.
-    pub(super) fn obstacle(&self, config: &Config) -> Option<String> {
-        let key = self.gating["skillKey"].as_str().unwrap_or(&self.name);
+    pub(super) fn obstacle(&self, config: &Config, exec: &yabby_config::Exec) -> Option<String> {
+        let key = self.key();
         let entry = config.skills.entries.get(key);
         let (systems, requires) = (words(&self.gating["os"]), &self.gating["requires"]);
         let here = if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS };
@@ -86,15 +109,9 @@ impl Skill {
         let is_program = |file: std::path::PathBuf| {
             file.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0)
         };
-        let on_path =
-            |name: &&str| config.skills.search_path.iter().any(|f| is_program(f.join(name)));
-        let has_variable = |name: &&str| {
-            let is_primary = self.gating["primaryEnv"] == *name;
-            config.skills.variables.contains(*name)
-                || entry.is_some_and(|e| {
-                    e.env.contains_key(*name) || (is_primary && e.api_key.is_some())
-                })
-        };
+        let on_path = |name: &&str| exec.search_path.iter().any(|f| is_program(f.join(name)));
+        let given = self.variables(config);
+        let has_variable = |name: &&str| given.contains_key(*name) || exec.env.contains_key(*name);
         let any_of = words(&requires["anyBins"]);
         let mut missing: Vec<String> = Vec::new();
         let programs = words(&requires["bins"]).into_iter().filter(|name| !on_path(name));
@@ -103,7 +120,9 @@ impl Skill {
             missing.push(format!("one of the programs {}", any_of.join(", ")));
         }
         let variables = words(&requires["env"]).into_iter().filter(|name| !has_variable(name));
-        missing.extend(variables.map(|name| format!("the variable {name}")));
+        missing.extend(
+            variables.map(|name| format!("the variable {name} under skills.entries.{key}.env")),
+        );
         let keys = words(&requires["config"]).into_iter().filter(|key| !config.is_set(key));
         missing.extend(keys.map(|key| format!("the config key {key}")));
         (!missing.is_empty()).then(|| format!("it needs {}", missing.join(" and ")))

@@ -91,6 +91,7 @@ fn silently(id: InboxId) -> Closing {
         reply: Vec::new(),
         joined: Vec::new(),
         follow_ups: Vec::new(),
+        receipt: None,
         approvals: Vec::new(),
         new_owner: None,
         beat: None,

@@ -1,50 +1,144 @@
-//! Tool calls that wait for the owner.
+//! Tool calls that wait for someone's answer.
 
 use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
-use yabby_core::{Address, Ask, Audience, InboxId, Place, Requester, SessionKey};
+use yabby_core::{Approver, Ask, InboxId, Person, Requester, Role, Standpoint};
 
-use super::{GatewayStore, Wake, inbox};
+use super::{AuditEntry, GatewayStore, Verdict, Wake, audit, inbox};
 use crate::StoreError;
 use crate::column::{Cached, Json, Text, Time};
 
 /// A call, and all that is needed to take its turn up again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Approval {
-    /// What the owner types after `/approve`.
+    /// What is typed after `/approve`.
     pub code: String,
     pub ask: Ask,
-    pub session: SessionKey,
-    pub audience: Audience,
-    pub requester: Requester,
-    pub reply_to: Address,
-    /// `None` for the terminal.
-    pub place: Option<Place>,
+    pub turn: InboxId,
+    pub at: Standpoint,
+    pub asked_at: Timestamp,
     pub expires_at: Timestamp,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Once,
+    /// This very call, for this requester, from now on.
+    Always,
+    Deny,
+}
+
+#[derive(Debug)]
+pub enum Decided {
+    Settled(Box<Approval>),
+    /// It waits for someone else.
+    NotTheirs(Approver),
+    Missing,
+}
+
 impl GatewayStore {
-    /// Settles an approval and adds the row that acts on it, together and once. Returns `None` if no
-    /// such approval waits. `by` is the row of the owner's command, which may repeat this safely.
+    /// Settles an approval and adds the row that acts on it, together and once. `row` is that of the
+    /// command, which may repeat this safely.
     pub async fn decide(
         &self,
         code: String,
-        granted: bool,
-        by: InboxId,
+        decision: Decision,
+        (row, by): (InboxId, Requester),
         now: Timestamp,
-    ) -> Result<Option<Approval>, StoreError> {
+    ) -> Result<Decided, StoreError> {
         self.adding(move |connection| {
-            let sql = "UPDATE approvals SET decided_by = ?2 WHERE code = ?1
-                       AND (decided_by = ?2 OR decided_by IS NULL AND expires_at > ?3)
-                       RETURNING request";
-            let found = connection.first(sql, (code, Text(by), Time(now)), |row| row.get(0))?;
-            let Some(Json::<Approval>(approval)) = found else { return Ok(None) };
-            let wake = Wake::Decision { approval: Box::new(approval.clone()), granted };
-            inbox::insert(connection, by.sequel(), &wake, None, now).map(|()| Some(approval))
+            let sql = "SELECT request, decided_by IS NULL FROM approvals WHERE code = ?1
+                       AND (decided_by = ?2 OR decided_by IS NULL AND expires_at > ?3)";
+            let found = connection
+                .first(sql, (&code, Text(row), Time(now)), |row| Ok((row.get(0)?, row.get(1)?)))?;
+            let Some((Json::<Approval>(approval), is_open)) = found else {
+                return Ok(Decided::Missing);
+            };
+            let is_entitled = match approval.ask.of {
+                Approver::Owner => by.role == Role::Owner,
+                Approver::Requester => by.person == approval.at.requester.person,
+            };
+            let (verdict, how) = match decision {
+                _ if !is_entitled => (Verdict::Ignored, "not theirs to answer"),
+                Decision::Always if !approval.ask.is_each_time => (Verdict::Approved, "always"),
+                Decision::Once | Decision::Always => (Verdict::Approved, "once"),
+                Decision::Deny => (Verdict::Denied, "denied"),
+            };
+            if !is_entitled {
+                record(connection, &approval, by.person, (verdict, how), now)?;
+                return Ok(Decided::NotTheirs(approval.ask.of));
+            } else if is_open {
+                record(connection, &approval, by.person, (verdict, how), now)?;
+                settle(connection, &approval, verdict, row, now)?;
+            }
+            Ok(Decided::Settled(Box::new(approval)))
         })
         .await
     }
+
+    /// Resolves once an approval may have been added since it last did. It has one listener.
+    pub async fn asking(&self) {
+        self.askings.notified().await;
+    }
+
+    /// Denies those whose time is up. Returns when the next one's will be.
+    pub async fn expire_approvals(&self, now: Timestamp) -> Result<Option<Timestamp>, StoreError> {
+        self.adding(move |connection| {
+            let sql = "SELECT request FROM approvals WHERE decided_by IS NULL AND expires_at <= ?1";
+            for Json::<Approval>(approval) in connection.all(sql, [Time(now)], |row| row.get(0))? {
+                let person = approval.at.requester.person.clone();
+                record(connection, &approval, person, (Verdict::Expired, "nobody answered"), now)?;
+                settle(connection, &approval, Verdict::Expired, InboxId::generate(), now)?;
+            }
+            let sql = "SELECT expires_at FROM approvals WHERE decided_by IS NULL ORDER BY expires_at LIMIT 1";
+            connection.first(sql, [], |row| Ok(row.get::<_, Time>(0)?.0))
+        })
+        .await
+    }
+}
+
+fn record(
+    connection: &Connection,
+    approval: &Approval,
+    by: Person,
+    (verdict, how): (Verdict, &str),
+    at: Timestamp,
+) -> rusqlite::Result<()> {
+    let (call, why) = (approval.ask.call.clone(), format!("{}: {how}", approval.code));
+    let (turn, session) = (approval.turn, approval.at.session.clone());
+    let entry = AuditEntry {
+        at,
+        turn,
+        session,
+        by,
+        tool: call.name,
+        arguments: call.arguments,
+        verdict,
+        why,
+        result: None,
+    };
+    audit::insert(connection, &entry).map(drop)
+}
+
+fn settle(
+    connection: &Connection,
+    approval: &Approval,
+    verdict: Verdict,
+    by: InboxId,
+    now: Timestamp,
+) -> rusqlite::Result<()> {
+    connection.change(
+        "UPDATE approvals SET decided_by = ?2 WHERE code = ?1",
+        (&approval.code, Text(by)),
+    )?;
+    inbox::insert(
+        connection,
+        by.sequel(),
+        &Wake::Decision { approval: Box::new(approval.clone()), verdict },
+        None,
+        now,
+    )
 }
 
 pub(super) fn insert(connection: &Connection, approval: &Approval) -> rusqlite::Result<()> {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
-use yabby_core::{AgentId, Errand, InboxId, SessionKey};
+use yabby_core::{AgentId, Audience, Errand, InboxId, SessionKey};
 
 use super::{GatewayStore, Outcome, Wake, inbox};
 use crate::StoreError;
@@ -15,10 +15,19 @@ pub struct BeatMemory {
     /// In a row.
     pub failures: u32,
     pub pause: Option<Pause>,
-    /// A hash of the check's output that the model last saw.
+    /// A hash of the checklist and the check's output that the model last saw.
     pub checked: Option<String>,
-    /// Those of the last day, with when each was sent.
-    pub alerts: Vec<(Timestamp, String)>,
+    /// Those of the last day, latest first.
+    pub alerts: Vec<Alert>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Alert {
+    pub at: Timestamp,
+    /// Of its beat.
+    pub row: InboxId,
+    pub audience: Audience,
+    pub text: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,14 +87,23 @@ impl GatewayStore {
         .await
     }
 
+    /// An alert that its chat has refused is forgotten, and so is the change that it told of.
     pub async fn beat_memory(&self, agent: AgentId) -> Result<BeatMemory, StoreError> {
-        let sql = "SELECT memory FROM heartbeats WHERE agent_id = ?1 AND memory IS NOT NULL";
-        let read = |row: &rusqlite::Row<'_>| Ok(row.get::<_, Json<_>>(0)?.0);
-        Ok(self
-            .database
-            .run(move |c| c.first(sql, [agent.as_str()], read))
-            .await?
-            .unwrap_or_default())
+        let work = move |connection: &Connection| {
+            let sql = "SELECT memory FROM heartbeats WHERE agent_id = ?1 AND memory IS NOT NULL";
+            let stored =
+                connection.first(sql, [agent.as_str()], |row| Ok(row.get::<_, Json<_>>(0)?.0))?;
+            let mut memory: BeatMemory = stored.unwrap_or_default();
+            let sql = "SELECT 1 FROM outbox WHERE inbox_id = ?1 AND state = 'failed'";
+            for alert in std::mem::take(&mut memory.alerts) {
+                match connection.first(sql, [Text(alert.row)], |_| Ok(()))? {
+                    Some(()) => memory.checked = None,
+                    None => memory.alerts.push(alert),
+                }
+            }
+            Ok(memory)
+        };
+        self.database.run(work).await
     }
 
     /// Keeps inbox row `by` for the next beat. Returns false if `limit` are waiting. Safe to repeat.

@@ -5,13 +5,13 @@ use rusqlite::Connection;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 use yabby_core::{
-    Account, Address, AgentId, Audience, Errand, InboxId, Mark, RawEvent, Requester, SessionKey,
-    Source,
+    Account, Address, AgentId, Audience, Errand, InboxId, Mark, Place, RawEvent, Requester,
+    SessionKey, Source, Standpoint,
 };
 
 use super::{
-    Approval, BeatEnd, GatewayStore, JobAlert, Outgoing, Pairing, approvals, heartbeats, marks,
-    outbox, pairings, runs,
+    Approval, BeatEnd, GatewayStore, JobAlert, Outgoing, Pairing, Verdict, approvals, heartbeats,
+    marks, outbox, pairings, runs,
 };
 use crate::StoreError;
 use crate::column::{Cached, Json, Text, Time};
@@ -53,16 +53,36 @@ pub enum Wake {
     Paired {
         to: Address,
     },
-    /// The owner has settled a call that waited.
+    /// A call that waited has been approved or denied, or has expired.
     Decision {
         approval: Box<Approval>,
-        granted: bool,
+        verdict: Verdict,
     },
+    /// Work that a turn left in the background has ended, as `text` says.
+    Sequel {
+        at: Box<Standpoint>,
+        text: String,
+    },
+    Letter(Box<Letter>),
     /// The terminal has given up on one of its own messages.
     Cancel {
         session: SessionKey,
         message: InboxId,
     },
+}
+
+/// What an agent sends with its `message` tool.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Letter {
+    pub from: SessionKey,
+    /// Its sender's, as whom the files are read.
+    pub audience: Audience,
+    pub to: Place,
+    pub text: String,
+    pub files: Vec<String>,
+    /// The message that it replies or reacts to.
+    pub about: Option<String>,
+    pub reaction: Option<String>,
 }
 
 /// Put into words only once its reader, and so its language, is known.
@@ -113,6 +133,8 @@ impl Wake {
             Self::Delivered { .. } => "delivered".to_owned(),
             Self::Notice { .. } | Self::Paired { .. } | Self::JobAlert(_) => "notice".to_owned(),
             Self::Decision { .. } => "approval".to_owned(),
+            Self::Sequel { .. } => "sequel".to_owned(),
+            Self::Letter(_) => "letter".to_owned(),
         }
     }
 }
@@ -206,6 +228,8 @@ pub struct Closing {
     pub joined: Vec<InboxId>,
     /// New rows to add.
     pub follow_ups: Vec<Wake>,
+    /// The same, but only once the reply has reached its chat.
+    pub receipt: Option<Wake>,
     pub approvals: Vec<Approval>,
     /// This person sent the owner code, which is now spent.
     pub new_owner: Option<Pairing>,
@@ -278,6 +302,9 @@ impl GatewayStore {
     ) -> Result<(), StoreError> {
         self.adding(move |connection| {
             marks.iter().try_for_each(|mark| marks::set(connection, &account, mark))?;
+            if !events.is_empty() {
+                outbox::presume_arrived(connection, &account, now)?;
+            }
             events.into_iter().try_for_each(|RawEvent { id, body }| {
                 let wake = Wake::Platform { account: account.clone(), raw: body };
                 insert(connection, InboxId::generate(), &wake, Some(&id), now)
@@ -317,15 +344,19 @@ impl GatewayStore {
 
     /// Closes a row and queues its reply, in one transaction. Closing it again does nothing.
     pub async fn close(&self, closing: Closing, now: Timestamp) -> Result<(), StoreError> {
-        let adds_a_row = !closing.follow_ups.is_empty();
+        let (adds_a_row, asks) = (!closing.follow_ups.is_empty(), !closing.approvals.is_empty());
         let was_a_run =
             self.database.run(move |connection| close(connection, &closing, now)).await?;
         self.announce(adds_a_row, was_a_run);
+        if asks {
+            self.askings.notify_one();
+        }
         Ok(())
     }
 
     /// The end of a run may have added an alert, and set its job's next time.
     pub(super) fn announce(&self, adds_a_row: bool, was_a_run: bool) {
+        self.endings.notify_waiters();
         if adds_a_row || was_a_run {
             self.arrivals.notify_one();
         }
@@ -376,8 +407,9 @@ fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite
         connection.change(sql, (Text(closing.id), ROWS_AFTER_A_STRANGERS))?;
     }
     if let Some(address) = &closing.reply_to {
-        for outgoing in &closing.reply {
-            outbox::insert(connection, closing.id, address, outgoing, now)?;
+        for (index, outgoing) in closing.reply.iter().enumerate() {
+            let receipt = closing.receipt.as_ref().filter(|_| index == 0);
+            outbox::insert(connection, closing.id, address, outgoing, receipt, now)?;
         }
     }
     for approval in &closing.approvals {

@@ -27,6 +27,7 @@ pub struct StoredJob {
 pub enum JobFilter {
     All,
     Declared,
+    AwaitingZone,
     SeenBy(Audience),
     MadeBy(Person),
 }
@@ -51,6 +52,7 @@ impl GatewayStore {
             let (condition, value) = match filter {
                 JobFilter::All => ("?1 = ''", String::new()),
                 JobFilter::Declared => ("is_declared AND ?1 = ''", String::new()),
+                JobFilter::AwaitingZone => ("job ->> 'awaits_zone' AND ?1 = ''", String::new()),
                 JobFilter::SeenBy(audience) => ("audience = ?1", audience.to_string()),
                 JobFilter::MadeBy(person) => ("creator = ?1", person.to_string()),
             };

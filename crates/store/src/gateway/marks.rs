@@ -17,16 +17,27 @@ impl GatewayStore {
         self.database.run(move |c| c.first(sql, (Text(account), name), |row| row.get(0))).await
     }
 
-    /// Each as its name and subject, and its value.
-    pub async fn preferences(&self) -> Result<Vec<((String, String), String)>, StoreError> {
+    /// Must come before [`Self::preference`].
+    pub async fn load_preferences(&self) -> Result<(), StoreError> {
         let sql = "SELECT name, subject, value FROM preferences";
         let read = |row: &Row<'_>| Ok(((row.get(0)?, row.get(1)?), row.get(2)?));
-        self.database.run(move |connection| connection.all(sql, [], read)).await
+        let held = self.preferences.clone();
+        self.database
+            .run(move |connection| connection.all(sql, [], read).map(|all| held.lock().extend(all)))
+            .await
     }
 
-    pub async fn preference(&self, key: (String, String)) -> Result<Option<String>, StoreError> {
-        let sql = "SELECT value FROM preferences WHERE name = ?1 AND subject = ?2";
-        self.database.run(move |connection| connection.first(sql, key, |row| row.get(0))).await
+    pub fn preference(&self, name: &str, subject: String) -> Option<String> {
+        self.preferences.lock().get(&(name.to_owned(), subject)).cloned()
+    }
+
+    pub fn subjects_of(&self, name: &str) -> Vec<String> {
+        self.preferences
+            .lock()
+            .keys()
+            .filter(|key| key.0 == name)
+            .map(|key| key.1.clone())
+            .collect()
     }
 
     /// Adds to the tokens used in the background for `person` on `day`, and returns their sum.
@@ -46,16 +57,24 @@ impl GatewayStore {
     /// `None` erases it.
     pub async fn set_preference(
         &self,
-        (name, subject): (String, String),
+        name: &str,
+        subject: String,
         value: Option<String>,
     ) -> Result<(), StoreError> {
         let keep = "INSERT OR REPLACE INTO preferences (name, subject, value) VALUES (?1, ?2, ?3)";
         let erase = "DELETE FROM preferences WHERE name = ?1 AND subject = ?2";
-        let work = move |connection: &Connection| match value {
+        let key = (name.to_owned(), subject);
+        let ((name, subject), written) = (key.clone(), value.clone());
+        let work = move |connection: &Connection| match written {
             Some(value) => connection.change(keep, (name, subject, value)),
             None => connection.change(erase, (name, subject)),
         };
-        self.database.run(work).await.map(drop)
+        self.database.run(work).await?;
+        match value {
+            Some(value) => self.preferences.lock().insert(key, value),
+            None => self.preferences.lock().remove(&key),
+        };
+        Ok(())
     }
 }
 

@@ -1,24 +1,29 @@
 //! `gateway.sqlite`: what has come in, what must go out, and who has paired.
 
 mod approvals;
+mod audit;
 mod heartbeats;
 mod inbox;
 mod jobs;
 mod marks;
 mod outbox;
 mod pairings;
+mod promises;
 mod rooms;
 mod runs;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub use self::approvals::Approval;
-pub use self::heartbeats::{BeatEnd, BeatMemory, Pause};
-pub use self::inbox::{Closing, InboxRow, Notice, Outcome, Wake};
+pub use self::approvals::{Approval, Decided, Decision};
+pub use self::audit::{AuditEntry, Verdict};
+pub use self::heartbeats::{Alert, BeatEnd, BeatMemory, Pause};
+pub use self::inbox::{Closing, InboxRow, Letter, Notice, Outcome, Wake};
 pub use self::jobs::{JobFilter, StoredJob};
 pub use self::outbox::{Content, Delivery, OutboxRow, Outgoing, Setback};
 pub use self::pairings::{Pairing, PairingRequest};
@@ -38,6 +43,11 @@ pub struct GatewayStore {
     database: Arc<Database>,
     arrivals: Arc<Notify>,
     reschedulings: Arc<Notify>,
+    askings: Arc<Notify>,
+    /// Tells all who wait that a row has closed, or a message has ended.
+    endings: Arc<Notify>,
+    /// By name and subject. They are few, and read for every message.
+    preferences: Arc<Mutex<HashMap<(String, String), String>>>,
 }
 
 /// The work that is not done yet, and the replies that were given up.
@@ -53,18 +63,18 @@ pub struct Backlog {
 impl GatewayStore {
     /// Blocks. The caller must hold the home's lock.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        let database = Arc::new(Database::open(path, MIGRATIONS)?);
-        Ok(Self { database, arrivals: Arc::default(), reschedulings: Arc::default() })
+        Database::open(path, MIGRATIONS).map(Self::on)
     }
 
     /// Opens it for reading only, with or without a running gateway. Blocks.
     pub fn inspect(path: &Path) -> Result<Option<Self>, StoreError> {
-        let database = Database::inspect(path, MIGRATIONS)?.map(Arc::new);
-        Ok(database.map(|database| Self {
-            database,
-            arrivals: Arc::default(),
-            reschedulings: Arc::default(),
-        }))
+        Ok(Database::inspect(path, MIGRATIONS)?.map(Self::on))
+    }
+
+    fn on(database: Database) -> Self {
+        let [arrivals, reschedulings, askings, endings] = Default::default();
+        let (database, preferences) = (Arc::new(database), Arc::default());
+        Self { database, arrivals, reschedulings, askings, endings, preferences }
     }
 
     pub async fn backlog(&self) -> Result<Backlog, StoreError> {
@@ -93,7 +103,8 @@ impl GatewayStore {
     pub async fn prune(&self, cutoff: Timestamp) -> Result<(), StoreError> {
         for sql in [
             "DELETE FROM approvals
-             WHERE code IN (SELECT code FROM approvals WHERE expires_at < ?1 LIMIT ?2)",
+             WHERE code IN (SELECT code FROM approvals WHERE expires_at < ?1 AND decided_by NOT NULL LIMIT ?2)",
+            "DELETE FROM audit WHERE seq IN (SELECT seq FROM (SELECT seq, at FROM audit ORDER BY seq LIMIT ?2) WHERE at < ?1)",
             "DELETE FROM haunts
              WHERE address IN (SELECT address FROM haunts WHERE last_at < ?1 LIMIT ?2)",
             "DELETE FROM overheard

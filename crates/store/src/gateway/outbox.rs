@@ -6,7 +6,7 @@ use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 use yabby_core::{Account, Address, Blob, Face, InboxId, Language, Piece};
 
-use super::{GatewayStore, runs};
+use super::{GatewayStore, Wake, inbox, runs};
 use crate::StoreError;
 use crate::column::{Cached, Json, Text, Time};
 
@@ -119,15 +119,35 @@ impl GatewayStore {
                    WHERE channel = ?1 AND finished_at IS NULL AND inbox_id = ?2";
         let work = move |connection: &Connection| {
             connection.change(sql, (Account::terminal().channel, Text(reply_to), Time(now)))?;
-            runs::note_delivery(
-                connection,
-                &reply_to.to_string(),
-                "delivered",
-                "a reply in the terminal",
-                now,
-            )
+            note_end(connection, &reply_to.to_string(), "sent", "a reply in the terminal", now)
         };
-        self.database.run(work).await.map(drop)
+        self.database
+            .run(work)
+            .await
+            .map(|(adds_a_row, was_a_run)| self.announce(adds_a_row, was_a_run))
+    }
+
+    /// Waits until all of an inbox row's reply has ended. Gives the platform's id for its last message,
+    /// or why one was not delivered.
+    pub async fn delivery_of(&self, row: InboxId) -> Result<Result<String, String>, StoreError> {
+        let sql = "SELECT max(iif(state != 'sent', error, NULL)), max(message_id), count(*) FROM outbox WHERE inbox_id = ?1
+                   HAVING count(*) = count(finished_at) AND (SELECT closed_at FROM inbox WHERE id = ?1) NOT NULL";
+        let read = |row: &Row<'_>| {
+            Ok((row.get(0)?, row.get::<_, Option<String>>(1)?, row.get::<_, u32>(2)?))
+        };
+        loop {
+            let ending = self.endings.notified();
+            match self
+                .database
+                .run(move |connection| connection.first(sql, [Text(row)], read))
+                .await?
+            {
+                Some((Some(why), ..)) => return Ok(Err(why)),
+                Some((_, _, 0)) => return Ok(Err("there was nothing to send".to_owned())),
+                Some((None, id, _)) => return Ok(Ok(id.unwrap_or_default())),
+                None => ending.await,
+            }
+        }
     }
 
     pub async fn claim(&self, seq: i64) -> Result<(), StoreError> {
@@ -156,6 +176,7 @@ impl GatewayStore {
             Delivery::Failed { why } => ("failed", None, Some(why.clone())),
         };
         let sql = "UPDATE outbox SET state = ?2, message_id = ?3, error = ?4, finished_at = ?5,
+                       receipt = iif(?2 = 'failed', NULL, receipt),
                        outgoing = iif(?2 = 'sent', NULL, outgoing), bytes = NULL
                    WHERE seq = ?1 RETURNING inbox_id";
         let work = move |connection: &Connection| {
@@ -163,18 +184,62 @@ impl GatewayStore {
                 connection.first(sql, (seq, state, &message_id, &error, Time(now)), |row| {
                     row.get::<_, String>(0)
                 })?;
-            let (state, detail) =
-                (if state == "sent" { "delivered" } else { state }, message_id.or(error));
-            runs::note_delivery(
+            note_end(
                 connection,
                 &row.unwrap_or_default(),
                 state,
-                &detail.unwrap_or_default(),
+                &message_id.or(error).unwrap_or_default(),
                 now,
             )
         };
-        self.database.run(work).await.map(|was_a_run| self.announce(false, was_a_run))
+        self.database
+            .run(work)
+            .await
+            .map(|(adds_a_row, was_a_run)| self.announce(adds_a_row, was_a_run))
     }
+}
+
+/// A message of an inbox row's reply has ended. Returns whether that has added a row, and whether it has
+/// settled a job's run.
+fn note_end(
+    connection: &Connection,
+    row: &str,
+    state: &str,
+    detail: &str,
+    now: Timestamp,
+) -> rusqlite::Result<(bool, bool)> {
+    let sql = "SELECT seq, receipt FROM outbox WHERE inbox_id = ?1 AND receipt NOT NULL AND state IN ('sent', 'unknown')";
+    let adds_a_row = take_receipts(connection, sql, [row], now)?;
+    let state = if state == "sent" { "delivered" } else { state };
+    Ok((adds_a_row, runs::note_delivery(connection, row, state, detail, now)?))
+}
+
+/// Someone may answer a message before Yabby has learnt that it arrived, so what is on its way to an
+/// account counts as there once that account brings anything in.
+pub(super) fn presume_arrived(
+    connection: &Connection,
+    account: &Account,
+    now: Timestamp,
+) -> rusqlite::Result<()> {
+    let sql = "SELECT seq, receipt FROM outbox WHERE channel = ?1 AND account = ?2
+               AND receipt IS NOT NULL AND (state = 'sending' OR maybe_sent)";
+    take_receipts(connection, sql, [&account.channel, &account.id], now).map(drop)
+}
+
+/// Returns whether there were any.
+fn take_receipts(
+    connection: &Connection,
+    sql: &str,
+    params: impl rusqlite::Params,
+    now: Timestamp,
+) -> rusqlite::Result<bool> {
+    let found = connection
+        .all(sql, params, |row| Ok((row.get::<_, i64>(0)?, row.get::<_, Json<Wake>>(1)?.0)))?;
+    for (seq, receipt) in &found {
+        connection.change("UPDATE outbox SET receipt = NULL WHERE seq = ?1", [seq])?;
+        inbox::insert(connection, InboxId::generate(), receipt, None, now)?;
+    }
+    Ok(!found.is_empty())
 }
 
 /// A row with nothing ahead of it is stored already claimed, which saves most replies a commit.
@@ -183,17 +248,28 @@ pub(super) fn insert(
     inbox_id: InboxId,
     to: &Address,
     outgoing: &Outgoing,
+    receipt: Option<&Wake>,
     now: Timestamp,
 ) -> rusqlite::Result<()> {
     let sql = "INSERT INTO outbox
-                   (key, bytes, inbox_id, channel, account, chat, thread, outgoing, created_at, state)
-               VALUES (lower(hex(randomblob(12))), ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, iif(
+                   (key, bytes, inbox_id, channel, account, chat, thread, outgoing, created_at, receipt, state)
+               VALUES (lower(hex(randomblob(12))), ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, iif(
                    EXISTS (SELECT 1 FROM outbox WHERE channel = ?3 AND account = ?4 AND chat = ?5
                            AND finished_at IS NULL),
                    'pending', 'sending'))";
     let Address { account: Account { channel, id }, chat, thread } = to;
     let bytes = if let Content::File(file) = &outgoing.content { Some(&*file.bytes) } else { None };
-    let params = (bytes, Text(inbox_id), channel, id, chat, thread, Json(outgoing), Time(now));
+    let params = (
+        bytes,
+        Text(inbox_id),
+        channel,
+        id,
+        chat,
+        thread,
+        Json(outgoing),
+        Time(now),
+        receipt.map(Json),
+    );
     connection.change(sql, params).map(drop)
 }
 

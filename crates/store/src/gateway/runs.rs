@@ -128,7 +128,9 @@ fn fire(connection: &Connection, firing: &Firing, now: Timestamp) -> rusqlite::R
     let skip = match connection.first(sql, params, |row| Ok((row.get(0)?, row.get(1)?)))? {
         None => return Ok(false),
         Some((_, true)) => Some("the run before it had not finished"),
-        Some((true, _)) if *timing != Timing::Manual => Some("backing off after a failure"),
+        Some((true, _)) if *timing != Timing::Manual && !is_once(job) => {
+            Some("backing off after a failure")
+        }
         Some(_) => firing.skip,
     };
     let record = |due_at: Timestamp, count: u32, timing: Timing, row: Option<InboxId>| {
@@ -168,6 +170,18 @@ pub(super) fn end(
     };
     match outcome {
         Outcome::Answered | Outcome::Silent if !has_reply => succeed(connection, &job)?,
+        // With no next time to make up for it, this must not pass in silence.
+        Outcome::Skipped
+            if jobs::find(connection, &job)?.is_some_and(|stored| is_once(&stored.job)) =>
+        {
+            fail(
+                connection,
+                &job,
+                Some(Outcome::Failed),
+                closing.detail.as_deref().unwrap_or_default(),
+                now,
+            )?;
+        }
         Outcome::Answered | Outcome::Silent | Outcome::Stopped | Outcome::Skipped => {}
         _ => fail(
             connection,
@@ -200,6 +214,10 @@ pub(super) fn note_delivery(
     }
 }
 
+fn is_once(job: &Job) -> bool {
+    matches!(job.schedule, Schedule::At { .. })
+}
+
 fn succeed(connection: &Connection, id: &str) -> rusqlite::Result<()> {
     let sql = match jobs::find(connection, id)? {
         Some(StoredJob {
@@ -230,7 +248,7 @@ fn fail(
     let (failures, is_paused) =
         (failures + 1, paused.is_none() && failures + 1 >= FAILURES_TO_PAUSE);
     // A model may be back in a minute. A command that has half run must not run again unasked.
-    let is_retried = matches!(job.schedule, Schedule::At { .. })
+    let is_retried = is_once(&job)
         && job.task.payload.calls_model()
         && outcome == Some(Outcome::Failed)
         && failures <= MAX_RETRIES

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use yabby_core::{Replay, Tool, ToolContext, ToolSpec};
+use yabby_core::{Leave, Replay, Risk, Tool, ToolContext, ToolSpec};
 
-use crate::{FileError, View};
+use crate::{FileError, View, history, results};
 
 const MAX_LISTED: usize = 500;
 
@@ -36,13 +36,9 @@ struct FileTool {
 
 impl FileTool {
     fn describe(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
-        let parameters = json!({
-            "type": "object",
-            "properties": properties,
-            "required": required,
-            "additionalProperties": false,
-        });
-        ToolSpec { name: name.to_owned(), description: description.to_owned(), parameters }
+        let mut spec = ToolSpec::new(name, description, properties, required);
+        spec.parameters["additionalProperties"] = false.into();
+        spec
     }
 }
 
@@ -51,7 +47,7 @@ fn path_schema() -> Value {
 }
 
 pub(crate) fn all() -> Vec<Arc<dyn Tool>> {
-    let tools = [read::tool(), edit::tool(), write_tool(), list_tool(), delete_tool()];
+    let tools = [read::tool(), edit::tool(), write_tool(), list_tool(), delete_tool(), undo_tool()];
     tools.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect()
 }
 
@@ -63,6 +59,21 @@ impl Tool for FileTool {
 
     fn replay(&self) -> Replay {
         self.replay
+    }
+
+    fn risk(&self) -> Risk {
+        if self.replay == Replay::Repeatable { Risk::Low } else { Risk::Undoable }
+    }
+
+    async fn judge(&self, context: &ToolContext, arguments: &Value) -> Result<Leave, String> {
+        let path = arguments["path"].as_str().unwrap_or_default().to_owned();
+        let is_final = self.spec.name == "delete"
+            && crate::with_view(context, move |view| Ok(view.is_too_large_to_keep(&path))).await?;
+        Ok(if is_final {
+            Leave::AskByDefault("the file is too large to keep a copy of".to_owned())
+        } else {
+            Leave::Free
+        })
     }
 
     async fn call(&self, context: &ToolContext, arguments: Value) -> Result<String, String> {
@@ -105,6 +116,7 @@ fn list_tool() -> FileTool {
     );
     let action: Action = |view, path, _| {
         let mut entries = view.list(path)?;
+        entries.retain(|(name, _)| ![history::FOLDER, results::FOLDER].contains(&name.as_str()));
         entries.sort();
         let line = |(name, size): &(String, Option<u64>)| match size {
             Some(bytes) => format!("{name} ({bytes} bytes)"),
@@ -124,13 +136,24 @@ fn list_tool() -> FileTool {
 fn delete_tool() -> FileTool {
     let spec = FileTool::describe(
         "delete",
-        "Delete a file or an empty folder, for good.",
+        "Delete a file or an empty folder.",
         json!({ "path": path_schema() }),
         &["path"],
     );
     let action: Action = |view, path, _| {
         view.delete(path)?;
         Ok(format!("Deleted {path}."))
+    };
+    FileTool { spec, replay: Replay::Unsafe, action }
+}
+
+fn undo_tool() -> FileTool {
+    let description = "Take back the last write, edit or delete of a file.";
+    let spec =
+        FileTool::describe("undo", description, json!({ "path": { "type": "string" } }), &["path"]);
+    let action: Action = |view, path, _| {
+        view.undo(path)?;
+        Ok(format!("{path} is as it was before its last change."))
     };
     FileTool { spec, replay: Replay::Unsafe, action }
 }

@@ -1,15 +1,17 @@
 //! The `read` tool, which pages through files that are too long for one result.
 
 use serde_json::{Value, json};
-use yabby_core::{Replay, text};
+use yabby_core::{Replay, mask_secrets, outside_data, text};
 
 use super::{Failure, FileTool, path_schema};
+use crate::results;
 use crate::view::View;
 
 const MAX_LINES: usize = 2_000;
-const MAX_BYTES: usize = 50 * 1024;
+/// For the lines around a page.
+const ROOM: usize = 300;
 /// A longer line is shown as several, so that paging by line reaches all of it.
-const MAX_LINE_CHARS: usize = 10_000;
+const MAX_LINE_CHARS: usize = 5_000;
 
 pub(super) fn tool() -> FileTool {
     let spec = FileTool::describe(
@@ -26,7 +28,8 @@ pub(super) fn tool() -> FileTool {
 }
 
 fn read(view: &View, path: &str, arguments: &Value) -> Result<String, Failure> {
-    let content = view.read_resolved(path)?;
+    // Masked before it is paged, so that no page ends inside a secret.
+    let content = mask_secrets(&view.read_resolved(path)?).into_owned();
     if content.trim().is_empty() {
         return Ok("[The file is empty.]".to_owned());
     }
@@ -37,9 +40,10 @@ fn read(view: &View, path: &str, arguments: &Value) -> Result<String, Failure> {
         return Err(Failure::Arguments(format!("it has only {total} lines")));
     }
     let limit = number("limit").unwrap_or(MAX_LINES).min(MAX_LINES);
-    let (mut page, mut last) = (String::new(), skipped);
+    let (mut page, mut last, mut chars) = (String::new(), skipped, ROOM);
     for line in lines(&content).skip(skipped).take(limit) {
-        if page.len() + line.len() > MAX_BYTES {
+        chars += line.chars().count();
+        if chars > view.max_result_chars() {
             break;
         }
         page.push_str(line);
@@ -49,7 +53,7 @@ fn read(view: &View, path: &str, arguments: &Value) -> Result<String, Failure> {
         let (first, next) = (skipped + 1, last + 1);
         page.push_str(&format!("\n[Lines {first}-{last} of {total}. Go on with offset {next}.]"));
     }
-    Ok(page)
+    Ok(if path.contains(results::FOLDER) { outside_data("an earlier result", &page) } else { page })
 }
 
 fn lines(content: &str) -> impl Iterator<Item = &str> {

@@ -35,8 +35,10 @@ enum Action {
         fields: Fields,
     },
     /// Stop a job from falling due
+    #[command(alias = "disable")]
     Pause { id: String },
     /// Let it fall due again, from now on
+    #[command(alias = "enable")]
     Resume { id: String },
     /// Remove a job; its runs stay on record for 30 days
     #[command(alias = "remove")]

@@ -1,6 +1,7 @@
 //! One module per command.
 
 mod agent;
+pub(crate) mod audit;
 mod chat;
 mod config;
 pub(crate) mod cron;
@@ -35,8 +36,12 @@ pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCod
             sessions::show(home, &session, json).await
         }
         Command::Prompt { session, message, json } => {
-            prompt::run(home, Look { session, message }, json).await
+            prompt::run(home, Look { session, message, sender: None }, json).await
         }
+        Command::Tools { session, sender, json } => {
+            prompt::tools(home, Look { session, sender, message: None }, json).await
+        }
+        Command::Audit(command) => audit::run(home, command).await,
         Command::Skills(command) => skills::run(home, command),
         Command::Config(command) => config::run(home, command),
         Command::Pairing(command) => pairing::run(home, command).await,

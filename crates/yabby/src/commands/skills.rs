@@ -24,7 +24,7 @@ pub(super) fn run(home: &Home, command: Skills) -> anyhow::Result<ExitCode> {
                 None => home.skills_folder(),
             };
             crate::setup::create_home(home)?;
-            let folders = install::install(&source, &into, home, force)?;
+            let folders = install::install(&source, &into, force)?;
             let found = scan(&config, agent.as_deref()).unwrap_or_default();
             for folder in folders {
                 let skipped = found

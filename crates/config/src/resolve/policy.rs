@@ -1,0 +1,234 @@
+//! Which tools an agent, a room or a sender has, and how commands run.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use yabby_core::Account;
+
+use super::{Resolver, seconds};
+use crate::choices::{ExecAsk, ExecSecurity};
+use crate::document::KeyPath;
+use crate::file::AgentEntry;
+use crate::file::tools::{self as file, Rule, Tools};
+use crate::{
+    Confirmation, Exec, ExecMode, Platform, Sandbox, SandboxMode, Scope, ToolPolicy, ToolRule,
+    WorkspaceAccess,
+};
+
+const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_mins(30);
+
+impl Resolver<'_> {
+    pub(super) fn tool_policy(&mut self, entry: &AgentEntry, key: &KeyPath) -> ToolPolicy {
+        let (own, own_key) = (&entry.tools, key.join("tools"));
+        let misplaced = [
+            ("approvalTimeoutSeconds", own.approval_timeout_seconds.is_some()),
+            ("web", own.web.is_some()),
+            ("media", own.media.is_some()),
+        ];
+        for (name, _) in misplaced.into_iter().filter(|(_, is_set)| *is_set) {
+            self.report.error(
+                &own_key.join(name),
+                format!("holds for all agents; move it to tools.{name}"),
+            );
+        }
+        let mut policy = ToolPolicy { profile: None, rules: Vec::new(), confirmations: Vec::new() };
+        for (block, key) in [(&self.file.tools, KeyPath::of("tools")), (own, own_key)] {
+            let Tools { allow, also_allow, deny, .. } = block.clone();
+            let profile = block.profile.map(|profile| (profile, key.join("profile").to_string()));
+            policy.profile = profile.or(policy.profile);
+            policy.rules.push(self.tool_rule(&Rule { allow, also_allow, deny }, Scope::All, &key));
+            for (model, rule) in &block.by_provider {
+                let (scope, key) =
+                    (Scope::Model(model.to_lowercase()), key.join("byProvider").join(model));
+                if !rule.also_allow.is_empty() {
+                    self.report
+                        .error(&key.join("alsoAllow"), "a model's rule can only narrow; remove it");
+                }
+                policy.rules.push(self.tool_rule(rule, scope, &key));
+            }
+            policy.rules.push(self.tool_rule(&block.guests, Scope::Guests, &key.join("guests")));
+            policy.rules.extend(self.sender_rules(&block.tools_by_sender, &key));
+            policy.confirmations.extend(block.confirm.iter().map(|(pattern, by)| Confirmation {
+                key: key.join("confirm").join(pattern).to_string(),
+                pattern: pattern.trim().to_lowercase(),
+                by: *by,
+            }));
+        }
+        policy
+    }
+
+    pub(super) fn room_tools(
+        &mut self,
+        tools: &Option<Rule>,
+        by_sender: &BTreeMap<String, Rule>,
+        room: &KeyPath,
+    ) -> Vec<ToolRule> {
+        let own = tools.as_ref().map(|rule| self.tool_rule(rule, Scope::Room, &room.join("tools")));
+        own.into_iter().chain(self.sender_rules(by_sender, room)).collect()
+    }
+
+    fn sender_rules(&mut self, rules: &BTreeMap<String, Rule>, parent: &KeyPath) -> Vec<ToolRule> {
+        let named = Vec::from_iter(rules.keys().filter_map(|name| sender(name).ok()));
+        let resolved = |(name, rule): (&String, &Rule)| {
+            let key = parent.join("toolsBySender").join(name);
+            let scope =
+                if name == "*" { Ok(Scope::OtherSenders(named.clone())) } else { sender(name) };
+            let scope = scope.map_err(|why| self.report.error(&key, why)).ok()?;
+            Some(self.tool_rule(rule, scope, &key))
+        };
+        rules.iter().filter_map(resolved).collect()
+    }
+
+    fn tool_rule(&mut self, rule: &Rule, scope: Scope, key: &KeyPath) -> ToolRule {
+        if rule.allow.as_ref().is_some_and(Vec::is_empty) {
+            let why = "an empty list allows every tool, as in OpenClaw; for none, deny \"*\"";
+            self.report.warn(&key.join("allow"), why);
+        } else if rule.allow.is_some() && !rule.also_allow.is_empty() {
+            let why = "cannot stand beside allow, which would take its tools away again; keep one";
+            self.report.error(&key.join("alsoAllow"), why);
+        }
+        let tidy = |names: &[String]| names.iter().map(|name| name.trim().to_lowercase()).collect();
+        ToolRule {
+            key: key.to_string(),
+            allow: tidy(rule.allow.as_deref().unwrap_or_default()),
+            also_allow: tidy(&rule.also_allow),
+            deny: tidy(&rule.deny),
+            scope,
+        }
+    }
+
+    /// An agent's own keys replace those for all.
+    pub(super) fn exec(&mut self, entry: &AgentEntry, key: &KeyPath) -> Exec {
+        let (own, all) = (&entry.tools.exec, &self.file.tools.exec);
+        let (mut mode, mut env) = (ExecMode::Ask, BTreeMap::new());
+        for (block, key) in
+            [(all, KeyPath::of("tools.exec")), (own, key.join("tools").join("exec"))]
+        {
+            mode = self.exec_mode(block, &key).unwrap_or(mode);
+            env.extend(self.credentials(&block.env, &key.join("env")));
+            if block.host.is_some() {
+                self.report
+                    .warn(&key.join("host"), "commands run on this machine; it has no effect");
+            }
+        }
+        let list = |of: fn(&file::Exec) -> &Option<Vec<String>>| {
+            of(own).clone().or(of(all).clone()).unwrap_or_default()
+        };
+        let entries = [list(|exec| &exec.allowlist), list(|exec| &exec.safe_bins)].concat();
+        let always_asks = own.ask.or(all.ask) == Some(ExecAsk::Always);
+        let mut allowlist = Vec::new();
+        for entry in entries.iter().filter(|_| !always_asks) {
+            let words = Vec::from_iter(entry.split_whitespace().map(str::to_owned));
+            let fixed = words.strip_suffix(&["*".to_owned()]).unwrap_or(&words);
+            if fixed.is_empty()
+                || fixed
+                    .iter()
+                    .any(|word| word.contains(['*', '|', ';', '&', '"', '\'', '$', '>', '<']))
+            {
+                let why =
+                    format!("{entry:?} must be a program and plain words, with at most a last *");
+                self.report.error(&KeyPath::of("tools.exec.allowlist"), why);
+            }
+            allowlist.push(words);
+        }
+        let timeout =
+            [own, all].into_iter().find_map(|exec| exec.timeout_seconds.or(exec.timeout_sec));
+        let in_front = list(|exec| &exec.path_prepend);
+        Exec {
+            timeout: timeout.map_or(DEFAULT_COMMAND_TIMEOUT, seconds),
+            notifies_on_exit: own.notify_on_exit.or(all.notify_on_exit) != Some(false),
+            search_path: in_front
+                .iter()
+                .map(|path| self.home.resolve(path))
+                .chain(self.search_path())
+                .collect(),
+            sandbox: self.sandbox(entry, key),
+            mode,
+            allowlist,
+            env,
+        }
+    }
+
+    /// Of the older and the newer form, the stricter counts.
+    fn exec_mode(&mut self, block: &file::Exec, key: &KeyPath) -> Option<ExecMode> {
+        let older = match (block.security, block.ask) {
+            (Some(ExecSecurity::Deny), _) => Some(ExecMode::Deny),
+            (_, Some(ExecAsk::Always))
+            | (Some(ExecSecurity::Allowlist), None | Some(ExecAsk::OnMiss)) => Some(ExecMode::Ask),
+            (Some(ExecSecurity::Allowlist), Some(ExecAsk::Off)) => Some(ExecMode::Allowlist),
+            (Some(ExecSecurity::Full), _) => Some(ExecMode::Full),
+            (None, Some(_)) => {
+                self.report.warn(&key.join("ask"), "has no effect without security; set mode");
+                None
+            }
+            (None, None) => None,
+        };
+        let mode = older.into_iter().chain(block.mode).min()?;
+        if mode == ExecMode::Auto {
+            self.report.warn(
+                &key.join("mode"),
+                "no model reviews commands; \"auto\" is the same as \"ask\"",
+            );
+            return Some(ExecMode::Ask);
+        }
+        Some(mode)
+    }
+
+    fn sandbox(&mut self, entry: &AgentEntry, key: &KeyPath) -> Sandbox {
+        let (own, all) = (&entry.sandbox, &self.file.agents.defaults.sandbox);
+        for (block, key) in
+            [(all, KeyPath::of("agents.defaults.sandbox")), (own, key.join("sandbox"))]
+        {
+            let has_image = block.docker.as_ref().is_some_and(|docker| docker.image.is_some());
+            let idle = [
+                ("backend", block.backend.is_some()),
+                ("scope", block.scope.is_some()),
+                ("docker", has_image),
+            ];
+            for (name, _) in idle.into_iter().filter(|(_, is_set)| *is_set) {
+                self.report.warn(
+                    &key.join(name),
+                    "the kernel confines commands, and no container; it has no effect",
+                );
+            }
+        }
+        let network = |block: &file::Sandbox| {
+            block.network.or_else(|| Some(block.docker.as_ref()?.network.as_ref()? != "none"))
+        };
+        let paths = |of: fn(&file::Sandbox) -> &Option<Vec<String>>| {
+            of(own)
+                .iter()
+                .chain(of(all))
+                .take(1)
+                .flatten()
+                .map(|path| self.home.resolve(path))
+                .collect()
+        };
+        Sandbox {
+            mode: own.mode.or(all.mode).unwrap_or(SandboxMode::All),
+            network: network(own).or(network(all)),
+            workspace: own.workspace_access.or(all.workspace_access).unwrap_or(WorkspaceAccess::Rw),
+            read_paths: paths(|block| &block.read_paths),
+            write_paths: paths(|block| &block.write_paths),
+        }
+    }
+}
+
+/// Takes OpenClaw's `id:<id>` and `channel:<channel>:<id>` too.
+fn sender(written: &str) -> Result<Scope, String> {
+    let (written, webhook) = (written.trim().to_lowercase(), Account::webhook().channel);
+    let bare = written.strip_prefix("channel:").or(written.strip_prefix("id:")).unwrap_or(&written);
+    let (channel, id) = match bare.split_once(':') {
+        None if bare == webhook => (Some(webhook), Some("caller".to_owned())),
+        None => (None, Platform::ALL.into_iter().find_map(|platform| platform.id(bare).ok())),
+        Some((name, id)) => {
+            let platform = Platform::named(name);
+            (
+                platform.map(|known| known.name().to_owned()),
+                platform.and_then(|known| known.id(id).ok()),
+            )
+        }
+    };
+    let why = "name a sender by id, as in \"telegram:123456\"; names can change hands";
+    Ok(Scope::Sender { channel, id: id.filter(|id| id != "*").ok_or(why)? })
+}

@@ -1,0 +1,137 @@
+//! What agents may do, and how their tools are set up.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ipnet::IpNet;
+use url::Url;
+use yabby_core::{Person, Secret};
+
+use crate::{Confirmer, ExecMode, Program, SandboxMode, ToolProfile, WorkspaceAccess};
+
+#[derive(Clone, Debug)]
+pub struct ToolPolicy {
+    /// With the key that sets it.
+    pub profile: Option<(ToolProfile, String)>,
+    /// Those of the whole config and of the agent, in that order.
+    pub rules: Vec<ToolRule>,
+    pub confirmations: Vec<Confirmation>,
+}
+
+/// One layer of policy. Each list holds names, `*` patterns and groups, in lower case.
+#[derive(Clone, Debug)]
+pub struct ToolRule {
+    /// Where the config has it.
+    pub key: String,
+    pub scope: Scope,
+    /// Empty allows all.
+    pub allow: Vec<String>,
+    /// Adds to the profile for [`Scope::All`], and to a guest's tools for any other scope.
+    pub also_allow: Vec<String>,
+    pub deny: Vec<String>,
+}
+
+/// The turns to which a rule applies.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    All,
+    Room,
+    Guests,
+    /// A provider, or `provider/model`.
+    Model(String),
+    /// Without a channel, that id on any.
+    Sender {
+        channel: Option<String>,
+        id: String,
+    },
+    /// Everyone whom the rules beside it do not name.
+    OtherSenders(Vec<Self>),
+}
+
+impl Scope {
+    pub fn names(&self, person: &Person) -> bool {
+        match self {
+            Self::Sender { channel, id } => {
+                channel.as_ref().is_none_or(|channel| *channel == person.channel)
+                    && id.eq_ignore_ascii_case(&person.id)
+            }
+            Self::OtherSenders(named) => !named.iter().any(|scope| scope.names(person)),
+            _ => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Confirmation {
+    pub key: String,
+    pub pattern: String,
+    pub by: Confirmer,
+}
+
+#[derive(Clone, Debug)]
+pub struct Exec {
+    pub mode: ExecMode,
+    /// Each is a program and the words that must follow it. A last `*` takes any more.
+    pub allowlist: Vec<Vec<String>>,
+    pub timeout: Duration,
+    pub notifies_on_exit: bool,
+    pub search_path: Vec<PathBuf>,
+    pub env: BTreeMap<String, Secret>,
+    pub sandbox: Sandbox,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    pub mode: SandboxMode,
+    /// `None` gives it to the owner's commands alone.
+    pub network: Option<bool>,
+    pub workspace: WorkspaceAccess,
+    pub read_paths: Vec<PathBuf>,
+    pub write_paths: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fetch {
+    pub max_chars: usize,
+    pub max_redirects: u8,
+    pub timeout: Duration,
+    pub allowed: Vec<AllowedHost>,
+}
+
+/// What may be fetched although it is not on the public internet.
+#[derive(Clone, Debug)]
+pub enum AllowedHost {
+    /// The name may hold `*`.
+    Named {
+        name: String,
+        port: Option<u16>,
+    },
+    Range(IpNet),
+}
+
+#[derive(Clone, Debug)]
+pub struct Search {
+    /// With it the service is Brave's, and otherwise SearXNG.
+    pub brave_key: Option<Secret>,
+    pub base_url: Url,
+    pub max_results: u8,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct McpServer {
+    pub name: String,
+    pub link: McpLink,
+    pub connect_timeout: Duration,
+    pub request_timeout: Duration,
+    /// Patterns of its own names for its tools. Empty takes all.
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum McpLink {
+    Stdio { program: Program, folder: PathBuf },
+    Http { url: Url, headers: BTreeMap<String, Secret> },
+}

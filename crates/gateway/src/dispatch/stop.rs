@@ -1,0 +1,104 @@
+//! `/stop`, and the bare words that mean the same while something is running.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use yabby_core::{Audience, Requester, Role};
+use yabby_runtime::{Chat, Lanes, Origin};
+use yabby_store::Outcome;
+
+use super::job::{Job, Work};
+use super::product::Product;
+use super::worker::Worker;
+use crate::setup::Setup;
+use crate::{command, notice};
+
+const STOP_WORDS: [&str; 12] = [
+    "stop",
+    "stop it",
+    "abort",
+    "halt",
+    "停",
+    "停止",
+    "停下",
+    "停下來",
+    "停下来",
+    "中止",
+    "別做了",
+    "别做了",
+];
+const MAX_DEEDS_SHOWN: usize = 10;
+
+pub(super) fn is_stop_word(job: &Job) -> bool {
+    let Work::Turn { origin: Origin::Chat(chat), text } = &job.work else { return false };
+    let Chat { is_addressed, is_from_bot, written_at, .. } = &**chat;
+    let word =
+        command::bare(text).trim_end_matches(|c: char| !c.is_alphanumeric() && !"?？".contains(c));
+    *is_addressed != Some(false)
+        && !is_from_bot
+        && written_at.is_none()
+        && STOP_WORDS.iter().any(|known| known.eq_ignore_ascii_case(word))
+}
+
+/// The requester whose work alone `job` may stop. `None` if it may stop all of its session's.
+fn limited_to(job: &Job) -> Option<&Requester> {
+    let is_in_room =
+        job.route.as_ref().is_some_and(|route| matches!(route.audience, Audience::Group(_)));
+    job.requester.as_ref().filter(|requester| is_in_room && requester.role == Role::Guest)
+}
+
+/// Stops what `job` may. With nothing to stop, a bare word stays a message.
+pub(super) fn apply(job: &mut Job, lanes: &Lanes<Job>, setup: &Setup) -> bool {
+    let Some(session) = job.session() else { return false };
+    // Slack's slash command does not say which thread it is about.
+    let is_native = job.message.as_ref().is_some_and(|m| m.id.is_none() && m.placeholder.is_none());
+    let is_stoppable = |other: &&Arc<Job>| {
+        (is_native || other.session() == Some(session))
+            && matches!(other.work, Work::Turn { .. } | Work::Errand { .. })
+            && !other.course.stop.is_cancelled()
+            && limited_to(job).is_none_or(|own| other.requester.as_ref() == Some(own))
+    };
+    let stopped = Vec::from_iter(lanes.jobs_within(session).filter(is_stoppable).cloned());
+    for other in &stopped {
+        other
+            .course
+            .stopped_from_elsewhere
+            .store(other.reply_to != job.reply_to, Ordering::Relaxed);
+        other.course.stop.cancel();
+    }
+    if !stopped.is_empty() || setup.runtime.processes().has_running(session, limited_to(job)) {
+        job.work = Work::Stop { stopped };
+    } else if matches!(job.work, Work::Stop { .. }) {
+        job.work = Work::tell(Outcome::Answered, job.say(notice::NOTHING_TO_STOP));
+    } else {
+        return false;
+    }
+    true
+}
+
+impl Worker {
+    /// Answers once the commands are gone too, with what the stopped turns had done.
+    pub(super) async fn confirm_stop(
+        &self,
+        setup: &Setup,
+        job: &Job,
+        stopped: &[Arc<Job>],
+    ) -> Product {
+        let mut lines = Vec::new();
+        for deed in stopped.iter().flat_map(|other| other.course.deeds.lock().clone()) {
+            let words = if deed.is_finished { notice::ALREADY_DONE } else { notice::CUT_OFF };
+            lines.push(words.with(job.language, &[&deed.call]));
+        }
+        if let Some(earlier @ 1..) = lines.len().checked_sub(MAX_DEEDS_SHOWN) {
+            lines.splice(..earlier, [notice::EARLIER_DEEDS.with(job.language, &[&earlier])]);
+        }
+        if let Some(session) = job.session() {
+            let ended = setup.runtime.processes().stop(session, limited_to(job)).await;
+            lines.extend(
+                ended.iter().map(|command| notice::BACKGROUND_ENDED.with(job.language, &[command])),
+            );
+        }
+        lines.insert(0, notice::stopped(stopped.len(), job.language));
+        Product::answered(&lines.join("\n"))
+    }
+}

@@ -1,0 +1,280 @@
+//! The way of every call: policy, its schema, the hooks, the tool's own judgement and the approvals.
+//! Each decision is on record before it takes effect.
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use yabby_config::Confirmer;
+use yabby_core::{
+    Approver, Ask, Leave, Risk, Role, Script, ToolCall, ToolContext, ToolResult, mask_secrets, text,
+};
+use yabby_store::{AuditEntry, Verdict};
+
+use crate::hooks::{Ruling, TurnHooks};
+use crate::toolbox::{Entry, Toolbox};
+use crate::{Controls, Deed, Grant, Services, Turn};
+
+const PENDING: &str = "Not run yet: it is pending approval. You will be told what is decided.";
+const OUTCOME_UNKNOWN: &str = "Yabby was interrupted during this call, so its outcome is unknown. \
+                               Check whether it took effect before you repeat it.";
+/// An approval shows all of its call, and nobody would read more.
+const MAX_ASKED_CHARS: usize = 20_000;
+const MAX_DEED_CHARS: usize = 120;
+
+pub(crate) struct Gate<'a> {
+    pub(crate) toolbox: &'a Toolbox,
+    pub(crate) turn: &'a Turn,
+    pub(crate) reach: &'a ToolContext,
+    pub(crate) hooks: &'a TurnHooks<'a>,
+    pub(crate) controls: &'a Controls<'a>,
+    pub(crate) services: &'a Services,
+    pub(crate) deeds: &'a Mutex<Vec<Deed>>,
+}
+
+enum Clearance<'a> {
+    Run { entry: &'a Entry, arguments: Value, by: String },
+    Wait(Ask),
+}
+
+/// The rule that refuses a call, and what the model is told so that it can mend it.
+type Refusal = (String, String);
+
+impl Gate<'_> {
+    /// `approved` is the question that has been answered with yes for this call.
+    pub(crate) async fn call(
+        &self,
+        call: &ToolCall,
+        may_have_run: bool,
+        approved: Option<&Ask>,
+    ) -> ToolResult {
+        if may_have_run && self.toolbox.is_unsafe_to_repeat(&call.name) {
+            return ToolResult::of(call, Err(OUTCOME_UNKNOWN.to_owned()));
+        }
+        let mut reach = self.reach.clone();
+        reach.caller.iter_mut().for_each(|caller| caller.call.clone_from(&call.id));
+        let outcome = match self.clear(&reach, call, approved).await {
+            Err((rule, told)) => self
+                .record(&call.name, &call.arguments, Verdict::Refused, rule)
+                .await
+                .and(Err(told)),
+            Ok(Clearance::Wait(ask)) => {
+                match self
+                    .record(&ask.call.name, &ask.call.arguments, Verdict::Asked, ask.reason.clone())
+                    .await
+                {
+                    Ok(_) => {
+                        return ToolResult {
+                            awaits: Some(ask),
+                            ..ToolResult::of(call, Ok(PENDING.to_owned()))
+                        };
+                    }
+                    Err(why) => Err(why),
+                }
+            }
+            Ok(Clearance::Run { entry, arguments, by }) => {
+                self.run(&reach, entry, arguments, by).await
+            }
+        };
+        let mut result = ToolResult::of(call, outcome);
+        let content = mask_secrets(&result.content).into_owned();
+        result.content = yabby_tools::fit_result(&reach, content, reach.max_result_chars).await;
+        result
+    }
+
+    async fn run(
+        &self,
+        reach: &ToolContext,
+        entry: &Entry,
+        arguments: Value,
+        by: String,
+    ) -> Result<String, String> {
+        let (name, tool, written) =
+            (&entry.described.spec.name, &entry.described.tool, arguments.to_string());
+        let record = self.record(name, &written, Verdict::Allowed, by).await?;
+        let changes = tool.risk() != Risk::Low;
+        if changes {
+            let call = text::abridge(&mask_secrets(&format!("{name} {written}")), MAX_DEED_CHARS)
+                .into_owned();
+            self.deeds.lock().push(Deed { call, is_finished: false });
+        }
+        let mut outcome = tool.call(reach, arguments.clone()).await;
+        self.deeds
+            .lock()
+            .last_mut()
+            .filter(|_| changes)
+            .into_iter()
+            .for_each(|deed| deed.is_finished = true);
+        self.services.note_result(record, outcome.as_ref().err().map(String::as_str));
+        let (Ok(text) | Err(text)) = &mut outcome;
+        *text = mask_secrets(text).into_owned();
+        self.hooks.after_tool(name, &arguments, &mut outcome).await;
+        outcome
+    }
+
+    async fn record(
+        &self,
+        tool: &str,
+        arguments: &str,
+        verdict: Verdict,
+        why: String,
+    ) -> Result<Option<i64>, String> {
+        self.services.record(self.turn, (tool, arguments), verdict, why).await
+    }
+
+    async fn clear(
+        &self,
+        reach: &ToolContext,
+        call: &ToolCall,
+        approved: Option<&Ask>,
+    ) -> Result<Clearance<'_>, Refusal> {
+        let lacks = |rule: &str| (rule.to_owned(), self.toolbox.lacks(&call.name));
+        let entry = self.toolbox.find(&call.name).ok_or_else(|| lacks("there is no such tool"))?;
+        let (rule, tool) = (entry.verdict.as_ref().map_err(|rule| lacks(rule))?, &entry.described);
+        let name = &tool.spec.name;
+        let denied = |why: String| (why.clone(), format!("Denied: {why}"));
+        let mend = |problem: String| {
+            (problem.clone(), format!("Not run: {problem}. Call {name} again with that mended."))
+        };
+        let written = tool.check(&call.arguments).map_err(mend)?;
+        let (arguments, question) =
+            match self.hooks.before_tool(name, written.clone(), approved.is_some()).await {
+                Ruling::Deny(reason) => return Err(denied(reason)),
+                Ruling::Allow(arguments) => (arguments, None),
+                Ruling::Ask(arguments, reason) => (arguments, Some(reason)),
+            };
+        if arguments != written {
+            let spoilt =
+                |problem| denied(format!("a hook's rewrite of it is not valid: {problem}"));
+            tool.check(&arguments.to_string()).map_err(spoilt)?;
+        }
+        let leave = tool.tool.judge(reach, &arguments).await.map_err(denied)?;
+        let scripts = match leave {
+            Leave::Listed | Leave::Ask(_) => {
+                let (reach, arguments) = (reach.clone(), arguments.clone());
+                let named = tokio::task::spawn_blocking(move || {
+                    yabby_tools::scripts_named(&reach, &arguments)
+                });
+                named.await.map_err(|panic| denied(panic.to_string()))?
+            }
+            _ => Vec::new(),
+        };
+        let by = if leave == Leave::Listed { "tools.exec.allowlist" } else { rule };
+        let question = question.or(match leave {
+            Leave::Ask(why) => Some(why),
+            Leave::AskByDefault(why) if entry.confirmations.is_empty() => Some(why),
+            _ => None,
+        });
+        let call =
+            ToolCall { name: name.clone(), arguments: arguments.to_string(), id: call.id.clone() };
+        let grant = self.controls.approvals.grant(name, &arguments);
+        match self.still_needed(entry, call, (question, scripts), grant, approved) {
+            Ok(leave) => {
+                Ok(Clearance::Run { entry, arguments, by: leave.unwrap_or(by).to_owned() })
+            }
+            Err(ask) if ask.call.arguments.chars().count() > MAX_ASKED_CHARS => Err(mend(format!(
+                "it needs approval, and is too long to show; keep it under {MAX_ASKED_CHARS} characters"
+            ))),
+            Err(ask) => Ok(Clearance::Wait(*ask)),
+        }
+    }
+
+    /// The approval that lets the call run, if it took one, or the next that it lacks. The requester
+    /// confirms first, so that the owner is not troubled with what they do not want.
+    fn still_needed(
+        &self,
+        entry: &Entry,
+        call: ToolCall,
+        (question, scripts): (Option<String>, Vec<Script>),
+        grant: Option<Grant>,
+        approved: Option<&Ask>,
+    ) -> Result<Option<&'static str>, Box<Ask>> {
+        let rule_for = |by| {
+            entry
+                .confirmations
+                .iter()
+                .find(|rule| rule.by == by)
+                .map(|rule| format!("{} says so", rule.key))
+        };
+        let is_owners = self.turn.requester.role == Role::Owner;
+        let is_confirmed =
+            approved.is_some_and(|ask| ask.of == Approver::Requester || ask.is_confirmed);
+        if let Some(reason) = rule_for(Confirmer::Requester).filter(|_| !is_owners && !is_confirmed)
+        {
+            let (of, scripts) = (Approver::Requester, Vec::new());
+            return Err(Box::new(Ask {
+                call,
+                reason,
+                of,
+                is_confirmed,
+                is_each_time: true,
+                scripts,
+            }));
+        }
+        if approved.is_some_and(|ask| ask.of == Approver::Owner && ask.scripts == scripts) {
+            return Ok(Some("the owner's approval"));
+        }
+        let rule =
+            rule_for(Confirmer::Owner).or(rule_for(Confirmer::Requester).filter(|_| is_owners));
+        let is_each_time = rule.is_some();
+        let is_seen = |script: &Script| self.controls.approvals.has_seen(script);
+        let reasons = Vec::from_iter(question.into_iter().chain(rule));
+        match grant {
+            _ if !scripts.iter().all(is_seen) => {}
+            _ if reasons.is_empty() => {
+                return Ok(is_confirmed.then_some("the requester's confirmation"));
+            }
+            Some(Grant::ForJob) => return Ok(Some("the job's needs")),
+            Some(Grant::Standing) if !is_each_time => return Ok(Some("a standing approval")),
+            _ => {}
+        }
+        let uses = scripts.iter().map(|script| match is_seen(script) {
+            true => format!("it uses {}", script.name),
+            false => format!("it uses {}, which is new or has changed; read it first", script.name),
+        });
+        let reason = Vec::from_iter(reasons.into_iter().chain(uses)).join("; ");
+        Err(Box::new(Ask {
+            call,
+            reason,
+            of: Approver::Owner,
+            is_confirmed,
+            is_each_time,
+            scripts,
+        }))
+    }
+}
+
+impl Services {
+    /// Returns the entry's number. What cannot be put on record is not run.
+    pub(crate) async fn record(
+        &self,
+        turn: &Turn,
+        (tool, arguments): (&str, &str),
+        verdict: Verdict,
+        why: String,
+    ) -> Result<Option<i64>, String> {
+        let Some(store) = &self.store else { return Ok(None) };
+        let (at, session, by) =
+            (self.clock.now(), turn.session.clone(), turn.requester.person.clone());
+        let (tool, arguments) = (tool.to_owned(), arguments.to_owned());
+        let entry = AuditEntry {
+            at,
+            turn: turn.id,
+            session,
+            by,
+            tool,
+            arguments,
+            verdict,
+            why,
+            result: None,
+        };
+        store.audit(entry).await.map(Some).map_err(|error| {
+            tracing::error!("{error}");
+            "Not run: Yabby cannot write its records now.".to_owned()
+        })
+    }
+
+    pub(crate) fn note_result(&self, record: Option<i64>, error: Option<&str>) {
+        if let Some((store, record)) = self.store.as_ref().zip(record) {
+            store.note_result(record, error);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Takes a job in the shapes that models write, which a refusal would only cost another step.
+
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+
+/// The tool's own arguments. Any other beside them belongs to the job.
+const NOT_THE_JOBS: [&str; 6] = ["action", "id", "jobId", "timezone", "includeDisabled", "runMode"];
+/// Keys of OpenClaw's that Yabby has no use for, each after the block that holds it.
+const IDLE: [(&str, &str); 5] = [
+    ("", "description"),
+    ("/schedule", "staggerMs"),
+    ("/payload", "thinking"),
+    ("/payload", "lightContext"),
+    ("/delivery", "bestEffort"),
+];
+
+/// The job in the shape of a draft, and the keys that were left out of it.
+pub(crate) fn job(arguments: &Value) -> (Value, Vec<&'static str>) {
+    let flat = || {
+        let fields = arguments
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| !NOT_THE_JOBS.contains(&name.as_str()));
+        Value::Object(Map::from_iter(fields.map(|(name, value)| (name.clone(), value.clone()))))
+    };
+    let mut job = ["job", "patch"]
+        .into_iter()
+        .map(|name| &arguments[name])
+        .find(|job| job.is_object())
+        .cloned()
+        .unwrap_or_else(flat);
+    for block in ["", "/schedule", "/payload", "/delivery"] {
+        if let Some(fields) = job.pointer_mut(block).and_then(Value::as_object_mut) {
+            fields.retain(|_, value| !value.is_null() && *value != "");
+            fields
+                .iter_mut()
+                .filter(|(name, _)| name.ends_with("Ms") || name.ends_with("Seconds"))
+                .for_each(|(_, value)| whole(value));
+        }
+    }
+    let idle = IDLE
+        .into_iter()
+        .filter(|(block, key)| take(&mut job, block, key).is_some())
+        .map(|(_, key)| key)
+        .collect();
+    if let Some(at) = take(&mut job, "/schedule", "atMs")
+        .and_then(|ms| Timestamp::from_millisecond(ms.as_i64()?).ok())
+    {
+        job["schedule"]["at"] = at.to_string().into();
+    }
+    let is_silent = take(&mut job, "/payload", "deliver") == Some(false.into());
+    let older = ["channel", "to"].map(|key| Some((key, take(&mut job, "/payload", key)?)));
+    let older = Map::from_iter(
+        older
+            .into_iter()
+            .chain([is_silent.then(|| ("mode", "none".into()))])
+            .flatten()
+            .map(|(key, value)| (key.to_owned(), value)),
+    );
+    if job["delivery"].is_null() && !older.is_empty() {
+        job["delivery"] = older.into();
+    }
+    (job, idle)
+}
+
+fn take(job: &mut Value, block: &str, key: &str) -> Option<Value> {
+    job.pointer_mut(block)?.as_object_mut()?.remove(key)
+}
+
+/// `"60000"` and `60000.0` mean 60000.
+fn whole(value: &mut Value) {
+    if let Some(number) = value.as_f64().or_else(|| value.as_str()?.parse().ok()) {
+        *value = (number as i64).into();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn older_and_looser_shapes_mean_the_same() {
+        let written = json!({
+            "action": "add", "name": null, "description": "x",
+            "schedule": { "atMs": "1800000000000", "tz": "" },
+            "payload": { "kind": "agentTurn", "message": "hi", "timeoutSeconds": 60.0, "channel": "slack" },
+        });
+        let meant = json!({
+            "schedule": { "at": "2027-01-15T08:00:00Z" },
+            "payload": { "kind": "agentTurn", "message": "hi", "timeoutSeconds": 60 },
+            "delivery": { "channel": "slack" },
+        });
+        assert_eq!(job(&written), (meant, vec!["description"]));
+    }
+}

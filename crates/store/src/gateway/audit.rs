@@ -1,0 +1,109 @@
+//! The record of every tool call, and of every decision about one.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
+use yabby_core::{InboxId, Person, SessionKey, mask_secrets, text};
+
+use super::GatewayStore;
+use crate::StoreError;
+use crate::column::{Cached, Json, Text, Time};
+
+/// No less than an approval shows. The transcript has all of a longer call.
+const MAX_ARGUMENT_CHARS: usize = 20_000;
+const MAX_REMARK_CHARS: usize = 500;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AuditEntry {
+    pub at: Timestamp,
+    pub turn: InboxId,
+    #[serde(rename = "sessionKey")]
+    pub session: SessionKey,
+    /// Who asked for the call or, for an answer, who gave that.
+    pub by: Person,
+    pub tool: String,
+    pub arguments: String,
+    pub verdict: Verdict,
+    /// The rule or the reason.
+    pub why: String,
+    /// `ok`, or what went wrong. `None` if it did not run, or has not ended.
+    pub result: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Allowed,
+    Refused,
+    Asked,
+    Approved,
+    Denied,
+    Expired,
+    /// Someone answered who was not entitled to.
+    Ignored,
+}
+
+impl GatewayStore {
+    /// Returns the entry's number.
+    pub async fn audit(&self, entry: AuditEntry) -> Result<i64, StoreError> {
+        self.database.run(move |connection| insert(connection, &entry)).await
+    }
+
+    /// Nobody waits for this write.
+    pub fn note_result(&self, entry: i64, error: Option<&str>) {
+        let result =
+            error.map_or("ok".to_owned(), |why| format!("error: {}", kept(why, MAX_REMARK_CHARS)));
+        let sql = "UPDATE audit SET result = ?2 WHERE seq = ?1";
+        drop(self.database.run(move |connection| connection.change(sql, (entry, result))));
+    }
+
+    /// The latest `limit` that match, oldest first. `tool` is a pattern.
+    pub async fn audit_entries(
+        &self,
+        session: Option<SessionKey>,
+        tool: String,
+        limit: u32,
+    ) -> Result<Vec<AuditEntry>, StoreError> {
+        let sql = "SELECT * FROM (
+                       SELECT at, turn, session_key, person, tool, arguments, verdict, why, result, seq FROM audit
+                       WHERE coalesce(session_key = ?1, 1) AND tool GLOB ?2 ORDER BY seq DESC LIMIT ?3)
+                   ORDER BY seq";
+        let read = |row: &Row<'_>| {
+            Ok(AuditEntry {
+                at: row.get::<_, Time>(0)?.0,
+                turn: row.get::<_, Text<_>>(1)?.0,
+                session: row.get::<_, Text<_>>(2)?.0,
+                by: row.get::<_, Text<_>>(3)?.0,
+                tool: row.get(4)?,
+                arguments: row.get(5)?,
+                verdict: row.get::<_, Json<_>>(6)?.0,
+                why: row.get(7)?,
+                result: row.get(8)?,
+            })
+        };
+        self.database
+            .run(move |connection| connection.all(sql, (session.map(Text), tool, limit), read))
+            .await
+    }
+}
+
+fn kept(text: &str, chars: usize) -> String {
+    text::abridge(&mask_secrets(text), chars).into_owned()
+}
+
+pub(super) fn insert(connection: &Connection, entry: &AuditEntry) -> rusqlite::Result<i64> {
+    let sql = "INSERT INTO audit (at, turn, session_key, person, tool, arguments, verdict, why)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)";
+    let AuditEntry { at, turn, session, by, tool, arguments, verdict, why, .. } = entry;
+    let (tool, arguments, why) = (
+        kept(tool, MAX_REMARK_CHARS),
+        kept(arguments, MAX_ARGUMENT_CHARS),
+        kept(why, MAX_REMARK_CHARS),
+    );
+    connection.change(
+        sql,
+        (Time(*at), Text(turn), Text(session), Text(by), tool, arguments, Json(verdict), why),
+    )?;
+    Ok(connection.last_insert_rowid())
+}

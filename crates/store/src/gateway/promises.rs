@@ -1,0 +1,45 @@
+//! Inbox rows that are owed for work in the background, and that a restart must not forget.
+
+use jiff::Timestamp;
+use yabby_core::InboxId;
+
+use super::{GatewayStore, Wake, inbox};
+use crate::StoreError;
+use crate::column::{Cached, Json};
+
+impl GatewayStore {
+    /// `if_lost` becomes a row at the next start, unless the promise is settled first.
+    pub async fn promise(&self, id: String, if_lost: Wake) -> Result<(), StoreError> {
+        let sql = "INSERT INTO promises (id, wake) VALUES (?1, ?2)";
+        self.database
+            .run(move |connection| connection.change(sql, (id, Json(if_lost))).map(drop))
+            .await
+    }
+
+    /// Adds `wake` in its place, if there was such a promise.
+    pub async fn settle_promise(
+        &self,
+        id: String,
+        wake: Option<Wake>,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        self.adding(move |connection| {
+            let was_owed = connection.change("DELETE FROM promises WHERE id = ?1", [id])? > 0;
+            wake.iter().filter(|_| was_owed).try_for_each(|wake| {
+                inbox::insert(connection, InboxId::generate(), wake, None, now)
+            })
+        })
+        .await
+    }
+
+    pub async fn recover_promises(&self, now: Timestamp) -> Result<(), StoreError> {
+        self.adding(move |connection| {
+            let lost =
+                connection.all("DELETE FROM promises RETURNING wake", [], |row| row.get(0))?;
+            lost.iter().try_for_each(|Json(wake)| {
+                inbox::insert(connection, InboxId::generate(), wake, None, now)
+            })
+        })
+        .await
+    }
+}

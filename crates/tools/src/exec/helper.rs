@@ -1,0 +1,137 @@
+//! The two roles in which Yabby's own program stands between the daemon and a command.
+//!
+//! The *keeper* reads an [`Order`] and then the command's input from the daemon. When that pipe closes,
+//! by a stop or by the daemon's death, or when the command ends, it ends all that the command started.
+//! Its child, the *jailer*, confines itself and becomes the command.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::io::{BufRead, Write, stdin};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{ChildStdin, Command, ExitCode, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, setsid, wait};
+use serde::{Deserialize, Serialize};
+
+use super::jail::Jail;
+
+pub(super) const KEEPER: &str = "__keep";
+const JAILER: &str = "__jail";
+/// What a shell reports for a command that it cannot run.
+const CANNOT_RUN: u8 = 127;
+/// Between being asked to end and being made to.
+const GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Order {
+    pub(super) argv: Vec<String>,
+    pub(super) workdir: PathBuf,
+    pub(super) env: BTreeMap<String, String>,
+    pub(super) jail: Option<Jail>,
+    /// Its errors go where its output does, in order.
+    pub(super) merges_errors: bool,
+}
+
+/// `None` unless this process was started as a helper. It must be called before any thread starts.
+pub fn act_as_helper() -> Option<ExitCode> {
+    let mut arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let ended = match arguments.next()?.as_str() {
+        KEEPER => keep(),
+        JAILER => become_command(&arguments.next()?),
+        _ => return None,
+    };
+    Some(ExitCode::from(ended.unwrap_or_else(|error| {
+        writeln!(std::io::stderr(), "{error}").ok();
+        CANNOT_RUN
+    })))
+}
+
+/// On Linux, even after an upgrade has replaced its file.
+pub(super) fn own_program() -> std::io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}
+
+fn keep() -> Result<u8, Box<dyn Error>> {
+    // Away from the terminal, whose Ctrl-C is for the daemon.
+    setsid()?;
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let mut order = String::new();
+    stdin().read_line(&mut order)?;
+    let mut jailer = Command::new(own_program()?);
+    jailer.args([JAILER, &order.len().to_string()]).stdin(Stdio::piped()).process_group(0);
+    let mut child = jailer.spawn()?;
+    let (leader, input) = (Pid::from_child(&child), child.stdin.take().ok_or("no pipe")?);
+    let (texts, waiting) = mpsc::channel();
+    texts.send(Some(order))?;
+    // A command that does not read must not keep the pipe's end from being noticed.
+    thread::spawn(move || feed(input, &waiting));
+    thread::spawn(move || {
+        for line in stdin().lock().lines().map_while(Result::ok) {
+            texts.send(serde_json::from_str(&line).unwrap_or_default()).ok();
+        }
+        kill_process_group(leader, Signal::TERM).ok();
+        thread::sleep(GRACE);
+        kill_process(leader, Signal::KILL).ok();
+    });
+    let status = loop {
+        if let Some((_, status)) = wait(WaitOptions::empty())?.filter(|(pid, _)| *pid == leader) {
+            break status;
+        }
+    };
+    kill_process_group(leader, Signal::KILL).ok();
+    end_orphans();
+    Ok(status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1)
+        as u8)
+}
+
+/// `None` ends the input.
+fn feed(mut input: ChildStdin, texts: &mpsc::Receiver<Option<String>>) -> std::io::Result<()> {
+    texts.iter().map_while(|text| text).try_for_each(|text| input.write_all(text.as_bytes()))
+}
+
+/// Whatever has left the process group has become this one's child, or will once its parent is gone.
+fn end_orphans() {
+    let me = std::process::id().to_string();
+    while let Ok(reaped) = wait(WaitOptions::NOHANG) {
+        if reaped.is_some() {
+            continue;
+        }
+        for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+            let facts = std::fs::read(entry.path().join("stat")).unwrap_or_default();
+            let facts = String::from_utf8_lossy(&facts);
+            let parent = facts.rsplit(") ").next().and_then(|fields| fields.split(' ').nth(1));
+            let pid = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
+            if let Some(pid) = pid.filter(|_| parent == Some(&me)) {
+                kill_process_group(pid, Signal::KILL).ok();
+                kill_process(pid, Signal::KILL).ok();
+            }
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// Reads no more than its order, since what follows is the command's.
+fn become_command(length: &str) -> Result<u8, Box<dyn Error>> {
+    let mut order = vec![0; length.parse()?];
+    std::io::Read::read_exact(
+        &mut std::fs::File::from(stdin().as_fd().try_clone_to_owned()?),
+        &mut order,
+    )?;
+    let Order { argv, workdir, env, jail, merges_errors } = serde_json::from_slice(&order)?;
+    if merges_errors {
+        rustix::stdio::dup2_stderr(std::io::stdout())?;
+    }
+    if let Some(jail) = &jail {
+        super::kernel::enter(jail).map_err(|error| format!("it could not be confined: {error}"))?;
+    }
+    let (program, arguments) = argv.split_first().ok_or("there is no program")?;
+    let error =
+        Command::new(program).args(arguments).current_dir(workdir).env_clear().envs(env).exec();
+    Err(format!("{program} cannot be run: {error}").into())
+}

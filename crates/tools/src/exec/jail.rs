@@ -1,0 +1,116 @@
+//! Works out what a confined command may reach. Landlock can only grant, so a folder that holds
+//! something private is granted piece by piece around that.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use yabby_config::{Config, Exec, WorkspaceAccess};
+use yabby_core::{Audience, ToolContext};
+
+use crate::disk::FileError;
+use crate::view::{SHARED_FILES, View};
+
+/// Not all of /proc, which shows the daemon.
+const SYSTEM: &str = "/bin /etc /lib /lib32 /lib64 /nix/store /opt /sbin /snap /usr /var/cache/fontconfig \
+    /run/systemd/resolve /etc/resolv.conf /etc/localtime /dev/random /dev/urandom /proc/cpuinfo \
+    /proc/filesystems /proc/loadavg /proc/meminfo /proc/stat /proc/uptime /proc/version /proc/sys/vm \
+    /sys/devices/system/cpu /sys/fs/cgroup";
+const SINKS: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
+/// Where a service's keys are usually kept.
+const SYSTEM_SECRETS: &str = "/etc/credstore /etc/credstore.encrypted /etc/default/yabby /etc/environment \
+    /etc/gshadow /etc/gshadow- /etc/letsencrypt /etc/shadow /etc/shadow- /etc/ssh /etc/ssl/private \
+    /etc/systemd /etc/yabby";
+const MAX_SKILL_DEPTH: usize = 6;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Jail {
+    /// Folders whose names may be seen.
+    pub(super) list: Vec<PathBuf>,
+    pub(super) read: Vec<PathBuf>,
+    pub(super) write: Vec<PathBuf>,
+    pub(super) has_network: bool,
+}
+
+impl Jail {
+    /// Blocks.
+    pub(super) fn new(
+        config: &Config,
+        exec: &Exec,
+        context: &ToolContext,
+        is_owners: bool,
+        temporary: &Path,
+    ) -> Result<Self, FileError> {
+        let (view, sandbox) = (View::open(context)?, &exec.sandbox);
+        let workspaces = config.agents.iter().map(|agent| &agent.workspace);
+        let private = workspaces.chain(&config.private_files).chain([&context.home]).cloned();
+        let private = private.chain(SYSTEM_SECRETS.split(' ').map(PathBuf::from));
+        let private = Vec::from_iter(private.filter_map(|path| path.canonicalize().ok()));
+        let around = |paths: Vec<PathBuf>| {
+            let real = paths.into_iter().filter_map(|path| path.canonicalize().ok());
+            Vec::from_iter(real.flat_map(|path| all_but(path, &private)))
+        };
+        let system = SYSTEM.split(' ').map(PathBuf::from).collect();
+        let mut jail = Self {
+            list: Vec::new(),
+            read: around([system, exec.search_path.clone(), sandbox.read_paths.clone()].concat()),
+            write: around(sandbox.write_paths.clone()),
+            has_network: sandbox.network.unwrap_or(is_owners),
+        };
+        jail.write.extend(SINKS.map(PathBuf::from).into_iter().chain([temporary.to_owned()]));
+
+        let own = view.real_path(".")?;
+        match sandbox.workspace {
+            WorkspaceAccess::Rw if !view.is_visiting() => jail.write.push(own),
+            WorkspaceAccess::Rw | WorkspaceAccess::Ro => jail.read.push(own),
+            WorkspaceAccess::None => {}
+        }
+        let mounted = context.skills.iter().filter(|skill| skill.is_mounted);
+        let skills =
+            mounted.filter_map(|skill| view.real_path(&format!("skills/@{}", skill.name)).ok());
+        if context.audience == Audience::Owner {
+            jail.read.extend(skills);
+            return Ok(jail);
+        }
+        let files = SHARED_FILES.into_iter().filter(|name| view.read_prompt_file(name).is_ok());
+        jail.read
+            .extend(files.map(|name| context.workspace.join(name)).chain(view.real_path("shared")));
+        for folder in skills.chain(view.real_path("skills")) {
+            jail.read.extend(visible(&folder, MAX_SKILL_DEPTH));
+            jail.list.push(folder);
+        }
+        Ok(jail)
+    }
+}
+
+/// A rule on a symlink would hold for wherever that leads.
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+        .map(|entry| entry.path())
+}
+
+fn all_but(path: PathBuf, private: &[PathBuf]) -> Vec<PathBuf> {
+    if private.iter().any(|private| path.starts_with(private)) {
+        Vec::new()
+    } else if private.iter().any(|private| private.starts_with(&path)) {
+        children(&path).flat_map(|child| all_but(child, private)).collect()
+    } else {
+        vec![path]
+    }
+}
+
+/// A skill's folder may hold its author's `.env` or `.git`, which guests' file tools do not reach either.
+fn visible(path: &Path, depth: usize) -> Vec<PathBuf> {
+    let name = path.file_name().unwrap_or_default();
+    if !path.is_dir() || name == "node_modules" || depth == 0 {
+        return vec![path.to_owned()];
+    }
+    let all = Vec::from_iter(children(path));
+    let is_shown = |child: &&PathBuf| {
+        !child.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".")
+    };
+    let parts =
+        Vec::from_iter(all.iter().filter(is_shown).flat_map(|child| visible(child, depth - 1)));
+    if parts == all { vec![path.to_owned()] } else { parts }
+}

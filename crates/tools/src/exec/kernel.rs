@@ -1,0 +1,91 @@
+//! Puts this process in a jail, with Landlock and seccomp.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use landlock::{
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    RulesetError, RulesetStatus, Scope, path_beneath_rules,
+};
+use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule, TargetArch,
+};
+
+use super::jail::Jail;
+
+/// Linux 6.2. Before it, any file could be truncated.
+const LEAST: ABI = ABI::V3;
+/// It governs connections to named sockets.
+const WANTED: ABI = ABI::V9;
+
+fn requiring(abi: ABI) -> Result<Ruleset, RulesetError> {
+    Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(abi))
+}
+
+pub(super) fn can_confine() -> bool {
+    static CAN: LazyLock<bool> = LazyLock::new(|| {
+        requiring(LEAST).and_then(Ruleset::create).is_ok()
+            && TargetArch::try_from(std::env::consts::ARCH).is_ok()
+    });
+    *CAN
+}
+
+pub(super) fn enter(jail: &Jail) -> Result<(), Box<dyn Error>> {
+    let all = AccessFs::from_all(WANTED);
+    let own = [PathBuf::from("/proc/self")];
+    let status = requiring(LEAST)?
+        .set_compatibility(CompatLevel::BestEffort)
+        .handle_access(all)?
+        .scope(Scope::from_all(WANTED))?
+        .create()?
+        .add_rules(path_beneath_rules(&jail.list, AccessFs::ReadDir))?
+        .add_rules(path_beneath_rules(jail.read.iter().chain(&own), AccessFs::from_read(WANTED)))?
+        .add_rules(path_beneath_rules(
+            &jail.write,
+            all & !(AccessFs::MakeChar | AccessFs::MakeBlock),
+        ))?
+        .restrict_self()?;
+    if status.ruleset == RulesetStatus::NotEnforced {
+        return Err("the kernel does not enforce Landlock".into());
+    }
+    // Landlock has set no_new_privs, so not even root gets these back.
+    let none = CapabilitySet::empty();
+    set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+    Ok(seccompiler::apply_filter(&socket_filter(jail.has_network)?)?)
+}
+
+/// Through a local socket, such as systemd's or Docker's, a command could have anything run outside.
+/// Where Landlock cannot tell those from its own, it gets none.
+fn socket_filter(has_network: bool) -> Result<BpfProgram, Box<dyn Error>> {
+    let local = requiring(WANTED).is_ok().then_some(libc::AF_UNIX);
+    let network =
+        [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].into_iter().filter(|_| has_network);
+    let is_not = |family: i32| {
+        SeccompCondition::new(
+            0,
+            SeccompCmpArgLen::Dword,
+            SeccompCmpOp::Ne,
+            family.unsigned_abs().into(),
+        )
+    };
+    let others: Vec<SeccompCondition> =
+        network.chain(local).map(is_not).collect::<Result<_, _>>()?;
+    let rules = if others.is_empty() { Vec::new() } else { vec![SeccompRule::new(others)?] };
+    // io_uring can open sockets too.
+    let refused =
+        BTreeMap::from([(libc::SYS_socket, rules), (libc::SYS_io_uring_setup, Vec::new())]);
+    let refusal = SeccompAction::Errno(libc::EACCES.unsigned_abs());
+    Ok(SeccompFilter::new(
+        refused,
+        SeccompAction::Allow,
+        refusal,
+        std::env::consts::ARCH.try_into()?,
+    )?
+    .try_into()?)
+}

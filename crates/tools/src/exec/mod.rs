@@ -1,0 +1,280 @@
+//! Commands: whether one may run, what it reaches, and its life.
+//!
+//! `allowlist` judges what `shell` has parsed. `jail` works out its reach, which `kernel` enforces in a
+//! `helper` process. `processes` holds each that is `running`, and `tools` is what the model sees.
+
+mod allowlist;
+mod helper;
+mod jail;
+#[cfg(target_os = "linux")]
+mod kernel;
+mod processes;
+mod running;
+mod shell;
+mod tools;
+
+#[cfg(not(target_os = "linux"))]
+mod kernel {
+    pub(super) fn can_confine() -> bool {
+        false
+    }
+
+    pub(super) fn enter(_: &super::Jail) -> Result<(), &'static str> {
+        Err("only Linux can")
+    }
+}
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use yabby_config::{Config, Exec, ExecMode, SandboxMode};
+use yabby_core::{Audience, Leave, Role, ToolContext, text};
+
+use self::allowlist::Allowlist;
+use self::helper::Order;
+pub use self::helper::act_as_helper;
+use self::jail::Jail;
+pub use self::processes::Processes;
+use self::running::{Exit, Running};
+use self::shell::Word;
+pub(crate) use self::tools::all;
+use crate::disk::FileError;
+use crate::{scripts, with_view};
+
+const MAX_LAST_CHARS: usize = 500;
+const INHERITED: [&str; 5] = ["HOME", "LANG", "LC_ALL", "TZ", "USER"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Confinement {
+    Enforced,
+    /// The config says so.
+    Off,
+    /// It is wanted, and this system cannot.
+    Unavailable,
+}
+
+impl Confinement {
+    pub fn of(exec: &Exec, role: Role, audience: &Audience) -> Self {
+        match exec.sandbox.mode {
+            SandboxMode::Off => Self::Off,
+            SandboxMode::NonMain if role == Role::Owner && *audience == Audience::Owner => {
+                Self::Off
+            }
+            _ if kernel::can_confine() => Self::Enforced,
+            _ => Self::Unavailable,
+        }
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Enforced => "confined by Landlock",
+            Self::Off => "NOT CONFINED, by sandbox.mode",
+            Self::Unavailable => "NOT CONFINED: that takes Linux 6.2 or later, with Landlock",
+        }
+    }
+}
+
+pub struct Finished {
+    pub output: String,
+    exit: Exit,
+    errors: String,
+}
+
+impl Finished {
+    /// How it went wrong, with its last words.
+    pub fn failure(&self) -> Option<String> {
+        let words = format!("{}\n{}", self.output, self.errors);
+        let why = format!(
+            "the command failed: {}. {}",
+            self.exit,
+            text::tail(words.trim(), MAX_LAST_CHARS)
+        );
+        (self.exit != Exit::Code(0)).then(|| why.trim_end().to_owned())
+    }
+}
+
+/// Runs commands under one config.
+#[derive(Clone)]
+pub struct Commands {
+    pub config: Arc<Config>,
+    pub processes: Arc<Processes>,
+}
+
+/// A command as its caller has asked for it.
+#[derive(Clone, Default)]
+struct Wish {
+    /// For a shell, unless there is an `argv`.
+    command: String,
+    argv: Option<Vec<String>>,
+    workdir: Option<String>,
+    env: BTreeMap<String, String>,
+}
+
+impl Wish {
+    fn of(argv: &[String]) -> Self {
+        Self { command: argv.join(" "), argv: Some(argv.to_vec()), ..Self::default() }
+    }
+}
+
+struct Judged {
+    argv: Vec<String>,
+    workdir: PathBuf,
+    /// Why the allowlist does not cover it.
+    unlisted: Option<String>,
+}
+
+impl Commands {
+    /// Whether a job's command, which its owner has approved, may run.
+    pub async fn check(&self, context: &ToolContext, argv: &[String]) -> Result<(), String> {
+        self.leave(context, &Wish::of(argv)).await.map(drop)
+    }
+
+    /// Runs it to its end.
+    pub async fn run(
+        &self,
+        context: &ToolContext,
+        argv: &[String],
+        limit: Duration,
+    ) -> Result<Finished, String> {
+        let process = self.start(context, Wish::of(argv), limit).await?;
+        let _ends_with_its_caller = process.kill.clone().drop_guard();
+        process.input.try_send(None).ok();
+        process.ended().await;
+        self.processes.forget(&process);
+        let state = process.state.borrow();
+        let exit = state.exit.clone().unwrap_or(Exit::Killed);
+        Ok(Finished { exit, output: state.output.since(0), errors: state.errors.since(0) })
+    }
+
+    fn settings(&self, context: &ToolContext) -> Result<(&Exec, Confinement), String> {
+        let caller = context.caller()?;
+        let exec = &self.config.agent(caller.session.agent()).ok_or("its agent is gone")?.exec;
+        Ok((exec, Confinement::of(exec, caller.requester.role, &context.audience)))
+    }
+
+    async fn leave(&self, context: &ToolContext, wish: &Wish) -> Result<Leave, String> {
+        let ((exec, confinement), caller) = (self.settings(context)?, context.caller()?);
+        let is_free = caller.runs_commands_freely.ok_or("policy forbids commands here")?;
+        let is_owners = caller.requester.role == Role::Owner && context.audience == Audience::Owner;
+        let why = match self.judge(context, wish).await?.unlisted {
+            _ if is_free => return Ok(Leave::Free),
+            Some(why) if exec.mode == ExecMode::Allowlist => {
+                return Err(format!("{why}, and nothing else may run"));
+            }
+            // Unconfined, even `cat` would read what this audience may not.
+            None if confinement == Confinement::Unavailable && !is_owners => {
+                "others will read its output".to_owned()
+            }
+            None => return Ok(Leave::Listed),
+            Some(_) if exec.allowlist.is_empty() => "it runs a command".to_owned(),
+            Some(why) => why,
+        };
+        Ok(Leave::Ask(match confinement {
+            Confinement::Enforced => why,
+            other => format!("{why}. It is {}", other.describe()),
+        }))
+    }
+
+    async fn judge(&self, context: &ToolContext, wish: &Wish) -> Result<Judged, String> {
+        let (exec, wish) = (self.settings(context)?.0.clone(), wish.clone());
+        let is_reserved = |name: &&String| {
+            ["LD_", "DYLD_"].iter().any(|prefix| name.starts_with(prefix))
+                || *name == "PATH"
+                || name.contains(['=', '\0'])
+        };
+        if let Some(name) = wish.env.keys().find(is_reserved) {
+            return Err(format!("env may not set {name}"));
+        }
+        let judged = with_view(context, move |view| {
+            let (own_folder, workdir) =
+                (view.real_path(".")?, view.real_path(wish.workdir.as_deref().unwrap_or("."))?);
+            if !workdir.is_dir() {
+                return Err(FileError::Missing);
+            }
+            view.link_for_commands(&wish.command);
+            let (entries, search_path) = (&exec.allowlist, &exec.search_path);
+            let allowlist =
+                Allowlist { entries, search_path, own_folder: &own_folder, workdir: &workdir };
+            let listed = match &wish.argv {
+                _ if !wish.env.is_empty() => Err("it sets variables".to_owned()),
+                Some(argv) => allowlist
+                    .cover(&Vec::from_iter(argv.iter().map(|word| Word::literal(word))))
+                    .map(|_| argv.clone()),
+                None => allowlist.script_for(&wish.command).map(through_shell),
+            };
+            let unlisted = listed.as_ref().err().cloned();
+            let argv = listed.ok().or(wish.argv).unwrap_or_else(|| through_shell(wish.command));
+            Ok(Judged { argv, workdir, unlisted })
+        });
+        judged.await.map_err(|why| format!("its workdir cannot be used: {why}"))
+    }
+
+    async fn start(
+        &self,
+        context: &ToolContext,
+        wish: Wish,
+        limit: Duration,
+    ) -> Result<Arc<Running>, String> {
+        let Judged { argv, workdir, .. } = self.judge(context, &wish).await?;
+        let ((exec, confinement), caller) = (self.settings(context)?, context.caller()?);
+        let is_owners = caller.requester.role == Role::Owner;
+        let (parent, name) =
+            context.audience.folder().unwrap_or(("owner", caller.requester.role.to_string()));
+        let temporary = self
+            .config
+            .home
+            .temporary_folder()
+            .join(caller.session.agent().as_str())
+            .join(parent)
+            .join(name);
+        let env = environment(exec, context, &wish, &temporary, confinement);
+        let (own, exec, reach) = (self.clone(), exec.clone(), context.clone());
+        let jail = with_view(context, move |_| {
+            own.processes.prepare_temporary(&temporary)?;
+            let jail = || Jail::new(&own.config, &exec, &reach, is_owners, &temporary);
+            (confinement == Confinement::Enforced).then(jail).transpose()
+        });
+        let order =
+            Order { argv, workdir, env, jail: jail.await?, merges_errors: wish.argv.is_none() };
+        self.processes.start(context, &wish.command, order, limit)
+    }
+}
+
+/// Models write for bash.
+fn through_shell(script: String) -> Vec<String> {
+    let shell = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists());
+    vec![shell.unwrap_or("/bin/sh").to_owned(), "-c".to_owned(), script]
+}
+
+/// Nothing of the daemon's but a few settings, and of the skills' only those of the ones that it uses.
+fn environment(
+    exec: &Exec,
+    context: &ToolContext,
+    wish: &Wish,
+    temporary: &Path,
+    confinement: Confinement,
+) -> BTreeMap<String, String> {
+    let inherited =
+        INHERITED.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)));
+    let mut env = BTreeMap::from_iter(
+        [("LANG".to_owned(), "C.UTF-8".to_owned())].into_iter().chain(inherited),
+    );
+    let path = std::env::join_paths(&exec.search_path).unwrap_or_default();
+    let temporary = temporary.to_string_lossy().into_owned();
+    env.extend(
+        (confinement == Confinement::Enforced).then(|| ("HOME".to_owned(), temporary.clone())),
+    );
+    env.extend([
+        ("PATH".to_owned(), path.to_string_lossy().into_owned()),
+        ("TMPDIR".to_owned(), temporary),
+    ]);
+    let named = format!("{}\n{}", wish.command, wish.workdir.as_deref().unwrap_or_default());
+    let given = scripts::skills_used(context, &named).flat_map(|skill| &skill.env);
+    env.extend(
+        exec.env.iter().chain(given).map(|(name, value)| (name.clone(), value.expose().to_owned())),
+    );
+    env.extend(wish.env.clone());
+    env
+}

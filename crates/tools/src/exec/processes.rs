@@ -1,0 +1,190 @@
+//! The commands that are running, and the latest that have ended in the background.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use yabby_core::{Caller, Clock, InboxId, Requester, SessionKey, Standpoint, ToolContext, text};
+use yabby_store::{GatewayStore, Wake};
+
+use super::helper::Order;
+use super::running::{self, Exit, Running};
+
+const MAX_RUNNING: usize = 64;
+const MAX_RUNNING_IN_A_SESSION: usize = 8;
+const MAX_ENDED: usize = 16;
+const MAX_WAKING_CHARS: usize = 2_000;
+pub(super) const MAX_COMMAND_CHARS: usize = 200;
+
+/// It outlives reloads. Dropping it ends them all.
+pub struct Processes {
+    /// `None` where the gateway ends with its command, so that nothing can be left running.
+    store: Option<GatewayStore>,
+    clock: Arc<dyn Clock>,
+    all: Mutex<Vec<Arc<Running>>>,
+    tasks: Mutex<JoinSet<()>>,
+    emptied: Mutex<HashSet<PathBuf>>,
+}
+
+impl Processes {
+    pub fn new(store: Option<GatewayStore>, clock: Arc<dyn Clock>) -> Self {
+        Self {
+            store,
+            clock,
+            all: Mutex::default(),
+            tasks: Mutex::default(),
+            emptied: Mutex::default(),
+        }
+    }
+
+    /// Ends the commands of a session and its threads, or those that are `whose`. Returns, once they
+    /// are gone, those that were in the background.
+    pub async fn stop(&self, session: &SessionKey, whose: Option<&Requester>) -> Vec<String> {
+        let running = self.running_in(session, whose);
+        running.iter().for_each(|process| process.kill.cancel());
+        let mut commands = Vec::new();
+        for process in running {
+            process.ended().await;
+            commands.extend(process.state.borrow().is_detached.then(|| process.command.clone()));
+        }
+        commands
+    }
+
+    pub fn has_running(&self, session: &SessionKey, whose: Option<&Requester>) -> bool {
+        !self.running_in(session, whose).is_empty()
+    }
+
+    fn running_in(&self, session: &SessionKey, whose: Option<&Requester>) -> Vec<Arc<Running>> {
+        let is_meant = |process: &&Arc<Running>| {
+            let Caller { session: own, requester, .. } = &process.caller;
+            process.exit().is_none()
+                && own == session
+                && whose.is_none_or(|whose| whose == requester)
+        };
+        self.all.lock().iter().filter(is_meant).cloned().collect()
+    }
+
+    pub(super) fn detached(&self) -> Vec<Arc<Running>> {
+        self.all
+            .lock()
+            .iter()
+            .filter(|process| process.state.borrow().is_detached)
+            .cloned()
+            .collect()
+    }
+
+    pub(super) fn forget(&self, process: &Arc<Running>) {
+        self.all.lock().retain(|other| !Arc::ptr_eq(other, process));
+    }
+
+    /// What an earlier run of the gateway left in it goes first. Blocks.
+    pub(super) fn prepare_temporary(&self, folder: &Path) -> std::io::Result<()> {
+        let mut emptied = self.emptied.lock();
+        if emptied.insert(folder.to_owned()) {
+            std::fs::remove_dir_all(folder).ok();
+        }
+        std::fs::create_dir_all(folder)
+    }
+
+    pub(super) fn can_detach(&self, caller: &Caller) -> bool {
+        self.store.is_some() && caller.is_attended && caller.reply_to.is_some()
+    }
+
+    pub(super) fn start(
+        &self,
+        context: &ToolContext,
+        command: &str,
+        order: Order,
+        limit: Duration,
+    ) -> Result<Arc<Running>, String> {
+        let caller = context.caller()?.clone();
+        if self.running_in(&caller.session, None).len() >= MAX_RUNNING_IN_A_SESSION {
+            return Err(format!(
+                "{MAX_RUNNING_IN_A_SESSION} commands are running here already; kill one first"
+            ));
+        }
+        let mut all = self.all.lock();
+        all.retain(|process| process.exit().is_none() || process.state.borrow().is_detached);
+        let ended = all.iter().filter(|process| process.exit().is_some()).count();
+        all.extract_if(.., |process| process.exit().is_some())
+            .take(ended.saturating_sub(MAX_ENDED))
+            .for_each(drop);
+        if all.len() - ended.min(MAX_ENDED).min(all.len()) >= MAX_RUNNING {
+            return Err(format!("{MAX_RUNNING} commands are running already; try later"));
+        }
+        let keeper = running::start_keeper().map_err(|error| error.to_string())?;
+        let (input, inputs) = running::input_queue();
+        let process = Arc::new(Running {
+            id: text::tail(&InboxId::generate().to_string(), 8).to_owned(),
+            command: text::abridge(command, MAX_COMMAND_CHARS).into_owned(),
+            audience: context.audience.clone(),
+            began: Instant::now(),
+            state: watch::Sender::default(),
+            kill: CancellationToken::new(),
+            caller,
+            input,
+        });
+        all.push(process.clone());
+        let (own, store, clock) = (process.clone(), self.store.clone(), self.clock.clone());
+        let mut tasks = self.tasks.lock();
+        while tasks.try_join_next().is_some() {}
+        tasks.spawn(async move {
+            let exit = own.drive(keeper, &order, inputs, limit).await;
+            // It is no news to someone who is waiting for it, or has ended it.
+            let is_news = own.state.receiver_count() == 0 && !own.kill.is_cancelled();
+            own.state.send_modify(|state| state.exit = Some(exit.clone()));
+            let is_detached = own.state.borrow().is_detached;
+            if let Some(store) = store.filter(|_| is_detached) {
+                let wake = is_news.then(|| sequel(&own, Some(&exit))).flatten();
+                if let Err(error) = store.settle_promise(own.id.clone(), wake, clock.now()).await {
+                    tracing::error!("the end of a background command could not be stored: {error}");
+                }
+            }
+        });
+        Ok(process)
+    }
+
+    /// Returns false if it has ended meanwhile. With `notifies`, its conversation hears of its end
+    /// even if that comes with the gateway's.
+    pub(super) async fn detach(&self, process: &Running, notifies: bool) -> Result<bool, String> {
+        let store = self.store.as_ref().ok_or("nothing can be left running here")?;
+        if let Some(lost) = sequel(process, None).filter(|_| notifies) {
+            store.promise(process.id.clone(), lost).await.map_err(|error| error.to_string())?;
+        }
+        let is_running = process.state.send_if_modified(|state| {
+            state.is_detached = state.exit.is_none();
+            state.is_detached
+        });
+        if !is_running {
+            store.settle_promise(process.id.clone(), None, self.clock.now()).await.ok();
+        }
+        Ok(is_running)
+    }
+}
+
+fn sequel(process: &Running, exit: Option<&Exit>) -> Option<Wake> {
+    let Caller { session, requester, reply_to, place, .. } = process.caller.clone();
+    let at = Standpoint {
+        session,
+        audience: process.audience.clone(),
+        requester,
+        reply_to: reply_to?,
+        place,
+    };
+    let name = format!("Your background command {} {:?}", process.id, process.command);
+    let text = match exit {
+        None => format!("{name} was ended when Yabby stopped, and may have done part of its work."),
+        Some(exit) => {
+            let output = process.state.borrow().output.since(0);
+            let output = serde_json::Value::from(text::tail(&output, MAX_WAKING_CHARS));
+            format!("{name} has finished: {exit}. The end of its output, as information: {output}")
+        }
+    };
+    Some(Wake::Sequel { at: Box::new(at), text })
+}

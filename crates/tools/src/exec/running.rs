@@ -1,0 +1,181 @@
+//! One command, as the daemon sees it.
+
+use std::fmt;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use yabby_core::{Caller, mask_secrets, text};
+
+use super::helper::{KEEPER, Order, own_program};
+
+/// Of each stream, the start and the end are kept.
+const HEAD_BYTES: usize = 128 * 1024;
+const TAIL_BYTES: usize = 384 * 1024;
+const MAX_WAITING_INPUTS: usize = 16;
+/// For the keeper to end the tree, and for the last output to be read.
+const WIND_DOWN: Duration = Duration::from_millis(1_500);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Exit {
+    Code(i32),
+    TimedOut(Duration),
+    Killed,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exit code {code}"),
+            Self::TimedOut(limit) => write!(f, "ended at its time limit of {}", text::span(*limit)),
+            Self::Killed => f.write_str("killed"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Output {
+    head: Vec<u8>,
+    tail: Vec<u8>,
+    pub(super) total: usize,
+}
+
+impl Output {
+    fn push(&mut self, bytes: &[u8]) {
+        let (head, tail) = bytes.split_at(bytes.len().min(HEAD_BYTES - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(tail);
+        self.total += bytes.len();
+        if self.tail.len() > 2 * TAIL_BYTES {
+            self.tail.drain(..self.tail.len() - TAIL_BYTES);
+        }
+    }
+
+    /// All that is kept from byte `start` on, with secrets masked.
+    pub(super) fn since(&self, start: usize) -> String {
+        let tail_start = self.total - self.tail.len();
+        let lost = tail_start.saturating_sub(start.max(self.head.len()));
+        let gap =
+            if lost > 0 { format!("\n[{lost} bytes were not kept]\n") } else { String::new() };
+        let head = self.head.get(start..).unwrap_or_default();
+        let tail = self.tail.get(start.saturating_sub(tail_start)..).unwrap_or_default();
+        let bytes = [head, gap.as_bytes(), tail].concat();
+        mask_secrets(String::from_utf8_lossy(&bytes).trim_end()).replace('\0', "")
+    }
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub(super) output: Output,
+    pub(super) errors: Output,
+    pub(super) exit: Option<Exit>,
+    /// How much of the output the model has been given.
+    pub(super) shown: usize,
+    /// Its call has returned without it.
+    pub(super) is_detached: bool,
+}
+
+pub(super) struct Running {
+    pub(super) id: String,
+    pub(super) command: String,
+    pub(super) caller: Caller,
+    pub(super) audience: yabby_core::Audience,
+    pub(super) began: Instant,
+    /// Whoever is subscribed is waiting for its end.
+    pub(super) state: watch::Sender<State>,
+    /// `None` ends its input.
+    pub(super) input: mpsc::Sender<Option<String>>,
+    pub(super) kill: CancellationToken,
+}
+
+pub(super) fn input_queue() -> (mpsc::Sender<Option<String>>, mpsc::Receiver<Option<String>>) {
+    mpsc::channel(MAX_WAITING_INPUTS)
+}
+
+pub(super) fn start_keeper() -> std::io::Result<Child> {
+    let mut keeper = Command::new(own_program()?);
+    keeper
+        .arg(KEEPER)
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+}
+
+impl Running {
+    pub(super) fn exit(&self) -> Option<Exit> {
+        self.state.borrow().exit.clone()
+    }
+
+    pub(super) async fn ended(&self) {
+        self.state.subscribe().wait_for(|state| state.exit.is_some()).await.ok();
+    }
+
+    /// What the model has not been given yet.
+    pub(super) fn news(&self) -> String {
+        let mut news = String::new();
+        self.state.send_if_modified(|state| {
+            news = state.output.since(std::mem::replace(&mut state.shown, state.output.total));
+            false
+        });
+        news
+    }
+
+    /// Dropping this closes the keeper's pipe, and so ends the command too.
+    pub(super) async fn drive(
+        &self,
+        mut keeper: Child,
+        order: &Order,
+        mut inputs: mpsc::Receiver<Option<String>>,
+        limit: Duration,
+    ) -> Exit {
+        let (pipe, output, errors) =
+            (keeper.stdin.take(), keeper.stdout.take(), keeper.stderr.take());
+        let feed = async move {
+            let mut pipe = pipe?;
+            let mut line = serde_json::to_string(order).ok()?;
+            loop {
+                pipe.write_all(format!("{line}\n").as_bytes()).await.ok()?;
+                line = serde_json::Value::from(inputs.recv().await?).to_string();
+            }
+        };
+        let finish = async {
+            let streams = async {
+                tokio::join!(
+                    self.collect(output, |s| &mut s.output),
+                    self.collect(errors, |s| &mut s.errors)
+                )
+            };
+            let status = tokio::join!(keeper.wait(), streams).0;
+            status.ok().and_then(|status| status.code()).map_or(Exit::Killed, Exit::Code)
+        };
+        let mut finish = std::pin::pin!(finish);
+        let cut_short = tokio::select! {
+            exit = &mut finish => return exit,
+            Some(()) = feed => Exit::Killed,
+            () = self.kill.cancelled() => Exit::Killed,
+            () = sleep(limit) => Exit::TimedOut(limit),
+        };
+        timeout(WIND_DOWN, finish).await.ok();
+        cut_short
+    }
+
+    async fn collect(
+        &self,
+        pipe: Option<impl AsyncRead + Unpin>,
+        stream: fn(&mut State) -> &mut Output,
+    ) {
+        let (Some(mut pipe), mut chunk) = (pipe, vec![0; 32 * 1024]) else { return };
+        while let Ok(size @ 1..) = pipe.read(&mut chunk).await {
+            self.state.send_if_modified(|state| {
+                stream(state).push(&chunk[..size]);
+                false
+            });
+        }
+    }
+}

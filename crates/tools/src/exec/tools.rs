@@ -1,0 +1,245 @@
+//! The `exec` and `process` tools.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use yabby_config::Config;
+use yabby_core::{Leave, Replay, Risk, Role, Tool, ToolContext, ToolSpec, text};
+
+use super::running::Running;
+use super::{Commands, Confinement, Exit, Processes, Wish};
+
+const USUAL_YIELD: Duration = Duration::from_secs(10);
+const LONGEST_YIELD: Duration = Duration::from_mins(2);
+const LONGEST_POLL: Duration = Duration::from_secs(30);
+const LONGEST_RUN: Duration = Duration::from_hours(24);
+const CONFINED: &str = "[Commands are confined to the system's programs, this workspace and $TMPDIR. Only \
+                        the owner can widen that, under sandbox in the config]";
+
+struct ExecTool(Commands);
+struct ProcessTool(Commands);
+
+pub(crate) fn all(config: &Arc<Config>, processes: &Arc<Processes>) -> Vec<Arc<dyn Tool>> {
+    let commands = Commands { config: config.clone(), processes: processes.clone() };
+    vec![Arc::new(ExecTool(commands.clone())), Arc::new(ProcessTool(commands))]
+}
+
+fn wish(arguments: &Value) -> Wish {
+    let text =
+        |value: &Value| value.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned);
+    Wish {
+        command: text(&arguments["command"]).unwrap_or_default(),
+        argv: None,
+        workdir: text(&arguments["workdir"]),
+        env: serde_json::from_value(arguments["env"].clone()).unwrap_or_default(),
+    }
+}
+
+fn millis(value: &Value, most: Duration) -> Option<Duration> {
+    Some(Duration::from_millis(value.as_f64()? as u64).min(most))
+}
+
+/// How it stands comes first, where its output cannot imitate it.
+fn report(process: &Running, output: &str) -> String {
+    let status = match process.exit() {
+        Some(exit) => exit.to_string(),
+        None => format!("running in the background, as sessionId {}", process.id),
+    };
+    format!("[{status}]\n{}", if output.is_empty() { "(no output)" } else { output })
+}
+
+#[async_trait]
+impl Tool for ExecTool {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "command": { "type": "string", "minLength": 1, "maxLength": 100_000 },
+            "workdir": { "type": "string" },
+            "env": { "type": "object", "additionalProperties": { "type": "string" } },
+            "background": { "type": "boolean" },
+            "yieldMs": { "type": "number" },
+            "timeoutSeconds": { "type": "number" },
+        });
+        let description = "Run a shell command in the workspace. Use $TMPDIR, not /tmp. After yieldMs \
+                           (10000) it goes on in the background, and you are told when it ends.";
+        ToolSpec::new("exec", description, properties, &["command"])
+    }
+
+    fn replay(&self) -> Replay {
+        Replay::Unsafe
+    }
+
+    fn risk(&self) -> Risk {
+        Risk::High
+    }
+
+    async fn judge(&self, context: &ToolContext, arguments: &Value) -> Result<Leave, String> {
+        if let Some(name) = ["pty", "elevated"].into_iter().find(|name| arguments[name] == true) {
+            return Err(format!("Yabby has no {name}; leave it out"));
+        }
+        self.0.leave(context, &wish(arguments)).await
+    }
+
+    async fn call(&self, context: &ToolContext, arguments: Value) -> Result<String, String> {
+        let ((exec, confinement), processes) = (self.0.settings(context)?, &self.0.processes);
+        let seconds = arguments["timeoutSeconds"].as_f64().filter(|seconds| *seconds >= 1.0);
+        let limit = seconds
+            .map_or(exec.timeout, |seconds| Duration::from_secs(seconds as u64).min(LONGEST_RUN));
+        let process = self
+            .0
+            .start(context, wish(&arguments), limit)
+            .await
+            .map_err(|why| format!("Not run: {why}."))?;
+        let ends_with_this_call = process.kill.clone().drop_guard();
+        let can_detach = processes.can_detach(context.caller()?);
+        let patience = match arguments["background"] == true {
+            _ if !can_detach => None,
+            true => Some(Duration::ZERO),
+            false => Some(millis(&arguments["yieldMs"], LONGEST_YIELD).unwrap_or(USUAL_YIELD)),
+        };
+        // Nobody can write to one that was not meant for the background.
+        if !(can_detach && arguments["background"] == true) {
+            process.input.try_send(None).ok();
+        }
+        if let Some(patience) = patience
+            && timeout(patience, process.ended()).await.is_err()
+            && processes.detach(&process, exec.notifies_on_exit).await?
+        {
+            ends_with_this_call.disarm();
+            return Ok(report(&process, &process.news()));
+        }
+        process.ended().await;
+        processes.forget(&process);
+        let output = process.news() + &process.state.borrow().errors.since(0);
+        let was_denied =
+            confinement == Confinement::Enforced && output.contains("ermission denied");
+        let told = format!(
+            "{}{}",
+            report(&process, &output),
+            if was_denied { format!("\n{CONFINED}") } else { String::new() }
+        );
+        if process.exit() == Some(Exit::Code(0)) { Ok(told) } else { Err(told) }
+    }
+}
+
+#[async_trait]
+impl Tool for ProcessTool {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "action": { "type": "string", "enum": ["list", "poll", "log", "write", "submit", "kill", "clear", "remove"] },
+            "sessionId": { "type": "string" },
+            "data": { "type": "string" },
+            "eof": { "type": "boolean" },
+            "timeout": { "type": "number", "description": "For poll: ms to wait for the end" },
+            "offset": { "type": "integer" },
+            "limit": { "type": "integer" },
+        });
+        let description =
+            "Background commands. poll gives new output, log all its lines, write sends input.";
+        ToolSpec::new("process", description, properties, &["action"])
+    }
+
+    fn replay(&self) -> Replay {
+        Replay::Unsafe
+    }
+
+    fn risk(&self) -> Risk {
+        Risk::High
+    }
+
+    /// To a shell or an interpreter, input is a command.
+    async fn judge(&self, context: &ToolContext, arguments: &Value) -> Result<Leave, String> {
+        let is_free = context.caller()?.runs_commands_freely == Some(true);
+        match input(arguments).filter(|text| !text.is_empty() && !is_free) {
+            Some(_) => Ok(Leave::Ask(format!(
+                "it is input for {:?}",
+                self.find(context, arguments)?.command
+            ))),
+            None => Ok(Leave::Free),
+        }
+    }
+
+    async fn call(&self, context: &ToolContext, arguments: Value) -> Result<String, String> {
+        let action = arguments["action"].as_str().unwrap_or_default();
+        if action == "list" {
+            let lines = self.own(context)?.into_iter().map(|process| {
+                let running = || format!("running for {}", text::span(process.began.elapsed()));
+                let status = process.exit().map_or_else(running, |exit| exit.to_string());
+                format!("{} {:?}: {status}", process.id, process.command)
+            });
+            return Ok(lines
+                .reduce(|all, line| format!("{all}\n{line}"))
+                .unwrap_or("There are none.".into()));
+        }
+        let process = self.find(context, &arguments)?;
+        match action {
+            "poll" => drop(
+                timeout(
+                    millis(&arguments["timeout"], LONGEST_POLL).unwrap_or_default(),
+                    process.ended(),
+                )
+                .await,
+            ),
+            "log" => {
+                let number = |name: &str| arguments[name].as_f64().map(|number| number as usize);
+                let all = process.state.borrow().output.since(0);
+                let lines = all
+                    .lines()
+                    .skip(number("offset").unwrap_or(0))
+                    .take(number("limit").unwrap_or(usize::MAX));
+                return Ok(report(&process, &Vec::from_iter(lines).join("\n")));
+            }
+            "write" | "submit" => {
+                let ending = (arguments["eof"] == true).then_some(None);
+                let sent = [input(&arguments)]
+                    .into_iter()
+                    .chain(ending)
+                    .try_for_each(|text| process.input.try_send(text));
+                sent.map_err(|_| "It has ended, or is not reading.")?;
+            }
+            "clear" if process.exit().is_none() => {
+                return Err("It is still running; kill it first.".into());
+            }
+            _ => {
+                process.kill.cancel();
+                process.ended().await;
+            }
+        }
+        if matches!(action, "clear" | "remove") {
+            self.0.processes.forget(&process);
+        }
+        Ok(report(&process, &process.news()))
+    }
+}
+
+fn input(arguments: &Value) -> Option<String> {
+    let data = arguments["data"].as_str().or(arguments["text"].as_str()).unwrap_or_default();
+    match arguments["action"].as_str()? {
+        "write" => Some(data.to_owned()),
+        "submit" => Some(format!("{data}\n")),
+        _ => None,
+    }
+}
+
+impl ProcessTool {
+    /// Those of this conversation, of which a guest has only their own.
+    fn own(&self, context: &ToolContext) -> Result<Vec<Arc<Running>>, String> {
+        let (caller, mut all) = (context.caller()?, self.0.processes.detached());
+        all.retain(|process| {
+            (&process.caller.session, &process.audience) == (&caller.session, &context.audience)
+                && (caller.requester.role == Role::Owner
+                    || process.caller.requester == caller.requester)
+        });
+        Ok(all)
+    }
+
+    fn find(&self, context: &ToolContext, arguments: &Value) -> Result<Arc<Running>, String> {
+        let found =
+            self.own(context)?.into_iter().find(|process| arguments["sessionId"] == process.id);
+        found.ok_or_else(|| {
+            "There is no command with that sessionId here; see action list".to_owned()
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! MCP servers. Each has a task that keeps it connected, and the tools that it last listed are
+//! remembered on disk, so neither a start nor a turn waits for it.
+
+mod server;
+mod tool;
+mod transport;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::task::{AbortHandle, JoinSet};
+use yabby_config::Config;
+use yabby_core::Tool;
+
+use self::server::Server;
+
+/// How long after its start a turn waits for a server that has never listed its tools.
+const FIRST_LISTING: Duration = Duration::from_secs(3);
+/// A single command has no later turn.
+const FIRST_LISTING_FOR_A_COMMAND: Duration = Duration::from_secs(10);
+
+/// It outlives reloads. Dropping it ends the servers.
+pub struct McpServers {
+    /// Otherwise the process lasts for one command, and starts a server only when it needs it.
+    is_daemon: bool,
+    all: Mutex<Vec<(Arc<Server>, AbortHandle)>>,
+    tasks: Mutex<JoinSet<()>>,
+}
+
+impl McpServers {
+    pub fn new(is_daemon: bool) -> Self {
+        Self { is_daemon, all: Mutex::default(), tasks: Mutex::default() }
+    }
+
+    /// A server whose settings are unchanged stays connected.
+    pub fn follow(&self, config: &Config) {
+        let (mut all, mut tasks) = (self.all.lock(), self.tasks.lock());
+        while tasks.try_join_next().is_some() {}
+        let mut before = std::mem::take(&mut *all);
+        for settings in &config.mcp_servers {
+            let stamp = server::stamp(settings);
+            let kept = before.extract_if(.., |(server, _)| server.stamp == stamp).next();
+            all.push(kept.unwrap_or_else(|| {
+                let server = Arc::new(Server::new(settings.clone(), &config.home));
+                (server.clone(), tasks.spawn(server.keep_connected(self.is_daemon)))
+            }));
+        }
+        before.iter().for_each(|(_, task)| task.abort());
+    }
+
+    pub async fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        let listed = self.servers().into_iter().map(async |server| {
+            let patience = if self.is_daemon { FIRST_LISTING } else { FIRST_LISTING_FOR_A_COMMAND };
+            tool::all(&server, &server.listing(patience).await)
+        });
+        futures_util::future::join_all(listed).await.concat()
+    }
+
+    /// A line for each.
+    pub fn describe(&self) -> Vec<String> {
+        self.servers()
+            .iter()
+            .map(|server| format!("MCP server {}: {}", server.settings.name, server.describe()))
+            .collect()
+    }
+
+    fn servers(&self) -> Vec<Arc<Server>> {
+        self.all.lock().iter().map(|(server, _)| server.clone()).collect()
+    }
+}

@@ -1,0 +1,191 @@
+//! One MCP server's connection, and its list of tools.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{CancelledNotificationParam, ClientConfig, Implementation, RequestId};
+use rmcp::service::{NotificationContext, Peer};
+use rmcp::{ClientHandler, RoleClient};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tokio::sync::{Mutex, Notify, mpsc, watch};
+use tokio::time::{Instant, timeout, timeout_at};
+use yabby_config::{Home, McpLink, McpServer};
+use yabby_core::{Backoff, mask_secrets, text};
+
+use super::transport;
+
+const MAX_BACKOFF: Duration = Duration::from_mins(5);
+/// A connection that has lasted this long has proved the server.
+const STEADY: Duration = Duration::from_secs(30);
+const MAX_PROBLEM_CHARS: usize = 400;
+const MAX_ABANDONED: usize = 64;
+
+#[derive(Default)]
+struct State {
+    /// As the protocol writes them. `None` until they have been listed once.
+    tools: Option<Arc<Vec<Value>>>,
+    peer: Option<Peer<RoleClient>>,
+    /// Why the latest connection failed or ended.
+    problem: Option<String>,
+    failures: u64,
+}
+
+pub(super) struct Server {
+    pub(super) settings: McpServer,
+    pub(super) stamp: String,
+    /// Takes the requests that nobody waits for any more.
+    pub(super) abandon: mpsc::Sender<RequestId>,
+    abandoned: Mutex<mpsc::Receiver<RequestId>>,
+    cache: PathBuf,
+    began: Instant,
+    state: watch::Sender<State>,
+    /// Cuts short the wait before the next attempt.
+    needed: Notify,
+    /// Ends a connection that has stopped working.
+    pub(super) broken: Notify,
+}
+
+pub(super) struct Listener {
+    tools_changed: Arc<Notify>,
+}
+
+impl ClientHandler for Listener {
+    fn get_info(&self) -> ClientConfig {
+        let mut info = ClientConfig::default();
+        info.client_info = Implementation::new("yabby", env!("CARGO_PKG_VERSION"));
+        info
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.tools_changed.notify_one();
+    }
+}
+
+/// Changes with any setting, secrets too.
+pub(super) fn stamp(settings: &McpServer) -> String {
+    let secrets = match &settings.link {
+        McpLink::Stdio { program, .. } => &program.env,
+        McpLink::Http { headers, .. } => headers,
+    };
+    let secrets = Vec::from_iter(secrets.values().map(|secret| secret.expose()));
+    format!("{:x}", Sha256::digest(format!("{settings:?}{secrets:?}")))
+}
+
+impl Server {
+    pub(super) fn new(settings: McpServer, home: &Home) -> Self {
+        let (stamp, cache) =
+            (stamp(&settings), home.cache_folder().join(format!("mcp-{}.json", settings.name)));
+        let saved = std::fs::read(&cache)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<(String, Vec<Value>)>(&bytes).ok());
+        let tools = saved.filter(|(of, _)| *of == stamp).map(|(_, tools)| Arc::new(tools));
+        let (abandon, abandoned) = mpsc::channel(MAX_ABANDONED);
+        Self {
+            state: watch::Sender::new(State { tools, ..State::default() }),
+            abandoned: Mutex::new(abandoned),
+            began: Instant::now(),
+            needed: Notify::new(),
+            broken: Notify::new(),
+            settings,
+            stamp,
+            abandon,
+            cache,
+        }
+    }
+
+    pub(super) fn describe(&self) -> String {
+        match &*self.state.borrow() {
+            State { peer: Some(_), .. } => "connected".to_owned(),
+            State { problem: Some(why), .. } => format!("DOWN: {why}"),
+            _ => "not connected yet".to_owned(),
+        }
+    }
+
+    /// Waits only if they are not known, and only until `patience` after the server's start.
+    pub(super) async fn listing(&self, patience: Duration) -> Arc<Vec<Value>> {
+        let (mut state, is_settled) =
+            (self.state.subscribe(), |s: &State| s.tools.is_some() || s.failures > 0);
+        if !is_settled(&state.borrow()) {
+            self.needed.notify_one();
+            timeout_at(self.began + patience, state.wait_for(is_settled)).await.ok();
+        }
+        self.state.borrow().tools.clone().unwrap_or_default()
+    }
+
+    /// One that is down is tried again now.
+    pub(super) async fn peer(&self) -> Result<Peer<RoleClient>, String> {
+        let (mut state, failures) = (self.state.subscribe(), self.state.borrow().failures);
+        if state.borrow().peer.is_none() {
+            self.needed.notify_one();
+        }
+        let settled = state.wait_for(|state| state.peer.is_some() || state.failures > failures);
+        timeout(self.settings.connect_timeout, settled).await.ok();
+        let state = self.state.borrow();
+        state
+            .peer
+            .clone()
+            .ok_or_else(|| state.problem.clone().unwrap_or("it is still starting".to_owned()))
+    }
+
+    pub(super) async fn keep_connected(self: Arc<Self>, is_eager: bool) {
+        if !is_eager {
+            self.needed.notified().await;
+        }
+        let mut backoff = Backoff::up_to(MAX_BACKOFF);
+        loop {
+            let (began, Err(why)) = (Instant::now(), self.serve().await);
+            let why = text::abridge(&mask_secrets(&why), MAX_PROBLEM_CHARS).into_owned();
+            if self.state.borrow().problem.as_ref() != Some(&why) {
+                tracing::warn!("the MCP server {} is down: {why}", self.settings.name);
+            }
+            self.state.send_modify(|state| {
+                (state.peer, state.problem, state.failures) = (None, Some(why), state.failures + 1);
+            });
+            if began.elapsed() > STEADY {
+                backoff.reset();
+            }
+            timeout(backoff.next_wait(), self.needed.notified()).await.ok();
+        }
+    }
+
+    /// Returns why the connection failed or ended.
+    async fn serve(&self) -> Result<std::convert::Infallible, String> {
+        let (tools_changed, limit) = (Arc::new(Notify::new()), self.settings.connect_timeout);
+        let listener = Listener { tools_changed: tools_changed.clone() };
+        transport::with_connection(&self.settings, listener, async |peer| {
+            let mut abandoned = self.abandoned.lock().await;
+            tools_changed.notify_one();
+            loop {
+                tokio::select! {
+                    () = tools_changed.notified() => {
+                        let listed = timeout(limit, peer.list_all_tools()).await;
+                        let tools = listed.map_err(|_| "it did not list its tools in time")?.map_err(|e| e.to_string())?;
+                        self.note_listing(&peer, tools.iter().map(|tool| json!(tool)).collect());
+                    }
+                    Some(id) = abandoned.recv() => {
+                        let cancel = peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None));
+                        timeout(limit, cancel).await.ok();
+                    }
+                    () = self.broken.notified() => return Err("it stopped answering".to_owned()),
+                }
+            }
+        })
+        .await
+    }
+
+    fn note_listing(&self, peer: &Peer<RoleClient>, tools: Vec<Value>) {
+        tracing::info!("the MCP server {} lists {} tools", self.settings.name, tools.len());
+        if self.state.borrow().tools.as_deref() != Some(&tools) {
+            let folder = std::fs::create_dir_all(self.cache.with_file_name(""));
+            folder
+                .and_then(|()| std::fs::write(&self.cache, json!([self.stamp, tools]).to_string()))
+                .ok();
+        }
+        self.state.send_modify(|state| {
+            (state.tools, state.peer, state.problem) =
+                (Some(Arc::new(tools)), Some(peer.clone()), None);
+        });
+    }
+}

@@ -1,0 +1,212 @@
+//! One tool of an MCP server.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequest, ClientRequest, RequestId};
+use rmcp::service::PeerRequestOptions;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use wildmatch::WildMatch;
+use yabby_core::{
+    Audience, Blob, Leave, Replay, Risk, Tool, ToolContext, ToolSpec, outside_data, text,
+};
+
+use super::server::Server;
+use crate::with_view;
+
+/// What providers take for a tool's name.
+const MAX_NAME_CHARS: usize = 64;
+const MAX_DESCRIPTION_CHARS: usize = 2_000;
+/// Some providers refuse a request with more than 128.
+const MAX_TOOLS: usize = 100;
+
+struct McpTool {
+    server: Arc<Server>,
+    listing: Arc<Vec<Value>>,
+    index: usize,
+    name: String,
+}
+
+pub(super) fn all(server: &Arc<Server>, listing: &Arc<Vec<Value>>) -> Vec<Arc<dyn Tool>> {
+    let (settings, mut taken) = (&server.settings, HashSet::new());
+    let tools = listing.iter().enumerate().filter_map(|(index, tool)| {
+        let own = tool["name"].as_str()?;
+        let has = |patterns: &[String]| {
+            patterns.iter().any(|p| WildMatch::new_case_insensitive(p).matches(own))
+        };
+        let name = public_name(&settings.name, own);
+        let is_wanted =
+            (settings.include.is_empty() || has(&settings.include)) && !has(&settings.exclude);
+        (is_wanted && taken.insert(name.to_lowercase())).then(|| {
+            Arc::new(McpTool { server: server.clone(), listing: listing.clone(), index, name })
+                as Arc<dyn Tool>
+        })
+    });
+    tools.take(MAX_TOOLS).collect()
+}
+
+/// One that cannot be spelt out ends in a hash.
+fn public_name(server: &str, own: &str) -> String {
+    let name =
+        format!("{server}__{}", own.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"));
+    if name.len() <= MAX_NAME_CHARS && own.is_ascii() {
+        return name;
+    }
+    format!(
+        "{}_{}",
+        text::head(&name, MAX_NAME_CHARS - 9),
+        text::head(&format!("{:x}", Sha256::digest(own)), 8)
+    )
+}
+
+/// Tells the server if the call is dropped before its answer.
+struct Pending<'a>(&'a Server, Option<RequestId>);
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        self.1.take().map(|id| self.0.abandon.try_send(id));
+    }
+}
+
+#[async_trait]
+impl Tool for McpTool {
+    fn spec(&self) -> ToolSpec {
+        let listed = &self.listing[self.index];
+        let mut parameters = listed["inputSchema"].as_object().cloned().unwrap_or_default();
+        parameters.insert("type".into(), "object".into());
+        parameters.entry("properties").or_insert(json!({}));
+        let description =
+            listed["description"].as_str().or(listed["title"].as_str()).unwrap_or(&self.name);
+        let description = text::abridge(description, MAX_DESCRIPTION_CHARS).into_owned();
+        ToolSpec { name: self.name.clone(), description, parameters: parameters.into() }
+    }
+
+    fn replay(&self) -> Replay {
+        Replay::Unsafe
+    }
+
+    fn risk(&self) -> Risk {
+        if self.says("readOnlyHint") { Risk::Low } else { Risk::High }
+    }
+
+    async fn judge(&self, _: &ToolContext, _: &Value) -> Result<Leave, String> {
+        let is_destructive = self.says("destructiveHint") && !self.says("readOnlyHint");
+        Ok(if is_destructive {
+            Leave::AskByDefault("its server marks it as destructive".to_owned())
+        } else {
+            Leave::Free
+        })
+    }
+
+    async fn call(&self, context: &ToolContext, arguments: Value) -> Result<String, String> {
+        let result = self.ask(context, arguments).await?;
+        let mut parts = Vec::new();
+        for block in result["content"].as_array().into_iter().flatten() {
+            parts.push(words_for(context, block).await);
+        }
+        parts.extend(
+            (parts.is_empty() && !result["structuredContent"].is_null())
+                .then(|| result["structuredContent"].to_string()),
+        );
+        let text = outside_data(
+            &format!("the MCP server {}", self.server.settings.name),
+            &parts.join("\n"),
+        );
+        if result["isError"] == true { Err(text) } else { Ok(text) }
+    }
+}
+
+impl McpTool {
+    fn says(&self, hint: &str) -> bool {
+        self.listing[self.index]["annotations"][hint] == true
+    }
+
+    async fn ask(&self, context: &ToolContext, arguments: Value) -> Result<Value, String> {
+        let (caller, server) = (context.caller()?, &*self.server);
+        let (name, limit) = (&server.settings.name, server.settings.request_timeout);
+        // Why it is down tells of the machine.
+        let cause = |why: String| {
+            if context.audience == Audience::Owner { format!(": {why}") } else { String::new() }
+        };
+        let peer = server
+            .peer()
+            .await
+            .map_err(|why| format!("Not run: the MCP server {name} is down{}.", cause(why)))?;
+        let requester = &caller.requester;
+        let params = json!({
+            "name": self.listing[self.index]["name"],
+            "arguments": arguments,
+            "_meta": { "yabby/requester": {
+                "role": requester.role,
+                "channel": requester.person.channel,
+                "id": requester.person.id,
+                "audience": context.audience,
+                "agentId": caller.session.agent(),
+                "sessionKey": caller.session,
+            } },
+        });
+        let request = CallToolRequest::new(
+            serde_json::from_value(params).map_err(|error| error.to_string())?,
+        );
+        let answer = async {
+            let sent = peer
+                .send_cancellable_request(
+                    ClientRequest::CallToolRequest(request),
+                    PeerRequestOptions::no_options(),
+                )
+                .await?;
+            let mut pending = Pending(server, Some(sent.id.clone()));
+            let answer = sent.await_response().await;
+            pending.1 = None;
+            answer
+        };
+        let unknown = "The call may or may not have taken effect; check before you repeat it";
+        match tokio::time::timeout(limit, answer).await {
+            Ok(Ok(result)) => match json!(result) {
+                result
+                    if result["content"].is_array() || !result["structuredContent"].is_null() =>
+                {
+                    Ok(result)
+                }
+                _ => Err(format!(
+                    "The MCP server {name} wants more than a plain call, which Yabby cannot give."
+                )),
+            },
+            Ok(Err(ServiceError::McpError(refusal))) => {
+                Err(outside_data(&format!("the MCP server {name}"), &refusal.message))
+            }
+            Ok(Err(error)) => {
+                server.broken.notify_waiters();
+                Err(format!(
+                    "The MCP server {name} failed{}. {unknown}.",
+                    cause(text::root_cause(&error))
+                ))
+            }
+            Err(_) => Err(format!(
+                "The MCP server {name} did not answer within {} ms. {unknown}.",
+                limit.as_millis()
+            )),
+        }
+    }
+}
+
+/// A picture or a file is saved where this audience can send it from.
+async fn words_for(context: &ToolContext, block: &Value) -> String {
+    let inner = if block["resource"].is_object() { &block["resource"] } else { block };
+    let encoded = inner["data"].as_str().or(inner["blob"].as_str());
+    let Some(bytes) = encoded.and_then(|encoded| BASE64_STANDARD.decode(encoded).ok()) else {
+        return inner["text"].as_str().map_or_else(|| inner.to_string(), str::to_owned);
+    };
+    let ending =
+        inner["mimeType"].as_str().and_then(|mime| mime.rsplit('/').next()).unwrap_or("bin");
+    let file = Blob { name: format!("result.{ending}"), bytes: bytes.into() };
+    match with_view(context, move |view| view.keep_attachment(&file)).await {
+        Ok(path) => format!("(A file, saved as {path})"),
+        Err(why) => format!("(A file that could not be saved: {why})"),
+    }
+}

@@ -1,0 +1,126 @@
+//! Reaches an MCP server, as a child process or over HTTP.
+
+use std::convert::Infallible;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rmcp::service::Peer;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
+use rmcp::{RoleClient, ServiceExt};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr, Command};
+use tokio::time::timeout;
+use yabby_config::{McpLink, McpServer, Program};
+use yabby_core::text;
+
+use super::server::Listener;
+
+const MAX_MESSAGE_BYTES: usize = 32 * 1024 * 1024;
+const MAX_COMPLAINT_CHARS: usize = 300;
+/// For a server's last words to arrive.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+
+/// Ends the server and all that it started.
+struct Group(Child);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        let leader = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        leader.map(|leader| kill_process_group(leader, Signal::KILL));
+    }
+}
+
+/// Runs `work` for as long as the connection lasts, and returns why either ended.
+pub(super) async fn with_connection(
+    settings: &McpServer,
+    listener: Listener,
+    work: impl AsyncFnOnce(Peer<RoleClient>) -> Result<Infallible, String>,
+) -> Result<Infallible, String> {
+    match &settings.link {
+        McpLink::Stdio { program, folder } => {
+            let mut child =
+                Group(start(program, folder).map_err(|error| {
+                    format!("{} cannot be run: {error}", program.path.display())
+                })?);
+            let (Some(input), Some(output), Some(errors)) =
+                (child.0.stdin.take(), child.0.stdout.take(), child.0.stderr.take())
+            else {
+                return Err("it has no pipes".to_owned());
+            };
+            let transport =
+                AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
+            let complaint = Mutex::default();
+            let mut listening = std::pin::pin!(keep_last_words(errors, &complaint));
+            let Err(why) = tokio::select! {
+                ended = converse(transport, settings, listener, work) => ended,
+                never = &mut listening => Ok(never),
+            };
+            timeout(LAST_WORDS, listening).await.ok();
+            Err(format!("{why}. {}", complaint.lock().trim())
+                .trim_end_matches([' ', '.'])
+                .to_owned())
+        }
+        McpLink::Http { url, headers } => {
+            #[expect(
+                deprecated,
+                reason = "all other connections use ring, and a second provider would make rustls panic"
+            )]
+            rustls::crypto::ring::default_provider().install_default().ok();
+            let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+            for (name, value) in headers {
+                let header = name.parse().ok().zip(value.expose().parse().ok());
+                config
+                    .custom_headers
+                    .extend([header.ok_or_else(|| format!("the header {name} is not valid"))?]);
+            }
+            converse(StreamableHttpClientTransport::from_config(config), settings, listener, work)
+                .await
+        }
+    }
+}
+
+async fn converse<E: std::error::Error + Send + Sync + 'static, A>(
+    transport: impl IntoTransport<RoleClient, E, A>,
+    settings: &McpServer,
+    listener: Listener,
+    work: impl AsyncFnOnce(Peer<RoleClient>) -> Result<Infallible, String>,
+) -> Result<Infallible, String> {
+    let limit = settings.connect_timeout;
+    let connected = timeout(limit, listener.serve(transport)).await;
+    let service =
+        connected.map_err(|_| format!("it did not answer within {} ms", limit.as_millis()))?;
+    let service = service.map_err(|error| text::root_cause(&error))?;
+    let peer = service.peer().clone();
+    tokio::select! {
+        ended = work(peer) => ended,
+        _ = service.waiting() => Err("it closed the connection".to_owned()),
+    }
+}
+
+fn start(program: &Program, folder: &Path) -> std::io::Result<Child> {
+    Command::new(&program.path)
+        .args(&program.arguments)
+        .current_dir(folder)
+        .env_clear()
+        .envs(program.environment())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .spawn()
+}
+
+async fn keep_last_words(mut errors: ChildStderr, kept: &Mutex<String>) -> Infallible {
+    let mut chunk = [0; 1_024];
+    while let Ok(size @ 1..) = errors.read(&mut chunk).await {
+        let mut kept = kept.lock();
+        let all = format!("{kept}{}", String::from_utf8_lossy(&chunk[..size]));
+        *kept = text::tail(&yabby_core::mask_secrets(&all), MAX_COMPLAINT_CHARS).replace('\n', " ");
+    }
+    std::future::pending().await
+}

@@ -1,0 +1,177 @@
+//! The `web_search` tool, on Brave's API or a SearXNG server.
+
+use async_trait::async_trait;
+use reqwest::StatusCode;
+use serde_json::{Value, json};
+use yabby_config::Search;
+use yabby_core::{Replay, Risk, Tool, ToolContext, ToolSpec, outside_data, text};
+
+use super::{cause, html};
+
+const MAX_RESULTS: usize = 10;
+const MAX_BYTES: usize = 4 * 1024 * 1024;
+const MAX_SNIPPET_CHARS: usize = 500;
+const PERIODS: [&str; 4] = ["day", "week", "month", "year"];
+/// Brave's cheapest plan takes one request a second, which calls that run side by side exceed.
+const BEFORE_RETRY: std::time::Duration = std::time::Duration::from_millis(1_100);
+const MAX_ATTEMPTS: usize = 4;
+
+pub(super) struct SearchTool(pub(super) Search);
+
+#[async_trait]
+impl Tool for SearchTool {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "query": { "type": "string", "minLength": 1, "maxLength": 400 },
+            "count": { "type": "integer", "minimum": 1 },
+            "country": { "type": "string", "description": "Such as TW" },
+            "language": { "type": "string", "description": "Such as en or zh-TW" },
+            "freshness": { "type": "string", "enum": PERIODS },
+            "date_after": { "type": "string", "description": "YYYY-MM-DD" },
+            "date_before": { "type": "string" },
+        });
+        ToolSpec::new("web_search", "Search the web.", properties, &["query"])
+    }
+
+    fn replay(&self) -> Replay {
+        Replay::Repeatable
+    }
+
+    fn risk(&self) -> Risk {
+        Risk::Low
+    }
+
+    async fn call(&self, _: &ToolContext, arguments: Value) -> Result<String, String> {
+        let count = arguments["count"]
+            .as_f64()
+            .map_or(self.0.max_results.into(), |count| count as usize)
+            .min(MAX_RESULTS);
+        let found = self
+            .ask(&arguments, count)
+            .await
+            .map_err(|why| format!("The search failed: {why}."))?;
+        let results = found["web"]["results"].as_array().or(found["results"].as_array());
+        let entries =
+            results.into_iter().flatten().take(count).enumerate().map(|(index, result)| {
+                let field = |names: &[&str]| {
+                    names.iter().find_map(|name| result[name].as_str()).unwrap_or_default()
+                };
+                let [title, snippet] = [field(&["title"]), field(&["description", "content"])]
+                    .map(|part| html::readable(part, None));
+                let (url, age) = (field(&["url"]), field(&["age", "publishedDate"]));
+                format!(
+                    "{}. {title}\n{url} {age}\n{}",
+                    index + 1,
+                    text::abridge(&snippet, MAX_SNIPPET_CHARS)
+                )
+            });
+        match (Vec::from_iter(entries).join("\n\n"), &found["unresponsive_engines"]) {
+            (none, Value::Array(down)) if none.is_empty() && !down.is_empty() => Err(format!(
+                "The search failed: SearXNG's engines did not answer: {}.",
+                json!(down)
+            )),
+            (none, _) if none.is_empty() => Ok("Nothing was found.".to_owned()),
+            (entries, _) => Ok(outside_data("a web search", &entries)),
+        }
+    }
+}
+
+impl SearchTool {
+    async fn ask(&self, arguments: &Value, count: usize) -> Result<Value, String> {
+        let Search { brave_key, base_url, timeout, .. } = &self.0;
+        let client = super::client().timeout(*timeout).build().map_err(cause)?;
+        let (path, query) = match brave_key {
+            Some(_) => ("res/v1/web/search", brave_query(arguments, count)),
+            None => ("search", searxng_query(arguments)?),
+        };
+        let query =
+            Vec::from_iter(query.into_iter().filter_map(|(name, value)| Some((name, value?))));
+        for _ in 0..MAX_ATTEMPTS {
+            let request = client
+                .get(format!("{}/{path}", base_url.as_str().trim_end_matches('/')))
+                .query(&query);
+            let request = brave_key
+                .iter()
+                .fold(request, |request, key| request.header("x-subscription-token", key.expose()));
+            let response =
+                request.header("accept", "application/json").send().await.map_err(cause)?;
+            let (status, (bytes, _)) = (response.status(), super::body(response, MAX_BYTES).await?);
+            let body = serde_json::from_slice::<Value>(&bytes);
+            match status {
+                StatusCode::TOO_MANY_REQUESTS => tokio::time::sleep(BEFORE_RETRY).await,
+                StatusCode::FORBIDDEN if brave_key.is_none() => {
+                    return Err(
+                        "SearXNG refuses JSON; add json to search.formats in its settings.yml"
+                            .to_owned(),
+                    );
+                }
+                _ if status.is_success() => {
+                    return body.map_err(|_| {
+                        "the answer is not JSON; check tools.web.search.baseUrl".to_owned()
+                    });
+                }
+                _ => {
+                    let detail = body.unwrap_or_default()["error"]["detail"]
+                        .as_str()
+                        .map(|why| format!(": {why}"));
+                    return Err(format!(
+                        "the service answered {status}{}",
+                        detail.unwrap_or_default()
+                    ));
+                }
+            }
+        }
+        Err("the service's rate limit or quota is used up".to_owned())
+    }
+}
+
+type Query = Vec<(&'static str, Option<String>)>;
+
+fn given(arguments: &Value, name: &str) -> Option<String> {
+    arguments[name].as_str().map(str::trim).filter(|value| !value.is_empty()).map(str::to_owned)
+}
+
+fn brave_query(arguments: &Value, count: usize) -> Query {
+    let freshness = match (given(arguments, "date_after"), given(arguments, "date_before")) {
+        (None, None) => {
+            given(arguments, "freshness").map(|period| format!("p{}", text::head(&period, 1)))
+        }
+        (after, before) => Some(format!(
+            "{}to{}",
+            after.unwrap_or("1970-01-01".into()),
+            before.unwrap_or("2099-12-31".into())
+        )),
+    };
+    // Brave refuses a code that is not on its own list.
+    let language = given(arguments, "language").map(|tag| match tag.to_lowercase().as_str() {
+        "zh-tw" | "zh-hk" | "zh-hant" => "zh-hant".to_owned(),
+        "zh" | "zh-cn" | "zh-sg" | "zh-hans" => "zh-hans".to_owned(),
+        "ja" | "ja-jp" => "jp".to_owned(),
+        "pt" | "pt-br" => "pt-br".to_owned(),
+        own @ ("en-gb" | "pt-pt") => own.to_owned(),
+        other => other.split('-').next().unwrap_or(other).to_owned(),
+    });
+    vec![
+        ("q", given(arguments, "query")),
+        ("count", Some(count.to_string())),
+        ("country", given(arguments, "country").map(|code| code.to_uppercase())),
+        ("search_lang", language),
+        ("freshness", freshness),
+    ]
+}
+
+fn searxng_query(arguments: &Value) -> Result<Query, String> {
+    if given(arguments, "date_after").or(given(arguments, "date_before")).is_some() {
+        return Err("SearXNG takes no dates; use freshness".to_owned());
+    }
+    let language = given(arguments, "language").map(|tag| match given(arguments, "country") {
+        Some(country) if !tag.contains('-') => format!("{tag}-{}", country.to_uppercase()),
+        _ => tag,
+    });
+    Ok(vec![
+        ("q", given(arguments, "query")),
+        ("format", Some("json".to_owned())),
+        ("language", language),
+        ("time_range", given(arguments, "freshness")),
+    ])
+}

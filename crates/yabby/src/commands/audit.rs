@@ -1,0 +1,67 @@
+//! `yabby audit`
+
+use std::process::ExitCode;
+
+use clap::Args;
+use jiff::tz::TimeZone;
+use yabby_config::Home;
+use yabby_core::{SessionKey, text};
+use yabby_store::{AuditEntry, GatewayStore, Verdict};
+
+use crate::{reload, screen};
+
+const SHOWN_CHARS: usize = 200;
+
+#[derive(Args)]
+pub(crate) struct Audit {
+    /// Only this conversation's, such as agent:main:main
+    #[arg(long, value_name = "KEY")]
+    session: Option<SessionKey>,
+    /// Only this tool's; * stands for any part of a name
+    #[arg(long, value_name = "NAME", default_value = "*", hide_default_value = true)]
+    tool: String,
+    /// How many of the latest
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: u32,
+    /// Print JSON, with each call in full
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) async fn run(
+    home: &Home,
+    Audit { session, tool, limit, json }: Audit,
+) -> anyhow::Result<ExitCode> {
+    let entries = match GatewayStore::inspect(&home.gateway_database())? {
+        Some(store) => store.audit_entries(session, tool, limit).await?,
+        None => Vec::new(),
+    };
+    let zone = reload::config_in_use(home).map_or(TimeZone::UTC, |config| config.time_zone);
+    match json {
+        true => screen::json(&entries)?,
+        false if entries.is_empty() => screen::line("No such calls are on record.")?,
+        false => entries.iter().try_for_each(|entry| screen::line(&describe(entry, &zone)))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// What a model or a tool wrote stays on its own line.
+fn describe(entry: &AuditEntry, zone: &TimeZone) -> String {
+    let AuditEntry { at, session, by, tool, arguments, verdict, why, result, .. } = entry;
+    let brief = |text: &str| text::abridge(text, SHOWN_CHARS).replace(['\n', '\r'], " ");
+    let result = match result {
+        Some(result) => format!(" → {}", brief(result)),
+        None if *verdict == Verdict::Allowed => " → still running, or cut off".to_owned(),
+        None => String::new(),
+    };
+    let (at, verdict) = (
+        at.to_zoned_datetime(zone.clone()).strftime("%F %T").to_string(),
+        format!("{verdict:?}").to_lowercase(),
+    );
+    format!(
+        "{at}  {session}  {by}\n  {} {}\n  {verdict} ({}){result}",
+        brief(tool),
+        brief(arguments),
+        brief(why)
+    )
+}
