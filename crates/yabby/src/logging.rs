@@ -36,6 +36,8 @@ pub(crate) fn init(is_daemon: bool) {
             .with_default(Level::WARN)
             .with_target("yabby_gateway::dispatch::product", Level::ERROR),
     };
+    // It logs what servers send it. Yabby says itself when one is down, and why.
+    let usual = usual.with_target("rmcp", tracing::level_filters::LevelFilter::OFF);
     let environment = Home::locate().and_then(|home| Environment::load(&home)).unwrap_or_default();
     let asked =
         ["YABBY_LOG", "RUST_LOG"].into_iter().find_map(|name| environment.get(name)?.parse().ok());

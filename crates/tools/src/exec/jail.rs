@@ -50,9 +50,11 @@ impl Jail {
             Vec::from_iter(real.flat_map(|path| all_but(path, &private)))
         };
         let system = SYSTEM.split(' ').map(PathBuf::from).collect();
+        let programs =
+            exec.search_path.iter().map(|folder| installation(folder).to_owned()).collect();
         let mut jail = Self {
             list: Vec::new(),
-            read: around([system, exec.search_path.clone(), sandbox.read_paths.clone()].concat()),
+            read: around([system, programs, sandbox.read_paths.clone()].concat()),
             write: around(sandbox.write_paths.clone()),
             has_network: sandbox.network.unwrap_or(is_owners),
         };
@@ -80,6 +82,20 @@ impl Jail {
         }
         Ok(jail)
     }
+}
+
+/// What the programs in a folder on PATH need, such as all of `~/.pyenv` for `~/.pyenv/shims`.
+fn installation(folder: &Path) -> &Path {
+    let is_personal = |parent: &Path| {
+        parent.ends_with(".local")
+            || std::env::home_dir().is_some_and(|home| home.starts_with(parent))
+    };
+    let has_libraries = |parent: &Path| {
+        ["lib", "libexec", "installs"].iter().any(|name| parent.join(name).is_dir())
+    };
+    let is_for_programs = folder.ends_with("bin") || folder.ends_with("shims");
+    let parent = folder.parent().filter(|parent| is_for_programs && parent.parent().is_some());
+    parent.filter(|parent| has_libraries(parent) && !is_personal(parent)).unwrap_or(folder)
 }
 
 /// A rule on a symlink would hold for wherever that leads.

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rmcp::service::Peer;
+use rmcp::service::{ClientInitializeError, Peer};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
@@ -94,7 +94,15 @@ async fn converse<E: std::error::Error + Send + Sync + 'static, A>(
     let connected = timeout(limit, listener.serve(transport)).await;
     let service =
         connected.map_err(|_| format!("it did not answer within {} ms", limit.as_millis()))?;
-    let service = service.map_err(|error| text::root_cause(&error))?;
+    let service = service.map_err(|error| match (&error, &settings.link) {
+        (
+            ClientInitializeError::TransportError { .. }
+            | ClientInitializeError::ConnectionClosed(_),
+            McpLink::Stdio { .. },
+        ) => "it ended before it answered".to_owned(),
+        (ClientInitializeError::TransportError { error, .. }, _) => text::root_cause(&*error.error),
+        _ => error.to_string(),
+    })?;
     let peer = service.peer().clone();
     tokio::select! {
         ended = work(peer) => ended,
