@@ -36,8 +36,6 @@ pub(crate) fn init(is_daemon: bool) {
             .with_default(Level::WARN)
             .with_target("yabby_gateway::dispatch::product", Level::ERROR),
     };
-    // It logs what servers send it. Yabby says itself when one is down, and why.
-    let usual = usual.with_target("rmcp", tracing::level_filters::LevelFilter::OFF);
     let environment = Home::locate().and_then(|home| Environment::load(&home)).unwrap_or_default();
     let asked =
         ["YABBY_LOG", "RUST_LOG"].into_iter().find_map(|name| environment.get(name)?.parse().ok());
@@ -49,7 +47,9 @@ pub(crate) fn init(is_daemon: bool) {
     let wires = ["tungstenite", "tokio_tungstenite", "serenity", "slack_morphism"];
     let cap = Targets::new()
         .with_default(Level::TRACE)
-        .with_targets(wires.map(|name| (name, Level::WARN)));
+        .with_targets(wires.map(|name| (name, Level::WARN)))
+        // This one does at every level. Yabby says itself when a server is down, and why.
+        .with_target("rmcp", tracing::level_filters::LevelFilter::OFF);
     tracing_subscriber::registry().with(lines).with(asked.unwrap_or(usual)).with(cap).init();
 
     std::panic::set_hook(Box::new(|panic| {
