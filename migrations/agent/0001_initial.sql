@@ -8,7 +8,12 @@ CREATE TABLE sessions (
     audience   TEXT NOT NULL, -- JSON Audience; never changes
     started_by TEXT,          -- new or reset, if that command began it
     created_at INTEGER NOT NULL,
-    ended_at   INTEGER
+    ended_at   INTEGER,
+    -- For a sub-agent, the keys of the sessions that spawned it, that it hangs under, and that get its
+    -- outcome. They may be another agent's.
+    spawned_by                   TEXT,
+    parent_session_key           TEXT,
+    completion_owner_session_key TEXT
 ) STRICT;
 
 CREATE UNIQUE INDEX sessions_current ON sessions (key) WHERE ended_at IS NULL;

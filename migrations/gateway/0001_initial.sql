@@ -119,7 +119,7 @@ CREATE TABLE runs (
 CREATE UNIQUE INDEX runs_by_row ON runs (inbox_id) WHERE inbox_id IS NOT NULL;
 CREATE INDEX runs_going ON runs (job_id) WHERE inbox_id IS NOT NULL AND outcome IS NULL;
 
--- The tokens that heartbeats, jobs and webhooks have used for each person, on the latest day.
+-- The tokens that heartbeats, jobs, webhooks and sub-agents have used for each person, on the latest day.
 CREATE TABLE background_tokens (
     person TEXT PRIMARY KEY,
     day    TEXT NOT NULL,
@@ -203,6 +203,22 @@ CREATE TABLE audit (
     why         TEXT NOT NULL,
     result      TEXT
 ) STRICT;
+
+CREATE TABLE subagents (
+    -- These three repeat parts of `spawn`, to find it by.
+    session_key TEXT NOT NULL UNIQUE,
+    parent_key  TEXT NOT NULL,
+    requester   TEXT NOT NULL,
+    spawn       TEXT NOT NULL, -- JSON Spawn
+    -- The inbox rows that it has yet to take.
+    owed        INTEGER NOT NULL DEFAULT 1,
+    tokens      INTEGER NOT NULL DEFAULT 0,
+    created_at  INTEGER NOT NULL,
+    ended_at    INTEGER,
+    ending      TEXT -- JSON SubAgentEnding; written once
+) STRICT;
+
+CREATE INDEX subagents_by_parent ON subagents (parent_key);
 
 -- For each piece of work in the background, the inbox row to add if the gateway ends before it does.
 CREATE TABLE promises (

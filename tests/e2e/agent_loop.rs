@@ -62,7 +62,11 @@ async fn a_bad_call_goes_back_as_an_error_that_says_what_to_mend() {
             ("read", r#"{"path": "a.png"}"#.to_owned(), "it is not text"),
             ("edit", replace("twice"), "occurs more than once"),
             ("edit", replace("never"), "is not in the file"),
-            ("delete", r#"{"path": "a.txt"}"#.to_owned(), "Your tools: [cron, edit, exec, list,"),
+            (
+                "delete",
+                r#"{"path": "a.txt"}"#.to_owned(),
+                "Your tools: [agents_list, create_agent, cron, edit,",
+            ),
         ];
         let calls =
             cases.iter().fold(Reply::default(), |r, (name, args, _)| r.and_call(name, args));

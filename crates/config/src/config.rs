@@ -42,6 +42,7 @@ pub struct Config {
     pub aliases: BTreeMap<String, String>,
     pub time_zone: TimeZone,
     pub max_concurrent_turns: usize,
+    pub max_concurrent_subagents: usize,
     pub skills: Skills,
     /// In the order in which they run.
     pub hooks: Vec<Hook>,
@@ -83,6 +84,16 @@ impl Config {
     /// The IANA name of `userTimezone`, or else of the host's zone.
     pub fn zone_name(&self) -> &str {
         self.time_zone.iana_name().unwrap_or("UTC")
+    }
+
+    /// The date by which budgets are kept.
+    pub fn day(&self, time: jiff::Timestamp) -> String {
+        self.time_zone.to_datetime(time).date().to_string()
+    }
+
+    /// An agent, the one that created it, and so on. It has no circle.
+    pub fn lineage<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a Agent> {
+        std::iter::successors(Some(agent), |agent| self.agent(agent.creator.as_ref()?))
     }
 
     /// The named agent, or the default one. The error lists those that there are.
@@ -130,6 +141,9 @@ pub struct Agent {
     pub history_limit: u8,
     pub tools: ToolPolicy,
     pub exec: Exec,
+    pub subagents: SubAgents,
+    /// It has no tool that this one lacks, and this one may give it work.
+    pub creator: Option<AgentId>,
     pub heartbeat: Option<Heartbeat>,
     pub max_steps: usize,
     pub turn_timeout: Duration,
@@ -140,6 +154,20 @@ pub struct Agent {
     pub skip_bootstrap: bool,
     /// `None` allows every skill.
     pub skills: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SubAgents {
+    /// The ids of other agents that it may give work to, or `*`.
+    pub allowed: Vec<String>,
+    pub needs_agent_id: bool,
+    pub max_children: usize,
+    /// A sub-agent of this agent at this depth cannot spawn.
+    pub max_depth: u8,
+    /// For those that it spawns.
+    pub timeout_seconds: Option<u32>,
+    /// For its own work as a sub-agent.
+    pub model: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::document::{KeyPath, Node, json5, read_text};
 use crate::keys::Shape;
-use crate::{ConfigError, Environment, Home, Problem, json_schema, load_from};
+use crate::{Config, ConfigError, Environment, Home, Problem, json_schema, load_from};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -37,45 +37,123 @@ pub fn get(home: &Home, key: &str) -> Result<Option<Value>, ConfigError> {
 
 /// Sets a key to JSON5, or to the text itself where that is what fits. An edit that would bring a
 /// new error into the config is refused.
-pub fn set(
-    home: &Home,
-    environment: &Environment,
-    key: &str,
-    text: &str,
-) -> Result<Edited, ConfigError> {
-    let (key, main) = (parse_key(key)?, home.config_file());
-    let value = parse_value(&key, text)?;
-    let (root, _) = Node::load(&main, None)?;
-    let origin = &root.nearest(&key).origin;
-    let unwritten = key.0.iter().skip(root.trail(&key).count());
-    let in_file: Vec<&str> = origin.key.0.iter().chain(unwritten).map(String::as_str).collect();
-    let refuse = |why: &dyn std::fmt::Display| Problem::general(format!("{key}: {why}"));
+pub fn set(home: &Home, key: &str, text: &str) -> Result<Edited, ConfigError> {
+    let key = parse_key(key)?;
+    Editor::lock(home)?.change(&key, Some(&parse_value(&key, text)?))
+}
 
-    // Only a file that is not UTF-8 is decoded; any other keeps its very bytes.
-    let saved = match std::fs::read_to_string(&origin.file) {
-        Ok(saved) if !saved.contains('\0') => saved,
-        _ => read_text(&origin.file)?.unwrap_or_default(),
-    };
-    let mark = if saved.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { "" };
-    let tree = CstRootNode::parse(saved.trim_start_matches(BYTE_ORDER_MARK), &json5());
-    let tree = tree.map_err(|error| refuse(&error))?;
-    put(&tree, &in_file, &value)
-        .ok_or_else(|| refuse(&"no such place; a list grows by one at a time"))?;
-    let edited = tree.to_string();
+/// Edits of one config take turns, across processes too.
+pub(crate) struct Editor<'a> {
+    home: &'a Home,
+    environment: Environment,
+    /// Each file that has been changed, as it was before that change.
+    replaced: Vec<(PathBuf, String)>,
+    _lock: std::fs::File,
+}
 
-    let draft = Some((&*origin.file, edited.as_str()));
-    if value_at(&Node::load(&main, draft)?.0.into_value(), &key).unwrap_or(&Value::Null) != &value {
-        return Err(refuse(&"it is merged from several files; edit those by hand").into());
+impl<'a> Editor<'a> {
+    fn lock(home: &'a Home) -> Result<Self, ConfigError> {
+        let locked =
+            std::fs::File::open(home.root()).and_then(|folder| folder.lock().map(|()| folder));
+        let _lock = locked
+            .map_err(|error| Problem::general(format!("{}: {error}", home.root().display())))?;
+        Ok(Self { home, environment: Environment::load(home)?, replaced: Vec::new(), _lock })
     }
-    let warnings = match [None, draft].map(|draft| load_from(&main, draft, home, environment)) {
-        [Ok(old), Ok(new)] if new.warnings.len() > old.warnings.len() => new.warnings,
-        [_, Ok(_)] => Vec::new(),
-        [Err(old), Err(new)] if new.adds_nothing_to(&old) => Vec::new(),
-        [_, Err(new)] => return Err(new),
-    };
-    replace_file(&origin.file, &format!("{mark}{edited}"))
-        .map_err(|error| refuse(&format!("cannot write {}: {error}", origin.file.display())))?;
-    Ok(Edited { file: origin.file.to_path_buf(), warnings })
+
+    pub(crate) fn open(home: &'a Home) -> Result<Self, String> {
+        Self::lock(home).map_err(|error| error.to_string())
+    }
+
+    pub(crate) fn load(&self) -> Result<Config, String> {
+        crate::load(self.home, &self.environment).map_err(|error| error.to_string())
+    }
+
+    pub(crate) fn set(&mut self, key: &KeyPath, value: &Value) -> Result<(), String> {
+        self.change(key, Some(value)).map(drop).map_err(|error| error.to_string())
+    }
+
+    pub(crate) fn remove(&mut self, key: &KeyPath) -> Result<(), String> {
+        self.change(key, None).map(drop).map_err(|error| error.to_string())
+    }
+
+    /// Takes back all its changes, as far as the disk lets it.
+    pub(crate) fn undo(&mut self) {
+        self.replaced.drain(..).rev().for_each(|(file, text)| drop(replace_file(&file, &text)));
+    }
+
+    /// `None` takes the key out.
+    fn change(&mut self, key: &KeyPath, value: Option<&Value>) -> Result<Edited, ConfigError> {
+        let main = self.home.config_file();
+        let (root, _) = Node::load(&main, None)?;
+        let origin = root.nearest(key).origin.clone();
+        let unwritten = key.0.iter().skip(root.trail(key).count());
+        let in_file: Vec<&str> = origin.key.0.iter().chain(unwritten).map(String::as_str).collect();
+        let refuse = |why: &dyn std::fmt::Display| Problem::general(format!("{key}: {why}"));
+
+        // Only a file that is not UTF-8 is decoded; any other keeps its very bytes.
+        let saved = match std::fs::read_to_string(&origin.file) {
+            Ok(saved) if !saved.contains('\0') => saved,
+            _ => read_text(&origin.file)?.unwrap_or_default(),
+        };
+        let mark = if saved.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { "" };
+        let tree = CstRootNode::parse(saved.trim_start_matches(BYTE_ORDER_MARK), &json5());
+        let tree = tree.map_err(|error| refuse(&error))?;
+        match value {
+            Some(value) => put(&tree, &in_file, value)
+                .map(drop)
+                .ok_or("no such place; a list grows by one at a time"),
+            None => {
+                take_out(&tree, &in_file).ok_or("it is a whole included file; edit that by hand")
+            }
+        }
+        .map_err(|why| refuse(&why))?;
+        let edited = tree.to_string();
+
+        let draft = Some((&*origin.file, edited.as_str()));
+        let (mut expected, written) = (root.into_value(), Node::load(&main, draft)?.0.into_value());
+        let has_effect = match value {
+            Some(value) => value_at(&written, key).unwrap_or(&Value::Null) == value,
+            None => without(&mut expected, key).is_some() && expected == written,
+        };
+        if !has_effect {
+            return Err(refuse(&"it is merged from several files; edit those by hand").into());
+        }
+        let warnings = match [None, draft]
+            .map(|draft| load_from(&main, draft, self.home, &self.environment))
+        {
+            [Ok(old), Ok(new)] if new.warnings.len() > old.warnings.len() => new.warnings,
+            [_, Ok(_)] => Vec::new(),
+            [Err(old), Err(new)] if new.adds_nothing_to(&old) => Vec::new(),
+            [_, Err(new)] => return Err(new),
+        };
+        replace_file(&origin.file, &format!("{mark}{edited}"))
+            .map_err(|error| refuse(&format!("cannot write {}: {error}", origin.file.display())))?;
+        self.replaced.push((origin.file.to_path_buf(), saved));
+        Ok(Edited { file: origin.file.to_path_buf(), warnings })
+    }
+}
+
+fn without(root: &mut Value, key: &KeyPath) -> Option<Value> {
+    let (last, parents) = key.0.split_last()?;
+    let parent = parents.iter().try_fold(root, |value, step| value.get_mut(step))?;
+    match parent {
+        Value::Array(items) => {
+            last.parse().ok().filter(|at| *at < items.len()).map(|at| items.remove(at))
+        }
+        other => other.as_object_mut()?.remove(last),
+    }
+}
+
+fn take_out(tree: &CstRootNode, steps: &[&str]) -> Option<()> {
+    let (last, parents) = steps.split_last()?;
+    let parent = parents
+        .iter()
+        .try_fold(tree.value()?, |node, step| node.as_object()?.get(step)?.value())?;
+    match parent.as_array() {
+        Some(array) => array.elements().get(last.parse::<usize>().ok()?)?.clone().remove(),
+        None => parent.as_object()?.get(last)?.remove(),
+    }
+    Some(())
 }
 
 /// Replaces a file in one step, through any symlink and with the permissions that it had.
@@ -123,7 +201,7 @@ fn parse_value(key: &KeyPath, text: &str) -> Result<Value, Problem> {
     }
 }
 
-fn value_at<'a>(root: &'a Value, key: &KeyPath) -> Option<&'a Value> {
+pub(crate) fn value_at<'a>(root: &'a Value, key: &KeyPath) -> Option<&'a Value> {
     key.0.iter().try_fold(root, |value, step| match value {
         Value::Array(items) => items.get(step.parse::<usize>().ok()?),
         _ => value.get(step),

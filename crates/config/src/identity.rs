@@ -7,6 +7,7 @@ const MAX_NAME_CHARS: usize = 64;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
     pub name: Option<String>,
+    pub role: Option<String>,
     pub emoji: Option<String>,
     /// A path in the workspace, or an `https` address.
     pub avatar: Option<String>,
@@ -31,6 +32,7 @@ impl Identity {
         let name = field(&["name", "名字", "名稱", "名称"]);
         Self {
             name: name.map(|name| text::head(&name, MAX_NAME_CHARS).to_owned()),
+            role: field(&["role", "角色", "職責", "职责"]),
             emoji: field(&["emoji", "表情"]).and_then(first_word),
             avatar: field(&["avatar", "頭像", "头像"]),
             model: field(&["model", "模型"]).and_then(first_word),

@@ -9,6 +9,7 @@ mod background;
 mod chat;
 mod choices;
 mod config;
+mod current;
 mod document;
 mod draft;
 pub mod edit;
@@ -19,11 +20,13 @@ mod identity;
 mod keys;
 mod problem;
 mod resolve;
+pub mod roster;
 mod scalar;
 mod tools;
 mod typing;
 mod variables;
 mod watch;
+pub mod workspace;
 
 use std::path::Path;
 
@@ -38,8 +41,9 @@ pub use choices::{
 };
 pub use config::{
     Agent, Binding, Config, Expiry, Gateway, Hook, Model, ModelId, Program, Resets, Routing,
-    SkillEntry, Skills, StartupContext, Transcription,
+    SkillEntry, Skills, StartupContext, SubAgents, Transcription,
 };
+pub use current::Current;
 use document::{Draft, Node};
 pub use draft::{
     DeliveryDraft, JobDraft, NeedDraft, PayloadDraft, ScheduleDraft, can_wait_for_heartbeat,

@@ -38,6 +38,7 @@ pub enum Scope {
     All,
     Room,
     Guests,
+    SubAgents,
     /// A provider, or `provider/model`.
     Model(String),
     /// Without a channel, that id on any.
@@ -65,6 +66,8 @@ impl Scope {
 #[derive(Clone, Debug)]
 pub struct Confirmation {
     pub key: String,
+    /// The key of the block that it is in.
+    pub block: String,
     pub pattern: String,
     pub by: Confirmer,
 }

@@ -34,6 +34,11 @@ impl Requester {
     pub fn terminal() -> Self {
         Self { role: Role::Owner, person: Person::new(&Account::terminal().channel, "local") }
     }
+
+    /// Whose budget their work counts to. The owner is one person on every platform.
+    pub fn payer(&self) -> String {
+        if self.role == Role::Owner { "the owner".to_owned() } else { self.person.to_string() }
+    }
 }
 
 /// Who will see the answer, which decides what may be read.

@@ -43,5 +43,6 @@ pub use provider::{ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSin
 pub use schedule::{Schedule, Timetable, time_zone};
 pub use secret::{Secret, mask_secrets};
 pub use tool::{
-    Caller, Leave, Replay, Risk, SkillFolder, Standpoint, Tool, ToolContext, ToolSpec, outside_data,
+    Caller, CommandPolicy, Leave, Replay, Risk, SkillFolder, Standpoint, Tool, ToolContext,
+    ToolSpec, outside_data,
 };

@@ -28,6 +28,11 @@ impl Secret {
         Self(secret)
     }
 
+    /// For a setting that travels with secrets, and whose text must not be masked everywhere.
+    pub fn unmasked(value: &str) -> Self {
+        Self(value.into())
+    }
+
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }

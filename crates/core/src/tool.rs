@@ -110,12 +110,24 @@ pub struct Caller {
     pub reply_to: Option<Address>,
     /// The platform's chat that `reply_to` is in.
     pub place: Option<Place>,
+    /// Those whose rules for tools apply.
+    pub rooms: Vec<Place>,
     /// The platform's id for the message that began it.
     pub message: Option<String>,
     /// It belongs to a conversation with a person.
     pub is_attended: bool,
-    /// What policy makes of a command: `None` refuses all, and `Some(true)` asks nothing.
-    pub runs_commands_freely: Option<bool>,
+    pub commands: CommandPolicy,
+}
+
+/// What policy makes of a turn's commands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommandPolicy {
+    Forbidden,
+    /// Each is held against the allowlist.
+    Judged,
+    /// Any may run, once it is confirmed as `tools.confirm` says.
+    Confirmed,
+    Free,
 }
 
 /// All that is needed to take a turn's work up again later, for the same people.

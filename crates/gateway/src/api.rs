@@ -77,7 +77,7 @@ pub enum Event {
     Done(Done),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Done {
     pub id: InboxId,
@@ -87,7 +87,7 @@ pub struct Done {
     pub session_key: Option<SessionKey>,
     pub model: Option<String>,
     pub usage: Usage,
-    /// It settled an approval, and the events of the turn that this takes up come next.
+    /// More follows: the turn that an approval takes up or, with its own id, what its sub-agents lead to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues_in: Option<Cancel>,
 }

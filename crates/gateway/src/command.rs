@@ -11,7 +11,7 @@ use crate::notice::{self, Words};
 const CRON_FORMS: &str = "/cron\n/cron runs ID\n/cron run ID\n/cron pause ID\n/cron resume ID\n/cron rm ID\n/cron zone Asia/Taipei";
 
 /// Each command's name, whether words may follow it, and what it does.
-const MENU: [(&str, bool, Words); 12] = [
+const MENU: [(&str, bool, Words); 13] = [
     ("new", false, notice::ABOUT_NEW),
     ("stop", false, notice::ABOUT_STOP),
     ("status", false, notice::ABOUT_STATUS),
@@ -20,6 +20,7 @@ const MENU: [(&str, bool, Words); 12] = [
     ("tools", false, notice::ABOUT_TOOLS),
     ("skill", true, notice::ABOUT_SKILL),
     ("cron", true, notice::ABOUT_CRON),
+    ("subagents", false, notice::ABOUT_SUBAGENTS),
     ("queue", true, notice::ABOUT_QUEUE),
     ("activation", true, notice::ABOUT_ACTIVATION),
     ("approve", true, notice::ABOUT_APPROVE),
@@ -33,6 +34,7 @@ pub(crate) enum Command {
     Status,
     Help,
     WhoAmI,
+    SubAgents,
     Look(Aspect),
     /// With no name, it lists the skills.
     Skill(String),
@@ -82,6 +84,7 @@ impl Command {
             ("stop", _) => Self::Stop,
             ("status", _) => Self::Status,
             ("help" | "start", _) => Self::Help,
+            ("subagents", _) => Self::SubAgents,
             ("whoami", _) => Self::WhoAmI,
             ("context", [] | ["list"]) => Self::Look(Aspect::Layers),
             ("context", ["detail"]) => Self::Look(Aspect::Detail),

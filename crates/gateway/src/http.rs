@@ -21,7 +21,7 @@ use yabby_core::{
     SessionKey, SessionTarget, Task,
 };
 use yabby_scheduler::{Actor, JobError};
-use yabby_store::{Pairing, PairingRequest, StoreError, Wake};
+use yabby_store::{Outcome, Pairing, PairingRequest, StoreError, Wake};
 
 use crate::api::{
     self, Approve, Cancel, Done, Event, JobOutcome, JobRequest, Look, Outlook, Paired, Pairings,
@@ -186,13 +186,37 @@ async fn next_line(state: Streaming) -> Option<(Result<String, Infallible>, Stre
         // If this fails, the reply is shown once more as a missed one.
         let Inspector { store, clock, .. } = &*server.inspector;
         store.hand_over(done.id, clock.now()).await.ok();
+        // Its watch keeps a gateway that runs for this command alive.
+        if done.continues_in.as_ref()?.id == done.id {
+            let last = after_subagents(&server, done).await.ok()?;
+            return Some((Ok(line(&Event::Done(last.clone()))), (server, watches, Some(last))));
+        }
         watches.pop();
-        done.continues_in?;
     }
     let event = watches.last_mut()?.events.recv().await?;
     let text = line(&event);
     let written = if let Event::Done(done) = event { Some(done) } else { None };
     Some((Ok(text), (server, watches, written)))
+}
+
+/// What the agent has said once its sub-agents have ended or have asked for approval.
+async fn after_subagents(server: &Server, first: Done) -> Result<Done, StoreError> {
+    let Inspector { store, clock, .. } = &*server.inspector;
+    let finished = server
+        .draining
+        .run_until_cancelled(store.finished_for_terminal())
+        .await
+        .transpose()?
+        .unwrap_or_default();
+    let (address, mut replies) = (terminal::address(), Vec::new());
+    for row in store.waiting_for(address.account, address.chat, MAX_MISSED_AT_ONCE).await? {
+        if finished.contains(&row.inbox_id) {
+            store.hand_over(row.inbox_id, clock.now()).await?;
+            replies.extend(row.outgoing.content.text().map(str::to_owned));
+        }
+    }
+    let outcome = if replies.is_empty() { Outcome::Silent } else { Outcome::Answered };
+    Ok(Done { outcome, reply: replies.join("\n\n"), continues_in: None, ..first })
 }
 
 fn line(event: &Event) -> String {

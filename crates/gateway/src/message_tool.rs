@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use yabby_config::Config;
 use yabby_core::{ChatName, Clock, Leave, Place, Replay, Risk, Tool, ToolContext, ToolSpec};
 use yabby_store::{GatewayStore, Letter, Wake};
@@ -87,10 +86,7 @@ impl Tool for MessageTool {
             ));
         }
         let store = self.store.as_ref().ok_or("Nothing can be sent from here.")?;
-        let digest = Sha256::digest(format!("{}{arguments}", caller.call));
-        let id = caller
-            .turn
-            .offshoot(digest.iter().take(8).fold(0, |sum, byte| sum << 8 | u64::from(*byte)));
+        let id = caller.turn.offshoot(&format!("{}{arguments}", caller.call));
         store
             .add(id, Wake::Letter(Box::new(letter)), self.clock.now())
             .await

@@ -93,6 +93,8 @@ pub(crate) async fn outlook(
         text: look.message.unwrap_or(text),
         reply_to: None,
         place: None,
+        rooms: Vec::new(),
+        child: None,
         room_rules: room_rules.unwrap_or_default(),
         zone: preferences.and_then(|preferences| preferences.zone(&requester, &audience)),
         received_at: clock.now(),

@@ -183,6 +183,12 @@ fn call_name(agent: &AgentId, requester: &Requester, tool: &str, arguments: &Val
         requester.person.to_string()
     };
     let mut arguments = arguments.clone();
+    if let ("exec", Some(fields)) = (tool, arguments.as_object_mut()) {
+        // How long it is waited for does not change what it does.
+        fields.retain(|name, _| {
+            !["background", "timeoutSeconds", "yieldMs"].contains(&name.as_str())
+        });
+    }
     arguments.sort_all_objects();
     format!("{agent} {who} {tool} {arguments}")
 }

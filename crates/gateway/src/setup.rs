@@ -17,6 +17,8 @@ pub struct Setup {
     pub(crate) slots: Semaphore,
     /// The same for work that nobody is waiting for, which must leave room for those who are.
     pub(crate) background_slots: Semaphore,
+    /// Sub-agents take these and no others, so that no parent can keep its children waiting.
+    pub(crate) subagent_slots: Semaphore,
 }
 
 impl Setup {
@@ -30,6 +32,7 @@ impl Setup {
         Self {
             slots: Semaphore::new(config.max_concurrent_turns),
             background_slots: Semaphore::new(config.cron.max_concurrent_runs),
+            subagent_slots: Semaphore::new(config.max_concurrent_subagents),
             config,
             runtime,
             channels,

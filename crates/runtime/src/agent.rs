@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use yabby_config::{Config, Model, Reset};
+use yabby_config::{Config, Current, Model, Reset};
 use yabby_core::{
     AgentId, Audience, Blob, Clock, InboxId, Message, ModelError, Provider, SessionKey, Source,
     Tool, ToolContext,
@@ -15,6 +15,7 @@ use yabby_core::{
 use yabby_store::{AgentStore, Context, GatewayStore, Layer, NewTurn, StoreError, Verdict};
 use yabby_tools::{Commands, Finished, McpServers, Processes};
 
+use crate::creation::CreateTool;
 use crate::driver::Driver;
 use crate::gate::Gate;
 use crate::history::History;
@@ -26,7 +27,7 @@ use crate::toolbox::{self, Described, Toolbox};
 use crate::transcript::{Request, Transcript};
 use crate::{
     Alerts, Controls, Databases, Ending, Failure, Hooks, Item, Origin, Presence, Report, Turn,
-    sessions,
+    delegation, sessions,
 };
 
 /// A turn that has died with the process this often, getting no further, is not tried again.
@@ -43,6 +44,9 @@ pub struct Services {
     pub alerts: Arc<Alerts>,
     pub processes: Arc<Processes>,
     pub servers: Arc<McpServers>,
+    pub current: Arc<Current>,
+    /// Held by the turn in which a new agent follows its `bootstrap`.
+    pub births: Arc<tokio::sync::Mutex<()>>,
     /// Holds the audit record. `None` where no turn runs.
     pub store: Option<GatewayStore>,
 }
@@ -64,7 +68,7 @@ pub struct Agent {
     pub(crate) settings: Arc<yabby_config::Agent>,
     pub(crate) provider: Option<Arc<dyn Provider>>,
     /// All but those of MCP servers, before policy.
-    tools: Arc<[Arc<Described>]>,
+    pub(crate) tools: Arc<[Arc<Described>]>,
     pub(crate) skills: Arc<Catalogue>,
     pub(crate) hooks: Arc<Hooks>,
     pub(crate) services: Services,
@@ -78,6 +82,10 @@ impl Runtime {
     ) -> Self {
         let hooks = Arc::new(Hooks::new(config.clone(), services.alerts.clone()));
         let tools = services.tools.iter().cloned().chain(sessions::tools(config, services));
+        let tools = tools
+            .chain(delegation::tools(services))
+            .chain([Arc::new(CreateTool(services.current.clone())) as _]);
+        services.databases.keep_only(config);
         let tools: Arc<[_]> = tools.map(Described::new).collect();
         toolbox::warn_of_idle_patterns(config, &tools);
         services.servers.follow(config);
@@ -155,12 +163,22 @@ impl Agent {
     }
 
     pub(crate) fn policy<'a>(&'a self, turn: &'a Turn) -> Policy<'a> {
-        Policy::new(&self.settings, &turn.requester, &turn.room_rules)
+        Policy::new(&self.config, &self.settings, turn)
     }
 
     pub(crate) async fn toolbox(&self, turn: &Turn) -> Toolbox {
         let of_servers = self.services.servers.tools().await.into_iter().map(Described::new);
-        Toolbox::new(self.tools.iter().cloned().chain(of_servers), &self.policy(turn))
+        let mut toolbox =
+            Toolbox::new(self.tools.iter().cloned().chain(of_servers), &self.policy(turn));
+        for key in
+            toolbox.withhold_unguarded(&self.settings.tools.confirmations, turn.requester.role)
+        {
+            let text = format!(
+                "{key} matches none of that server's tools, so guests get only those that read. `yabby tools` lists the names."
+            );
+            self.services.alerts.raise(format!("unguarded:{key}"), &text).await;
+        }
+        toolbox
     }
 
     /// Runs a job's command as `turn`'s `exec` would, and with no model. The error says why it may not.
@@ -199,6 +217,17 @@ impl Agent {
 
     /// Runs a turn, or resumes it. The caller must not run two of one session at once.
     pub async fn run(&self, turn: &Turn, controls: &Controls<'_>) -> Result<Report, StoreError> {
+        match self.be_born(controls).await? {
+            Some(unborn) => Ok(unborn),
+            None => self.run_one(turn, controls).await,
+        }
+    }
+
+    pub(crate) async fn run_one(
+        &self,
+        turn: &Turn,
+        controls: &Controls<'_>,
+    ) -> Result<Report, StoreError> {
         let (hooks, limit) = (self.hooks.of(turn, false), self.settings.turn_timeout);
         // Kept outside the work, which a stop drops wherever it stands.
         let (mut opened, deeds) = (None, Mutex::default());

@@ -21,6 +21,11 @@ impl Databases {
         Self { home, open: Mutex::default() }
     }
 
+    /// An agent that has been removed may have had its database moved.
+    pub(crate) fn keep_only(&self, config: &yabby_config::Config) {
+        self.open.lock().retain(|agent, _| config.agent(agent).is_some());
+    }
+
     pub(crate) async fn writer(&self, agent: &AgentId) -> Result<AgentStore, StoreError> {
         let cell = self.open.lock().entry(agent.clone()).or_default().clone();
         let path = || self.home.agent_database(agent);

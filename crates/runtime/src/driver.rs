@@ -7,7 +7,7 @@ use yabby_core::{
 };
 use yabby_store::StoreError;
 
-use crate::gate::Gate;
+use crate::gate::{Gate, Past};
 use crate::transcript::{Next, Transcript};
 use crate::{Ending, Failure, Stage};
 
@@ -39,7 +39,12 @@ impl Driver<'_> {
         let (mut may_have_run, controls) = (transcript.is_resumed(), self.gate.controls);
         if let Some(ask) = approved.filter(|_| !transcript.has_context_from(Source::ApprovedCall)) {
             transcript.settle().await?;
-            let result = self.call(&ask.call, std::mem::take(&mut may_have_run), approved).await;
+            let past = Past {
+                may_have_run: std::mem::take(&mut may_have_run),
+                approved,
+                ..Past::default()
+            };
+            let result = self.call(&ask.call, past).await;
             if let Some(another) = result.awaits {
                 return Ok(Ending::Asks(vec![another]));
             }
@@ -48,9 +53,13 @@ impl Driver<'_> {
             transcript.append(Message::Context { source: Source::ApprovedCall, text }).await?;
         }
         loop {
-            let stage = transcript.answers().next().map_or(Stage::Fresh, |_| Stage::Midway);
-            let gives_way = (controls.gives_way)(stage);
-            let step = match transcript.next() {
+            let next = transcript.next();
+            let gives_way = (controls.gives_way)(match (&next, transcript.answers().next()) {
+                (_, None) => Stage::Fresh,
+                (Next::Calls { .. }, _) => Stage::Calling,
+                _ => Stage::Midway,
+            });
+            let step = match next {
                 Next::Done { text, finish } => return Ok(Ending::Answered { text, finish }),
                 Next::Asks(asks) => return Ok(Ending::Asks(asks)),
                 Next::Ask if gives_way => return Ok(Ending::GaveWay),
@@ -90,20 +99,17 @@ impl Driver<'_> {
         let reading =
             calls.iter().take_while(|call| self.gate.toolbox.only_reads(&call.name)).count();
         let batch = calls.iter().take(reading.clamp(1, MAX_SIDE_BY_SIDE));
-        for result in join_all(batch.map(|call| self.call(call, may_have_run, None))).await {
+        let past =
+            Past { may_have_run, is_behind_pending: transcript.has_pending(), approved: None };
+        for result in join_all(batch.map(|call| self.call(call, past))).await {
             transcript.append(Message::Tool(result)).await?;
         }
         Ok(())
     }
 
-    async fn call(
-        &self,
-        call: &ToolCall,
-        may_have_run: bool,
-        approved: Option<&Ask>,
-    ) -> ToolResult {
+    async fn call(&self, call: &ToolCall, past: Past<'_>) -> ToolResult {
         (self.gate.controls.preview)(Preview::Tool(&call.name));
-        self.gate.call(call, may_have_run, approved).await
+        self.gate.call(call, past).await
     }
 }
 

@@ -3,17 +3,17 @@
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use yabby_config::Confirmer;
-use yabby_core::{
-    Approver, Ask, Leave, Risk, Role, Script, ToolCall, ToolContext, ToolResult, mask_secrets, text,
-};
+use yabby_core::{Ask, Leave, Risk, ToolCall, ToolContext, ToolResult, mask_secrets, text};
 use yabby_store::{AuditEntry, Verdict};
 
+use crate::consent::{Consent, Demands};
 use crate::hooks::{Ruling, TurnHooks};
 use crate::toolbox::{Entry, Toolbox};
-use crate::{Controls, Deed, Grant, Services, Turn};
+use crate::{Controls, Deed, Services, Turn};
 
 const PENDING: &str = "Not run yet: it is pending approval. You will be told what is decided.";
+const BEHIND_PENDING: &str =
+    "Not run: an earlier call is pending approval. Call it again after that.";
 const OUTCOME_UNKNOWN: &str = "Yabby was interrupted during this call, so its outcome is unknown. \
                                Check whether it took effect before you repeat it.";
 /// An approval shows all of its call, and nobody would read more.
@@ -30,6 +30,17 @@ pub(crate) struct Gate<'a> {
     pub(crate) deeds: &'a Mutex<Vec<Deed>>,
 }
 
+/// What has gone before a call.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Past<'a> {
+    /// A crash may have cut it off.
+    pub(crate) may_have_run: bool,
+    /// An earlier call of its answer waits for approval, and it may have been meant to follow that.
+    pub(crate) is_behind_pending: bool,
+    /// The question about it that has been answered with yes.
+    pub(crate) approved: Option<&'a Ask>,
+}
+
 enum Clearance<'a> {
     Run { entry: &'a Entry, arguments: Value, by: String },
     Wait(Ask),
@@ -39,13 +50,8 @@ enum Clearance<'a> {
 type Refusal = (String, String);
 
 impl Gate<'_> {
-    /// `approved` is the question that has been answered with yes for this call.
-    pub(crate) async fn call(
-        &self,
-        call: &ToolCall,
-        may_have_run: bool,
-        approved: Option<&Ask>,
-    ) -> ToolResult {
+    pub(crate) async fn call(&self, call: &ToolCall, past: Past<'_>) -> ToolResult {
+        let Past { may_have_run, is_behind_pending, approved } = past;
         if may_have_run && self.toolbox.is_unsafe_to_repeat(&call.name) {
             return ToolResult::of(call, Err(OUTCOME_UNKNOWN.to_owned()));
         }
@@ -69,6 +75,14 @@ impl Gate<'_> {
                     }
                     Err(why) => Err(why),
                 }
+            }
+            Ok(Clearance::Run { .. })
+                if is_behind_pending && !self.toolbox.only_reads(&call.name) =>
+            {
+                let why = "an earlier call awaits approval".to_owned();
+                self.record(&call.name, &call.arguments, Verdict::Refused, why)
+                    .await
+                    .and(Err(BEHIND_PENDING.to_owned()))
             }
             Ok(Clearance::Run { entry, arguments, by }) => {
                 self.run(&reach, entry, arguments, by).await
@@ -97,12 +111,9 @@ impl Gate<'_> {
             self.deeds.lock().push(Deed { call, is_finished: false });
         }
         let mut outcome = tool.call(reach, arguments.clone()).await;
-        self.deeds
-            .lock()
-            .last_mut()
-            .filter(|_| changes)
-            .into_iter()
-            .for_each(|deed| deed.is_finished = true);
+        if let Some(deed) = self.deeds.lock().last_mut().filter(|_| changes) {
+            deed.is_finished = true;
+        }
         self.services.note_result(record, outcome.as_ref().err().map(String::as_str));
         let (Ok(text) | Err(text)) = &mut outcome;
         *text = mask_secrets(text).into_owned();
@@ -158,87 +169,26 @@ impl Gate<'_> {
             _ => Vec::new(),
         };
         let by = if leave == Leave::Listed { "tools.exec.allowlist" } else { rule };
-        let question = question.or(match leave {
-            Leave::Ask(why) => Some(why),
-            Leave::AskByDefault(why) if entry.confirmations.is_empty() => Some(why),
-            _ => None,
-        });
         let call =
             ToolCall { name: name.clone(), arguments: arguments.to_string(), id: call.id.clone() };
-        let grant = self.controls.approvals.grant(name, &arguments);
-        match self.still_needed(entry, call, (question, scripts), grant, approved) {
-            Ok(leave) => {
-                Ok(Clearance::Run { entry, arguments, by: leave.unwrap_or(by).to_owned() })
-            }
-            Err(ask) if ask.call.arguments.chars().count() > MAX_ASKED_CHARS => Err(mend(format!(
-                "it needs approval, and is too long to show; keep it under {MAX_ASKED_CHARS} characters"
-            ))),
-            Err(ask) => Ok(Clearance::Wait(*ask)),
-        }
-    }
-
-    /// The approval that lets the call run, if it took one, or the next that it lacks. The requester
-    /// confirms first, so that the owner is not troubled with what they do not want.
-    fn still_needed(
-        &self,
-        entry: &Entry,
-        call: ToolCall,
-        (question, scripts): (Option<String>, Vec<Script>),
-        grant: Option<Grant>,
-        approved: Option<&Ask>,
-    ) -> Result<Option<&'static str>, Box<Ask>> {
-        let rule_for = |by| {
-            entry
-                .confirmations
-                .iter()
-                .find(|rule| rule.by == by)
-                .map(|rule| format!("{} says so", rule.key))
-        };
-        let is_owners = self.turn.requester.role == Role::Owner;
-        let is_confirmed =
-            approved.is_some_and(|ask| ask.of == Approver::Requester || ask.is_confirmed);
-        if let Some(reason) = rule_for(Confirmer::Requester).filter(|_| !is_owners && !is_confirmed)
-        {
-            let (of, scripts) = (Approver::Requester, Vec::new());
-            return Err(Box::new(Ask {
-                call,
-                reason,
-                of,
-                is_confirmed,
-                is_each_time: true,
-                scripts,
-            }));
-        }
-        if approved.is_some_and(|ask| ask.of == Approver::Owner && ask.scripts == scripts) {
-            return Ok(Some("the owner's approval"));
-        }
-        let rule =
-            rule_for(Confirmer::Owner).or(rule_for(Confirmer::Requester).filter(|_| is_owners));
-        let is_each_time = rule.is_some();
-        let is_seen = |script: &Script| self.controls.approvals.has_seen(script);
-        let reasons = Vec::from_iter(question.into_iter().chain(rule));
-        match grant {
-            _ if !scripts.iter().all(is_seen) => {}
-            _ if reasons.is_empty() => {
-                return Ok(is_confirmed.then_some("the requester's confirmation"));
-            }
-            Some(Grant::ForJob) => return Ok(Some("the job's needs")),
-            Some(Grant::Standing) if !is_each_time => return Ok(Some("a standing approval")),
-            _ => {}
-        }
-        let uses = scripts.iter().map(|script| match is_seen(script) {
-            true => format!("it uses {}", script.name),
-            false => format!("it uses {}, which is new or has changed; read it first", script.name),
-        });
-        let reason = Vec::from_iter(reasons.into_iter().chain(uses)).join("; ");
-        Err(Box::new(Ask {
-            call,
-            reason,
-            of: Approver::Owner,
-            is_confirmed,
-            is_each_time,
+        let demands = Demands::new(
+            &entry.confirmations,
+            self.turn.requester.role,
+            (question, leave),
             scripts,
-        }))
+            name,
+        );
+        match demands.weigh(call, &arguments, self.controls.approvals, approved) {
+            Consent::Given(consent) => {
+                Ok(Clearance::Run { entry, arguments, by: consent.unwrap_or(by).to_owned() })
+            }
+            Consent::Lacking(ask) if ask.call.arguments.chars().count() > MAX_ASKED_CHARS => {
+                Err(mend(format!(
+                    "it needs approval, and is too long to show; keep it under {MAX_ASKED_CHARS} characters"
+                )))
+            }
+            Consent::Lacking(ask) => Ok(Clearance::Wait(*ask)),
+        }
     }
 }
 

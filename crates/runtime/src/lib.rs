@@ -3,7 +3,11 @@
 
 mod agent;
 mod alerts;
+mod birth;
+mod consent;
+mod creation;
 mod databases;
+mod delegation;
 mod driver;
 mod gate;
 mod generation;
@@ -24,11 +28,13 @@ mod turn;
 pub use agent::{Agent, Runtime, Services};
 pub use alerts::Alerts;
 pub use databases::Databases;
+pub use delegation::describe_ending;
 pub use hooks::Hooks;
 pub use inspect::{Outlook, SessionFacts};
 pub use lanes::Lanes;
 pub use prompt::{Item, Presence};
 pub use toolbox::ToolVerdict;
 pub use turn::{
-    Approvals, Attached, Chat, Controls, Deed, Ending, Failure, Grant, Origin, Report, Stage, Turn,
+    Approvals, Attached, Chat, Child, Controls, Deed, Ending, Failure, Grant, Origin, Report,
+    Stage, Turn,
 };

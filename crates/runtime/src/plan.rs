@@ -4,8 +4,10 @@
 use std::sync::Arc;
 
 use tokio::task::{JoinHandle, spawn_blocking};
-use yabby_config::{Config, ContextInjection, ExecMode, Reset};
-use yabby_core::{Audience, Caller, InboxId, Message, Source, ToolContext};
+use yabby_config::{Config, Confirmer, ContextInjection, ExecMode, Reset};
+use yabby_core::{
+    Audience, Caller, CommandPolicy, InboxId, Message, SessionKind, Source, ToolContext,
+};
 use yabby_store::{Context, Entry, Layer};
 use yabby_tools::{Confinement, FileError, View};
 
@@ -46,13 +48,15 @@ impl Agent {
     /// Starts on the disk at once, so that it overlaps with loading the conversation.
     pub(crate) fn gather(&self, turn: &Turn, reads_files: bool) -> Gathering {
         let (config, settings) = (self.config.clone(), self.settings.clone());
-        let (catalogue, audience, kind) =
-            (self.skills.clone(), turn.audience.clone(), turn.session.kind());
+        let (catalogue, audience) = (self.skills.clone(), turn.audience.clone());
+        // A fork has its parent's private files, as a beat does.
+        let kind = if turn.child.is_some_and(|child| child.is_fork) {
+            SessionKind::Heartbeat
+        } else {
+            turn.session.kind()
+        };
         let chat = if let Origin::Chat(chat) = &turn.origin { Some(chat) } else { None };
         let invoked = chat.and_then(|chat| chat.skill.clone());
-        let confinement = Confinement::of(&settings.exec, turn.requester.role, &audience);
-        let is_free =
-            settings.exec.mode == ExecMode::Full && confinement != Confinement::Unavailable;
         let caller = Some(Caller {
             turn: turn.id,
             call: String::new(),
@@ -61,8 +65,9 @@ impl Agent {
             reply_to: turn.reply_to.clone(),
             place: turn.place.clone(),
             message: chat.and_then(|chat| chat.message_id.clone()),
-            is_attended: !matches!(turn.origin, Origin::Unattended(_)),
-            runs_commands_freely: self.policy(turn).decide("exec").ok().map(|_| is_free),
+            rooms: turn.rooms.clone(),
+            is_attended: !matches!(turn.origin, Origin::Unattended(_)) && turn.child.is_none(),
+            commands: self.command_policy(turn),
         });
         spawn_blocking(move || {
             let skills = catalogue.scan(&config, &settings);
@@ -73,6 +78,21 @@ impl Agent {
                 |error| Failure::Workspace(format!("{}: {error}", reach.workspace.display()));
             Ok(Gathered { sources: read.transpose().map_err(unopened)?, reach, invoked })
         })
+    }
+
+    fn command_policy(&self, turn: &Turn) -> CommandPolicy {
+        let (policy, exec) = (self.policy(turn), &self.settings.exec);
+        let is_exposed =
+            Confinement::of(exec, turn.requester.role, &turn.audience) == Confinement::Unavailable;
+        if policy.decide("exec").is_err() {
+            CommandPolicy::Forbidden
+        } else if exec.mode != ExecMode::Full || is_exposed {
+            CommandPolicy::Judged
+        } else if policy.confirmations("exec").iter().any(|rule| rule.by != Confirmer::None) {
+            CommandPolicy::Confirmed
+        } else {
+            CommandPolicy::Free
+        }
     }
 
     /// Runs file work on what an audience's tools reach.
@@ -93,7 +113,7 @@ impl Agent {
     /// Whether the turn takes its prefix from the work that it continues.
     pub(crate) fn skips_files(&self, turn: &Turn) -> bool {
         self.settings.context_injection == ContextInjection::ContinuationSkip
-            && matches!(turn.origin, Origin::Decision { .. } | Origin::Sequel)
+            && turn.origin.continues()
     }
 
     pub(crate) async fn plan(

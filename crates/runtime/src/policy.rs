@@ -1,14 +1,32 @@
 //! Which tools a turn has, and which rule says so.
 
 use wildmatch::WildMatch;
-use yabby_config::{Agent, Confirmation, ExecMode, Scope, ToolProfile, ToolRule};
-use yabby_core::{Requester, Role};
+use yabby_config::{Agent, Config, Confirmation, ExecMode, Scope, ToolProfile, ToolRule};
+use yabby_core::Role;
 
-const GUESTS_TOOLS: &str = "group:fs group:memory group:web cron session_status sessions_spawn";
+use crate::{Child, Turn};
+
+const GUESTS_TOOLS: &str =
+    "group:fs group:memory group:web cron session_status sessions_spawn agents_list";
 /// A tool, and the one without which it would be a way around policy or of no use.
-const COMPANIONS: [(&str, &str); 3] = [("process", "exec"), ("undo", "write"), ("delete", "write")];
+const COMPANIONS: [(&str, &str); 4] = [
+    ("process", "exec"),
+    ("undo", "write"),
+    ("delete", "write"),
+    ("agents_list", "sessions_spawn"),
+];
 
+/// A sub-agent only works and reports.
+const NOT_FOR_SUBAGENTS: &str = "agents_list create_agent cron message session_status";
+const NOT_FOR_LEAVES: &str = "sessions_history sessions_list sessions_spawn";
+
+/// An agent's own policy, and those of the agents that it descends from.
 pub(crate) struct Policy<'a> {
+    layers: Vec<AgentPolicy<'a>>,
+    child: Option<Child>,
+}
+
+struct AgentPolicy<'a> {
     agent: &'a Agent,
     is_guests: bool,
     /// Those that apply to this turn.
@@ -16,11 +34,61 @@ pub(crate) struct Policy<'a> {
 }
 
 impl<'a> Policy<'a> {
-    pub(crate) fn new(agent: &'a Agent, requester: &Requester, room_rules: &'a [ToolRule]) -> Self {
+    pub(crate) fn new(config: &'a Config, agent: &'a Agent, turn: &'a Turn) -> Self {
+        Self {
+            layers: config.lineage(agent).map(|agent| AgentPolicy::new(agent, turn)).collect(),
+            child: turn.child,
+        }
+    }
+
+    /// Either way, with the rule that has decided.
+    pub(crate) fn decide(&self, tool: &str) -> Result<String, String> {
+        let (own, creators) = self.layers.split_first().ok_or("there is no agent")?;
+        let is_among = |names: &str| names.split(' ').any(|name| name == tool);
+        match self.child {
+            Some(_) if is_among(NOT_FOR_SUBAGENTS) => return Err("no sub-agent has it".to_owned()),
+            Some(child)
+                if child.depth >= own.agent.subagents.max_depth && is_among(NOT_FOR_LEAVES) =>
+            {
+                return Err("subagents.maxSpawnDepth".to_owned());
+            }
+            _ => {}
+        }
+        let by = own.decide(tool)?;
+        for creator in creators {
+            creator
+                .decide(tool)
+                .map_err(|rule| format!("its creator {} lacks it: {rule}", creator.agent.id))?;
+        }
+        Ok(by)
+    }
+
+    pub(crate) fn confirmations(&self, tool: &str) -> Vec<&'a Confirmation> {
+        let (tool, mut rules) = (tool.to_lowercase(), Vec::<&Confirmation>::new());
+        for rule in self.layers.iter().flat_map(|layer| &layer.agent.tools.confirmations) {
+            if matches(&rule.pattern, &tool) && !rules.iter().any(|known| known.key == rule.key) {
+                rules.push(rule);
+            }
+        }
+        // Within a block, the tool's own name beats a pattern.
+        let named = Vec::from_iter(
+            rules.iter().filter(|rule| rule.pattern == tool).map(|rule| &rule.block),
+        );
+        rules
+            .iter()
+            .filter(|rule| rule.pattern == tool || !named.contains(&&rule.block))
+            .copied()
+            .collect()
+    }
+}
+
+impl<'a> AgentPolicy<'a> {
+    fn new(agent: &'a Agent, Turn { requester, room_rules, child, .. }: &'a Turn) -> Self {
         let is_guests = requester.role == Role::Guest;
         let applies = |rule: &&ToolRule| match &rule.scope {
             Scope::All | Scope::Room => true,
             Scope::Guests => is_guests,
+            Scope::SubAgents => child.is_some(),
             Scope::Model(name) => agent.model.as_ref().is_some_and(|model| {
                 [&model.provider, &model.to_string()]
                     .iter()
@@ -35,8 +103,7 @@ impl<'a> Policy<'a> {
         }
     }
 
-    /// Either way, with the rule that has decided.
-    pub(crate) fn decide(&self, tool: &str) -> Result<String, String> {
+    fn decide(&self, tool: &str) -> Result<String, String> {
         let (tool, mut by) = (&tool.to_lowercase(), "by default".to_owned());
         let granted = |for_all: bool| {
             let rule = self
@@ -70,26 +137,24 @@ impl<'a> Policy<'a> {
             None => Ok(by),
         }
     }
-
-    pub(crate) fn confirmations(&self, tool: &str) -> Vec<&'a Confirmation> {
-        let tool = tool.to_lowercase();
-        self.agent.tools.confirmations.iter().filter(|rule| matches(&rule.pattern, &tool)).collect()
-    }
 }
 
 fn members_of(profile: ToolProfile) -> &'static str {
     match profile {
         ToolProfile::Minimal => "session_status",
         ToolProfile::Coding => {
-            "group:fs group:runtime group:web group:sessions group:memory cron group:mcp"
+            "group:fs group:runtime group:web group:sessions group:memory agents_list cron group:mcp"
         }
-        ToolProfile::Messaging => "message group:sessions group:mcp",
+        ToolProfile::Messaging => "message group:sessions agents_list group:mcp",
         ToolProfile::Full => "*",
     }
 }
 
 fn any_matches(patterns: &[String], tool: &str) -> bool {
-    patterns.iter().any(|pattern| matches(pattern, tool))
+    // A command that goes into the background needs `process`.
+    patterns
+        .iter()
+        .any(|pattern| matches(pattern, tool) || (tool == "process" && matches(pattern, "exec")))
 }
 
 /// Both are in lower case.
@@ -101,8 +166,9 @@ pub(crate) fn matches(pattern: &str, tool: &str) -> bool {
         "group:memory" => "memory_get memory_search",
         "group:sessions" => "session_status sessions_*",
         "group:automation" | "automations" => "cron",
+        "group:agents" => "agents_list create_agent",
         "group:messaging" => "message",
-        "group:openclaw" => "group:web group:memory group:sessions cron message",
+        "group:openclaw" => "group:web group:memory group:sessions group:agents cron message",
         "group:mcp" | "group:plugins" | "bundle-mcp" => "*__*",
         "bash" => "exec",
         _ if pattern.contains('*') => return WildMatch::new(pattern).matches(tool),

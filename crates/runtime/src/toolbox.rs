@@ -6,7 +6,7 @@ use jsonschema::Validator;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use yabby_config::{Config, Confirmation, Confirmer};
-use yabby_core::{Replay, Risk, Tool, ToolSpec, text};
+use yabby_core::{Replay, Risk, Role, Tool, ToolSpec, text};
 use yabby_store::Layer;
 
 use crate::policy::{self, Policy};
@@ -61,6 +61,35 @@ impl Toolbox {
         let mut entries = Vec::from_iter(all.map(entry));
         entries.sort_by(|a, b| a.described.spec.name.cmp(&b.described.spec.name));
         Self { entries }
+    }
+
+    /// A rule for a tool that its server does not list guards nothing, so the tools that it may have been
+    /// meant for are kept from guests. Returns the keys of such rules.
+    pub(crate) fn withhold_unguarded(&mut self, rules: &[Confirmation], role: Role) -> Vec<String> {
+        let mut keys = Vec::new();
+        for Confirmation { key, pattern, .. } in
+            rules.iter().filter(|rule| rule.by != Confirmer::None)
+        {
+            let Some(prefix) = pattern.split_once("__").map(|(server, _)| format!("{server}__"))
+            else {
+                continue;
+            };
+            let name = |entry: &Entry| entry.described.spec.name.to_lowercase();
+            let is_idle = !self.entries.iter().any(|entry| policy::matches(pattern, &name(entry)));
+            if is_idle && self.entries.iter().any(|entry| name(entry).starts_with(&prefix)) {
+                let is_exposed = |entry: &&mut Entry| {
+                    role == Role::Guest
+                        && name(entry).starts_with(&prefix)
+                        && entry.described.tool.risk() != Risk::Low
+                };
+                self.entries
+                    .iter_mut()
+                    .filter(is_exposed)
+                    .for_each(|entry| entry.verdict = Err(format!("{key} matches no tool")));
+                keys.push(key.clone());
+            }
+        }
+        keys
     }
 
     fn offered(&self) -> impl Iterator<Item = &ToolSpec> {

@@ -115,6 +115,11 @@ impl Transcript {
         })
     }
 
+    pub(crate) fn has_pending(&self) -> bool {
+        self.own()
+            .any(|message| matches!(message, Message::Tool(result) if result.awaits.is_some()))
+    }
+
     pub(crate) fn has_context_from(&self, wanted: Source) -> bool {
         self.own().any(|m| matches!(m, Message::Context { source, .. } if *source == wanted))
     }

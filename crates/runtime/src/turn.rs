@@ -22,13 +22,23 @@ pub struct Turn {
     pub reply_to: Option<Address>,
     /// The platform's chat that `reply_to` is in.
     pub place: Option<Place>,
-    /// The config's rules for tools in the rooms that it comes from and goes to.
+    /// The rooms that it comes from and goes to, and the config's rules for tools in those.
+    pub rooms: Vec<Place>,
     pub room_rules: Vec<ToolRule>,
+    /// Given if it is a sub-agent's.
+    pub child: Option<Child>,
     /// Its requester's own, if that is known.
     pub zone: Option<TimeZone>,
     pub origin: Origin,
     pub received_at: Timestamp,
     pub text: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Child {
+    /// 1 for the child of a conversation.
+    pub depth: u8,
+    pub is_fork: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +53,10 @@ pub enum Origin {
     },
     /// Work that an earlier turn left in the background has ended.
     Sequel,
+    /// A sub-agent is given its task.
+    Task,
+    /// A sub-agent has ended.
+    Completion,
 }
 
 /// What comes with a message. The default is bare text, from someone with no name on a platform.
@@ -78,11 +92,14 @@ pub enum Attached {
 }
 
 /// How far a turn has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     /// No model has answered it yet.
     Fresh,
+    /// It is about to ask the model again.
     Midway,
+    /// It is about to run calls.
+    Calling,
 }
 
 pub struct Controls<'a> {
@@ -176,5 +193,12 @@ impl From<Ending> for Report {
             missed_images: false,
             deeds: Vec::new(),
         }
+    }
+}
+
+impl Origin {
+    /// Whether the turn goes on with what an earlier one began.
+    pub fn continues(&self) -> bool {
+        matches!(self, Self::Decision { .. } | Self::Sequel | Self::Completion)
     }
 }

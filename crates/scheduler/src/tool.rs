@@ -5,7 +5,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use yabby_config::JobDraft;
-use yabby_core::{Caller, Destination, Leave, Payload, Replay, Risk, Tool, ToolContext, ToolSpec};
+use yabby_core::{
+    Caller, CommandPolicy, Destination, Leave, Payload, Replay, Risk, Tool, ToolContext, ToolSpec,
+};
 
 use crate::jobs::{Actor, JobError, Jobs};
 use crate::lenient;
@@ -121,7 +123,7 @@ impl CronTool {
         let job = jobs.shape(&actor, "", &draft, before).await.ok()?.job;
         let (task, caller) = (&job.task, context.caller().ok()?);
         let is_free_command = matches!(task.payload, Payload::Command { .. })
-            && caller.runs_commands_freely == Some(true)
+            && caller.commands == CommandPolicy::Free
             && task.agent == *caller.session.agent();
         let stays_home = task.needs.is_empty() && task.stays_with_creator();
         let what = task.privilege().filter(|_| !(is_free_command && stays_home))?;

@@ -9,13 +9,13 @@ mod gateway;
 mod migrate;
 
 pub use agent::{
-    AgentStore, Context, Entry, Generation, Layer, NewTurn, Prefix, Section, Session,
+    AgentStore, Context, Entry, Generation, Layer, NewChild, NewTurn, Prefix, Section, Session,
     SessionSummary,
 };
 pub use error::StoreError;
 pub use gateway::{
     Alert, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, Closing, Content, Decided, Decision,
     Delivery, Firing, GatewayStore, InboxRow, JobAlert, JobFilter, Letter, Missed, Notice,
-    OutboxRow, Outcome, Outgoing, Pairing, PairingRequest, Pause, Run, Setback, StoredJob, Timing,
-    Verdict, Wake,
+    OutboxRow, Outcome, Outgoing, Pairing, PairingRequest, Pause, Run, Setback, Spawn, StoredJob,
+    SubAgent, SubAgentEnding, SubAgentTurn, Timing, Verdict, Wake,
 };

@@ -9,25 +9,39 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use yabby_core::{Script, SkillFolder, ToolContext};
 
+use crate::exec::words_run;
 use crate::view::View;
 
 const ENDINGS: [&str; 12] =
     ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "lua"];
-/// Running a skill fills these, which is no change to it.
+/// What a skill installs or compiles is no change to it.
 const CACHES: [&str; 4] = ["__pycache__", "node_modules", ".venv", ".git"];
 const MAX_FILES: usize = 2_000;
 const MAX_WORDS: usize = 500;
 
 /// Blocks.
 pub fn scripts_named(context: &ToolContext, arguments: &Value) -> Vec<Script> {
-    let text = texts(arguments).join("\n");
-    let skills = Vec::from_iter(skills_used(context, &text));
+    let (texts, mut candidates) = (texts(arguments), Vec::new());
+    // Of a command that can be parsed, only what it may run counts: `cat a.py` runs no script.
+    for text in &texts {
+        match words_run(text)
+            .filter(|_| text.contains(char::is_whitespace) || *text == arguments["command"])
+        {
+            Some(run) => candidates.extend(run),
+            None => candidates.extend(words(text).map(str::to_owned)),
+        }
+    }
+    let (all, run) = (texts.join("\n"), candidates.join("\n"));
+    let skills = Vec::from_iter(
+        skills_used(context, &all)
+            .filter(|skill| !skill.env.is_empty() || names_folder(skill, &run)),
+    );
     let mut scripts = Vec::from_iter(skills.iter().map(|skill| Script {
         name: format!("the skill {}", skill.name),
         digest: digest(&skill.folder),
     }));
     let Ok(view) = View::open(context) else { return scripts };
-    let words = BTreeSet::from_iter(words(&text).take(MAX_WORDS));
+    let words = BTreeSet::from_iter(words(&run).take(MAX_WORDS));
     // Any of them may be the folder that the command runs in.
     let folders = words.iter().chain([&"."]).filter_map(|word| view.real_path(word).ok());
     let folders = BTreeSet::from_iter(folders.filter(|folder| folder.is_dir()));
@@ -61,14 +75,20 @@ pub(crate) fn skills_used<'a>(
 ) -> impl Iterator<Item = &'a SkillFolder> {
     let steps = BTreeSet::from_iter(words(text).flat_map(|word| word.split('/')));
     context.skills.iter().filter(move |skill| {
-        let folder = skill.folder.file_name().unwrap_or_default().to_string_lossy();
         let mut needs =
             skill.env.keys().chain(skill.programs.iter().filter(|_| !skill.env.is_empty()));
-        (steps.contains("skills")
-            && (steps.contains(&*folder) || steps.contains(&*format!("@{}", skill.name))))
-            || text.contains(&format!("{}/", skill.folder.display()))
-            || needs.any(|name| steps.contains(name.as_str()))
+        names_folder(skill, text) || needs.any(|name| steps.contains(name.as_str()))
     })
+}
+
+pub(crate) fn names_folder(skill: &SkillFolder, text: &str) -> bool {
+    let has = |wanted: &str| {
+        text.contains(wanted)
+            && words(text).flat_map(|word| word.split('/')).any(|step| step == wanted)
+    };
+    let folder = skill.folder.file_name().unwrap_or_default().to_string_lossy();
+    (has(&folder) || has(&format!("@{}", skill.name)))
+        && (has("skills") || text.contains(&*skill.folder.to_string_lossy()))
 }
 
 fn texts(value: &Value) -> Vec<&str> {
@@ -93,7 +113,7 @@ fn is_script(file: &Path) -> bool {
         .is_ok_and(|m| m.is_file() && (has_ending || m.permissions().mode() & 0o111 != 0))
 }
 
-/// Of a file, or of the names and contents of a folder's files.
+/// Of a file, or of the names and contents of a skill's instructions and scripts.
 fn digest(root: &Path) -> String {
     let (mut hash, mut waiting) = (Sha256::new(), BTreeSet::<PathBuf>::from([root.to_owned()]));
     for _ in 0..MAX_FILES {
@@ -106,8 +126,10 @@ fn digest(root: &Path) -> String {
                     .filter(|e| !CACHES.iter().any(|cache| e.file_name() == *cache))
                     .map(|e| e.path()),
             );
-        } else if let Some(mut file) =
-            path.is_file().then(|| std::fs::File::open(&path).ok()).flatten()
+        } else if let Some(mut file) = (is_script(&path)
+            || path.is_file() && name.eq_ignore_ascii_case("SKILL.md"))
+        .then(|| std::fs::File::open(&path).ok())
+        .flatten()
         {
             let size = std::io::copy(&mut file, &mut hash).unwrap_or_default();
             hash.update(format!("\0{size} {name}\0"));

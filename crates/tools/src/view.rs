@@ -133,7 +133,14 @@ impl<'a> View<'a> {
             .any(|f| path.as_os_str().eq_ignore_ascii_case(f));
         let link = (is_prompt_file && self.own_folder.is_none())
             .then(|| self.context.workspace.join(path))?;
-        disk::link_target(&link).ok()?.filter(|target| disk::is_markdown(target))
+        let [home, workspace] = [&self.context.home, &self.context.workspace]
+            .map(|folder| folder.canonicalize().unwrap_or_default());
+        // The home's rules and other agents' files are not this agent's to change, however they are linked.
+        let is_others =
+            |target: &Path| target.starts_with(&home) && !target.starts_with(&workspace);
+        disk::link_target(&link)
+            .ok()?
+            .filter(|target| disk::is_markdown(target) && !is_others(target))
     }
 
     /// Whether the file's lines end as they do on Windows, so that an edit can keep that.
@@ -143,7 +150,7 @@ impl<'a> View<'a> {
     }
 
     /// Removes a file or an empty folder.
-    pub(crate) fn delete(&self, path: &str) -> Result<(), FileError> {
+    pub fn delete(&self, path: &str) -> Result<(), FileError> {
         let (own, path) = self.changeable(path, false)?;
         if own.symlink_metadata(&path)?.is_dir() {
             return Ok(own.remove_dir(path)?);
@@ -211,7 +218,9 @@ impl<'a> View<'a> {
             if self.workspace.create_dir_all("skills").is_ok()
                 && name.read_link().ok().as_ref() != Some(&skill.folder)
             {
-                name.is_symlink().then(|| std::fs::remove_file(&name));
+                if name.is_symlink() {
+                    std::fs::remove_file(&name).ok();
+                }
                 link(&skill.folder, name).ok();
             }
         }
@@ -243,13 +252,20 @@ impl<'a> View<'a> {
         let Place::Own(path) = self.place(path)? else { return Err(FileError::ReadOnly) };
         let is_kept =
             [history::FOLDER, results::FOLDER].iter().any(|folder| path.starts_with(folder));
-        let is_note = path.starts_with("memory")
-            && disk::is_markdown(&path)
-            && !path.ends_with("heartbeat.md");
-        if is_kept || (self.is_visiting() && !is_note) {
+        let own = self.own(create)?;
+        // As it is once symlinks are followed, as far as it exists.
+        let real = path.ancestors().find_map(|known| {
+            Some(own.canonicalize(known).ok()?.join(path.strip_prefix(known).ok()?))
+        });
+        let real = PathBuf::from_iter(real.unwrap_or(path.clone()).components());
+        let is_note = real.starts_with("memory")
+            && disk::is_markdown(&real)
+            && !real.ends_with("heartbeat.md");
+        // A repository's config can make a listed `git status` run anything.
+        let is_gits = real.iter().any(|step| step.eq_ignore_ascii_case(".git"));
+        if is_kept || is_gits || (self.is_visiting() && !is_note) {
             return Err(FileError::ReadOnly);
         }
-        let own = self.own(create)?;
         let path = as_spelled(&own, path);
         Ok((own, path))
     }

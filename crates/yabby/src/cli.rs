@@ -3,6 +3,7 @@
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use yabby_core::{Person, SessionKey};
 
+use crate::commands::agents::Agents;
 use crate::commands::audit::Audit;
 use crate::commands::cron::{Cron, System};
 
@@ -45,6 +46,9 @@ pub(crate) enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// List, add, bind and remove agents
+    #[command(subcommand)]
+    Agents(Agents),
     /// Read stored conversations
     #[command(subcommand)]
     Sessions(Sessions),

@@ -58,7 +58,8 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
     let port = listener.local_addr()?.port();
 
     let store = GatewayStore::open(&home.gateway_database())?;
-    let (wiring, key) = (Wiring::new(home, Some(store.clone()), lifetime)?, setup::random_token()?);
+    let (wiring, key) =
+        (Wiring::new(&config, Some(store.clone()), lifetime)?, setup::random_token()?);
     let setup = wiring.setup(&config, vec![furnished.token, key.clone()])?;
     let gateway = Gateway::open(setup, store, wiring.services.clock.clone(), lifetime).await?;
     let (reloader, owner_code) = (gateway.reloader(), gateway.owner_code());
@@ -77,12 +78,8 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
     let (signals, mut tasks) = (Signals::default(), JoinSet::new());
     let serving = gateway.run(listener, signals.clone());
     tasks.spawn(async { Ok(serving.await?) });
-    if is_daemon {
-        tasks.spawn(
-            Reloading { config: config.clone(), watcher, wiring, reloader, key }
-                .run(problem.is_some()),
-        );
-    }
+    let reloading = Reloading { config: config.clone(), watcher, wiring, reloader, key, is_daemon };
+    tasks.spawn(reloading.run(problem.is_some()));
     let is_first_run = furnished.is_first_run;
     Ok(Some(Running { config, port, is_first_run, owner_code, signals, tasks, _lock: lock }))
 }

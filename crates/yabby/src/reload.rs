@@ -62,16 +62,19 @@ pub(crate) struct Reloading {
     pub(crate) reloader: Reloader,
     /// The key that commands find in the lock file.
     pub(crate) key: Secret,
+    pub(crate) is_daemon: bool,
 }
 
 impl Reloading {
     /// Returns only if the gateway's database fails.
     pub(crate) async fn run(mut self, mut is_bad: bool) -> anyhow::Result<()> {
-        while self.config.gateway.reloads {
+        loop {
+            let watches = self.is_daemon && self.config.gateway.reloads;
             self.watcher.add(&self.config.sources);
             tokio::select! {
-                () = self.watcher.changed() => {}
-                () = tokio::time::sleep(RETRY_BAD_CONFIG), if is_bad => {}
+                () = self.watcher.changed(), if watches => {}
+                () = tokio::time::sleep(RETRY_BAD_CONFIG), if watches && is_bad => {}
+                () = self.wiring.services.current.reload_wanted(), if !watches => {}
             }
             let loaded = self.load();
             is_bad = loaded.is_err();
@@ -80,7 +83,6 @@ impl Reloading {
                 Err(error) => self.reloader.reject(&format!("{error:#}")).await?,
             }
         }
-        std::future::pending().await
     }
 
     fn load(&self) -> anyhow::Result<(Arc<Config>, Setup)> {
@@ -102,6 +104,7 @@ impl Reloading {
             let text = "The config is reloaded, but a new gateway.port needs a restart.";
             self.reloader.tell_owner(text).await?;
         }
+        self.wiring.services.current.set(config.clone());
         tracing::info!("reloaded the config");
         self.config = config;
         Ok(())

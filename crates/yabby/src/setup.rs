@@ -6,30 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Context;
-use yabby_config::{Agent, Config, GATEWAY_TOKEN_VARIABLE, Home};
+use yabby_config::workspace::{self, create};
+use yabby_config::{Config, GATEWAY_TOKEN_VARIABLE, Home};
 use yabby_core::{Secret, text};
 
 const STARTER_CONFIG: &str = include_str!("../../../config/starter.json");
 const STARTER_ENV: &str = include_str!("../../../config/starter.env");
-
-macro_rules! templates {
-    ($($name:literal),*) => {
-        &[$(($name, include_str!(concat!("../../../workspaces/default/", $name)))),*]
-    };
-}
-
-const TEMPLATES: &[(&str, &str)] = templates![
-    ".gitignore",
-    "AGENTS.md",
-    "BOOTSTRAP.md",
-    "HEARTBEAT.md",
-    "IDENTITY.md",
-    "MEMORY.md",
-    "RULES.md",
-    "SOUL.md",
-    "TOOLS.md",
-    "USER.md"
-];
 
 /// A folder that was made by hand is closed to others too, unless it seems to have another use.
 pub(crate) fn create_home(home: &Home) -> anyhow::Result<()> {
@@ -73,7 +55,8 @@ pub(crate) fn furnish(config: &Config) -> anyhow::Result<Furnished> {
     };
     let mut wrote_workspace = false;
     for agent in &config.agents {
-        wrote_workspace |= fill_workspace(agent).with_context(|| cannot_write(&agent.workspace))?;
+        wrote_workspace |= workspace::furnish(&config.home, agent)
+            .with_context(|| cannot_write(&agent.workspace))?;
     }
     let wrote_settings = made_config || made_env || config.gateway.token.is_none();
     Ok(Furnished {
@@ -102,30 +85,4 @@ fn add_token(env_file: &Path) -> io::Result<Secret> {
     let lines = format!("\n# Opens the HTTP API.\n{GATEWAY_TOKEN_VARIABLE}={}\n", token.expose());
     OpenOptions::new().append(true).open(env_file)?.write_all(lines.as_bytes())?;
     Ok(token)
-}
-
-/// Only a workspace that has never been used gets the templates, so a file that was deleted,
-/// BOOTSTRAP.md above all, does not come back. Returns whether it was one.
-fn fill_workspace(agent: &Agent) -> io::Result<bool> {
-    let workspace = &agent.workspace;
-    fs::create_dir_all(workspace)?;
-    let prompt_files = || TEMPLATES.iter().map(|(name, _)| *name).filter(|n| n.ends_with(".md"));
-    for entry in fs::read_dir(workspace)? {
-        let found = entry?.file_name();
-        if prompt_files().chain(["memory", "users"]).any(|name| found.eq_ignore_ascii_case(name)) {
-            return Ok(false);
-        }
-    }
-    let mut wanted =
-        TEMPLATES.iter().filter(|(name, _)| !(agent.skip_bootstrap && *name == "BOOTSTRAP.md"));
-    wanted.try_for_each(|(name, text)| create(&workspace.join(name), text).map(drop)).map(|()| true)
-}
-
-/// Returns false if the file was already there.
-fn create(path: &Path, text: &str) -> io::Result<bool> {
-    match fs::File::create_new(path) {
-        Ok(mut file) => file.write_all(text.as_bytes()).map(|()| true),
-        Err(_) if path.symlink_metadata().is_ok() => Ok(false),
-        Err(error) => Err(error),
-    }
 }

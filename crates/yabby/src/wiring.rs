@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use yabby_config::{Config, Home};
+use yabby_config::{Config, Current};
 use yabby_core::{Clock, Secret, SystemClock};
 use yabby_gateway::{Lifetime, Setup};
 use yabby_providers::ModelClient;
@@ -26,7 +26,7 @@ pub(crate) struct Wiring {
 impl Wiring {
     /// Without a store, nothing that is built from this can tell the owner anything.
     pub(crate) fn new(
-        home: &Home,
+        config: &Arc<Config>,
         store: Option<GatewayStore>,
         lifetime: Lifetime,
     ) -> anyhow::Result<Self> {
@@ -34,10 +34,12 @@ impl Wiring {
             (Arc::new(SystemClock), lifetime == Lifetime::Daemon);
         let services = Services {
             tools: Vec::new(),
-            databases: Arc::new(Databases::new(home.clone())),
+            databases: Arc::new(Databases::new(config.home.clone())),
             alerts: Arc::new(Alerts::new(store.clone(), clock.clone())),
             processes: Arc::new(Processes::new(store.clone().filter(|_| is_daemon), clock.clone())),
             servers: Arc::new(McpServers::new(is_daemon)),
+            current: Arc::new(Current::new(config.clone())),
+            births: Arc::default(),
             store,
             clock,
         };

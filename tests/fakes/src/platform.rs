@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::fault::Fault;
 use crate::message::{Message, Written};
-use crate::record::Record;
+use crate::record::{Button, Record, Shown};
 use crate::server::Server;
 use crate::watched::Watched;
 
@@ -32,6 +32,8 @@ pub trait Platform: Debug + Default + Send + Sync + 'static {
     fn record_mut(&mut self) -> &mut Record;
 
     fn write(&mut self, message: Message) -> Written;
+    /// `user` presses a button under one of the bot's messages, as their screen last showed it.
+    fn press(&mut self, user: i64, under: &Shown, button: &Button);
     /// Sends the bot an event, which it may have had before.
     fn deliver(&mut self, event: Value);
     /// Starts a thread or a forum topic in the room, and returns its id.
@@ -70,6 +72,10 @@ impl<P: Platform> Fake<P> {
     /// A direct message from `user`. Returns the event, for [`Self::deliver`] to repeat.
     pub fn say(&self, user: i64, text: &str) -> Value {
         self.write(Message::direct(user, text)).event
+    }
+
+    pub fn press(&self, user: i64, under: &Shown, button: &Button) {
+        self.change(|state| state.press(user, under, button));
     }
 
     pub fn deliver(&self, event: Value) {

@@ -28,6 +28,8 @@ pub struct Record {
     pub edit_attempts: Vec<Instant>,
     /// How many events have been handed to the bot, repeats included.
     pub deliveries: usize,
+    /// The ids of presses that the bot has not acknowledged, so that their buttons still spin.
+    pub open_presses: Vec<String>,
     pub downloads: usize,
     /// Requests with a wrong token.
     pub unauthorized: usize,
@@ -57,6 +59,14 @@ pub struct Shown {
     pub files: Vec<File>,
     /// The arguments of the call that sent it.
     pub arguments: Value,
+    pub buttons: Vec<Button>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Button {
+    pub label: String,
+    /// What a press sends to the bot.
+    pub data: String,
 }
 
 impl Record {
@@ -79,11 +89,17 @@ impl Record {
         self.messages.iter().find(|shown| shown.id == id)
     }
 
-    pub(crate) fn edit(&mut self, id: &str, text: &str) {
+    pub(crate) fn edit(&mut self, id: &str, text: &str, buttons: Vec<Button>) {
         self.glimpses.push(text.to_owned());
         if let Some(shown) = self.messages.iter_mut().find(|shown| shown.id == id) {
             text.clone_into(&mut shown.text);
+            shown.buttons = buttons;
         }
+    }
+
+    /// False if no such press was open.
+    pub(crate) fn acknowledge_press(&mut self, id: &str) -> bool {
+        self.open_presses.extract_if(.., |open| open == id).count() > 0
     }
 
     pub(crate) fn delete(&mut self, id: &str) {

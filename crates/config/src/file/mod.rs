@@ -5,7 +5,7 @@ pub(crate) mod channels;
 pub(crate) mod tools;
 
 use std::collections::BTreeMap;
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::{NonZeroU8, NonZeroU16, NonZeroU32, NonZeroUsize};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -137,6 +137,7 @@ blocks! {
         /// The most characters of all workspace files in the prompt. Default 150,000.
         bootstrap_total_max_chars: Option<NonZeroUsize>,
         heartbeat: Heartbeat,
+        subagents: SubAgents,
         sandbox: Sandbox,
         system_agent: SystemAgent,
         /// A new workspace gets no BOOTSTRAP.md.
@@ -145,6 +146,23 @@ blocks! {
         startup_context: StartupContext,
         /// The only skills that agents get. Default: all.
         skills: Option<Vec<String>>,
+    }
+
+    SubAgents {
+        /// The other agents that this one may give work to, or "*". It always may to itself.
+        allow_agents: Option<Vec<String>>,
+        /// A spawn must name its agent.
+        require_agent_id: Option<bool>,
+        /// The most that one session has running. Default 5.
+        max_children_per_agent: Option<u8>,
+        /// Default 5.
+        max_spawn_depth: Option<NonZeroU8>,
+        /// In the defaults only: the most running at once in all. Default 8.
+        max_concurrent: Option<NonZeroU16>,
+        /// The most time for each turn of one. Default: that of any turn.
+        run_timeout_seconds: Option<u32>,
+        /// The model of this agent's work as a sub-agent. Default: its own.
+        model: Option<ModelChoice>,
     }
 
     /// The daily notes that open a fresh conversation.
@@ -181,8 +199,11 @@ blocks! {
         default: bool,
         workspace: Option<String>,
         model: Option<ModelChoice>,
+        /// This agent has no tool which that one lacks, and that one may give it work.
+        created_by: Option<String>,
         tools: Tools,
         sandbox: Sandbox,
+        subagents: SubAgents,
         /// Takes precedence over the same lines of IDENTITY.md.
         identity: Identity,
         /// Takes precedence over `messages.groupChat`.

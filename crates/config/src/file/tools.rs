@@ -25,6 +25,7 @@ blocks! {
         deny: Vec<String>,
         /// For everyone but the owner.
         guests: Rule,
+        subagents: SubAgentTools,
         /// By provider, or by "provider/model".
         by_provider: BTreeMap<String, Rule>,
         /// By "<channel>:<id>", by "webhook", or by "*" for everyone else.
@@ -38,6 +39,11 @@ blocks! {
         web: Option<Web>,
         /// At the top only.
         media: Option<Media>,
+    }
+
+    SubAgentTools {
+        /// For the turns of sub-agents. It can only narrow.
+        tools: Rule,
     }
 
     Rule {

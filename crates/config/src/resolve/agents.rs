@@ -9,8 +9,10 @@ use super::Resolver;
 
 use crate::document::KeyPath;
 use crate::file::AgentEntry;
-use crate::{Agent, ContextInjection, Reset, StartupContext};
+use crate::{Agent, ContextInjection, Reset, StartupContext, SubAgents};
 
+const DEFAULT_CHILDREN: u8 = 5;
+const DEFAULT_DEPTH: u8 = 5;
 const DEFAULT_HISTORY: u8 = 50;
 const DEFAULT_STEPS: usize = 40;
 const DEFAULT_TURN_SECONDS: u32 = 900;
@@ -53,6 +55,7 @@ impl<'a> Resolver<'a> {
             workspaces.push((&listed.id, workspace));
             agents.push(agent);
         }
+        self.check_relations(&roster, &mut agents);
         // A heartbeat's check is judged against every workspace.
         let beats = Vec::from_iter(
             roster.iter().map(|l| self.heartbeat(l.entry, &l.key, all_beat, &agents)),
@@ -134,6 +137,8 @@ impl<'a> Resolver<'a> {
             history_limit: history_limit.unwrap_or(DEFAULT_HISTORY),
             tools: self.tool_policy(entry, key),
             exec: self.exec(entry, key),
+            subagents: self.subagents(entry, key),
+            creator: entry.created_by.as_deref().map(AgentId::new),
             heartbeat: None,
             max_steps: defaults.max_steps.map_or(DEFAULT_STEPS, usize::from),
             turn_timeout: Duration::from_secs(turn_seconds.into()),
@@ -143,6 +148,69 @@ impl<'a> Resolver<'a> {
             startup_context: self.startup_context(),
             skip_bootstrap: defaults.skip_bootstrap,
             skills: entry.skills.clone().or_else(|| defaults.skills.clone()),
+        }
+    }
+
+    fn subagents(&mut self, entry: &AgentEntry, key: &KeyPath) -> SubAgents {
+        let (own, all) = (&entry.subagents, &self.file.agents.defaults.subagents);
+        if own.max_concurrent.is_some() {
+            self.report.warn(
+                &key.join("subagents").join("maxConcurrent"),
+                "has an effect only under agents.defaults",
+            );
+        }
+        let (model, model_key) = match &own.model {
+            Some(model) => (Some(model.name()), key.join("subagents").join("model")),
+            None => (
+                all.model.as_ref().map(|model| model.name()),
+                KeyPath::of("agents.defaults.subagents.model"),
+            ),
+        };
+        let allowed = own.allow_agents.as_ref().or(all.allow_agents.as_ref()).into_iter().flatten();
+        SubAgents {
+            allowed: allowed.map(|id| id.trim().to_lowercase()).collect(),
+            needs_agent_id: own.require_agent_id.or(all.require_agent_id) == Some(true),
+            max_children: own
+                .max_children_per_agent
+                .or(all.max_children_per_agent)
+                .unwrap_or(DEFAULT_CHILDREN)
+                .into(),
+            max_depth: own.max_spawn_depth.or(all.max_spawn_depth).map_or(DEFAULT_DEPTH, u8::from),
+            timeout_seconds: own
+                .run_timeout_seconds
+                .or(all.run_timeout_seconds)
+                .filter(|seconds| *seconds > 0),
+            model: model.and_then(|name| self.other_model(name, &model_key)),
+        }
+    }
+
+    /// An agent's commands are no freer than those of the agents that it descends from.
+    fn check_relations(&mut self, roster: &[Listed<'_>], agents: &mut [Agent]) {
+        for (index, Listed { key, .. }) in roster.iter().enumerate() {
+            let find = |id: &str| agents.iter().find(|agent| agent.id.as_str() == id);
+            for name in agents[index]
+                .subagents
+                .allowed
+                .iter()
+                .filter(|name| *name != "*" && find(name).is_none())
+            {
+                self.report.warn(
+                    &key.join("subagents").join("allowAgents"),
+                    format!("there is no agent {name}"),
+                );
+            }
+            let line = std::iter::successors(agents.get(index), |agent| {
+                find(agent.creator.as_ref()?.as_str())
+            });
+            let line = Vec::from_iter(line.take(agents.len() + 1));
+            if let Some(creator) = line.last().and_then(|last| last.creator.as_ref()) {
+                self.report.error(
+                    &key.join("createdBy"),
+                    format!("{creator} is no other agent, or descends from this one"),
+                );
+            }
+            let strictest = line.iter().map(|agent| agent.exec.mode).min();
+            agents[index].exec.mode = strictest.unwrap_or(agents[index].exec.mode);
         }
     }
 

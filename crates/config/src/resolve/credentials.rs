@@ -11,6 +11,9 @@ use crate::document::{KeyPath, read_text};
 use crate::scalar::{Credential, SecretSource};
 use crate::{Problem, variables};
 
+const SECRET_WORDS: [&str; 9] =
+    ["AUTH", "COOKIE", "CRED", "KEY", "PASS", "PWD", "SECRET", "TOKEN", "_PAT"];
+
 impl Resolver<'_> {
     pub(super) fn credential(&mut self, credential: &Credential, key: &KeyPath) -> Option<Secret> {
         let found = match credential {
@@ -44,6 +47,31 @@ impl Resolver<'_> {
         named.iter().filter_map(resolved).collect()
     }
 
+    /// Variables for a program. Masking `production` everywhere would garble files, so a value is masked
+    /// only if it was kept out of the config or its name sounds secret.
+    pub(super) fn variables(
+        &mut self,
+        named: &BTreeMap<String, Credential>,
+        key: &KeyPath,
+    ) -> BTreeMap<String, Secret> {
+        let resolved = |(name, value): (&String, &Credential)| {
+            let (key, upper) = (key.join(name), name.to_uppercase());
+            let written = self.report.as_written.nearest(&key).clone().into_value();
+            let value = match value {
+                Credential::Text(text)
+                    if written == *text
+                        && !text.contains(['@', '$'])
+                        && !SECRET_WORDS.iter().any(|word| upper.contains(word)) =>
+                {
+                    Secret::unmasked(text)
+                }
+                other => self.credential(other, &key)?,
+            };
+            Some((name.clone(), value))
+        };
+        named.iter().filter_map(resolved).collect()
+    }
+
     /// A key that a web page or a word processor has dressed up would only ever be refused.
     pub(super) fn check_pasted(&mut self, secret: Option<&Secret>, source: &str) {
         if secret.is_some_and(|s| !s.expose().chars().all(|c| c.is_ascii_graphic())) {
@@ -56,7 +84,14 @@ impl Resolver<'_> {
         let checked = found.and_then(|text| match text.trim() {
             "" => Err("it is empty; fill it in, or remove the key".to_owned()),
             text if text.contains(char::is_control) => Err("it must be one line".to_owned()),
-            text => Ok(Secret::new(text)),
+            text => {
+                // A server may repeat the token without its scheme.
+                ["Bearer ", "Basic ", "Token "]
+                    .iter()
+                    .find_map(|scheme| text.strip_prefix(scheme))
+                    .map(Secret::new);
+                Ok(Secret::new(text))
+            }
         });
         checked.map_err(|why| self.report.error(key, why)).ok()
     }

@@ -88,7 +88,7 @@ impl<'a> Resolver<'a> {
             let why = "Yabby does not compact conversations, so those events never come";
             self.report.warn(&key.join("events"), why);
         }
-        let program = Program { env: self.credentials(&entry.env, &key.join("env")), ..program };
+        let program = Program { env: self.variables(&entry.env, &key.join("env")), ..program };
         Some(Hook {
             name: name.to_owned(),
             events: entry.events.clone(),

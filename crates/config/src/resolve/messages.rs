@@ -86,6 +86,7 @@ impl Resolver<'_> {
             name: own.name.clone().or(found.name).filter(|name| !name.trim().is_empty()),
             emoji: own.emoji.clone().or(found.emoji),
             avatar: own.avatar.clone().or(found.avatar),
+            role: found.role,
             model: found.model,
         }
     }

@@ -31,6 +31,7 @@ use crate::{Config, ConfigError, Environment, GATEWAY_TOKEN_VARIABLE, Gateway, H
 const DEFAULT_PORT: u16 = 18789;
 const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 const DEFAULT_APPROVAL_TIMEOUT: Duration = Duration::from_mins(30);
+const DEFAULT_CONCURRENT_SUBAGENTS: usize = 8;
 const DEFAULT_CONCURRENT_TURNS: usize = 32;
 
 /// Each method reports what is wrong and goes on with a stand-in, so that one run finds it all.
@@ -89,6 +90,12 @@ pub(crate) fn config(
         aliases: resolver.aliases(),
         time_zone: resolver.time_zone(),
         max_concurrent_turns: concurrent_turns.unwrap_or(DEFAULT_CONCURRENT_TURNS),
+        max_concurrent_subagents: file
+            .agents
+            .defaults
+            .subagents
+            .max_concurrent
+            .map_or(DEFAULT_CONCURRENT_SUBAGENTS, |most| most.get().into()),
         skills: resolver.skills(),
         hooks: resolver.hooks(&agents),
         extra_files: resolver.extra_files(),

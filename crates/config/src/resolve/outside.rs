@@ -120,7 +120,7 @@ impl Resolver<'_> {
                     self.program(&words, &key.join("command"), connect_timeout, agents)?;
                 McpLink::Stdio {
                     program: Program {
-                        env: self.credentials(&block.env, &key.join("env")),
+                        env: self.variables(&block.env, &key.join("env")),
                         ..program
                     },
                     folder: self.home.resolve(block.cwd.as_deref().unwrap_or(".")),

@@ -37,12 +37,17 @@ impl Resolver<'_> {
             let profile = block.profile.map(|profile| (profile, key.join("profile").to_string()));
             policy.profile = profile.or(policy.profile);
             policy.rules.push(self.tool_rule(&Rule { allow, also_allow, deny }, Scope::All, &key));
-            for (model, rule) in &block.by_provider {
-                let (scope, key) =
-                    (Scope::Model(model.to_lowercase()), key.join("byProvider").join(model));
+            let by_model = block.by_provider.iter().map(|(model, rule)| {
+                (rule, Scope::Model(model.to_lowercase()), key.join("byProvider").join(model))
+            });
+            for (rule, scope, key) in by_model.chain([(
+                &block.subagents.tools,
+                Scope::SubAgents,
+                key.join("subagents").join("tools"),
+            )]) {
                 if !rule.also_allow.is_empty() {
                     self.report
-                        .error(&key.join("alsoAllow"), "a model's rule can only narrow; remove it");
+                        .error(&key.join("alsoAllow"), "this rule can only narrow; remove it");
                 }
                 policy.rules.push(self.tool_rule(rule, scope, &key));
             }
@@ -50,6 +55,7 @@ impl Resolver<'_> {
             policy.rules.extend(self.sender_rules(&block.tools_by_sender, &key));
             policy.confirmations.extend(block.confirm.iter().map(|(pattern, by)| Confirmation {
                 key: key.join("confirm").join(pattern).to_string(),
+                block: key.to_string(),
                 pattern: pattern.trim().to_lowercase(),
                 by: *by,
             }));
@@ -83,18 +89,23 @@ impl Resolver<'_> {
         if rule.allow.as_ref().is_some_and(Vec::is_empty) {
             let why = "an empty list allows every tool, as in OpenClaw; for none, deny \"*\"";
             self.report.warn(&key.join("allow"), why);
-        } else if rule.allow.is_some() && !rule.also_allow.is_empty() {
+        } else if scope == Scope::All && rule.allow.is_some() && !rule.also_allow.is_empty() {
             let why = "cannot stand beside allow, which would take its tools away again; keep one";
             self.report.error(&key.join("alsoAllow"), why);
         }
         let tidy = |names: &[String]| names.iter().map(|name| name.trim().to_lowercase()).collect();
-        ToolRule {
-            key: key.to_string(),
-            allow: tidy(rule.allow.as_deref().unwrap_or_default()),
-            also_allow: tidy(&rule.also_allow),
-            deny: tidy(&rule.deny),
-            scope,
-        }
+        let (mut allow, mut also_allow): (Vec<String>, Vec<String>) =
+            (tidy(rule.allow.as_deref().unwrap_or_default()), tidy(&rule.also_allow));
+        // To list what guests may have is to grant it.
+        also_allow
+            .extend(allow.iter().filter(|name| scope == Scope::Guests && *name != "*").cloned());
+        allow.extend(
+            also_allow
+                .iter()
+                .filter(|_| rule.allow.as_ref().is_some_and(|names| !names.is_empty()))
+                .cloned(),
+        );
+        ToolRule { key: key.to_string(), deny: tidy(&rule.deny), allow, also_allow, scope }
     }
 
     /// An agent's own keys replace those for all.
@@ -105,7 +116,7 @@ impl Resolver<'_> {
             [(all, KeyPath::of("tools.exec")), (own, key.join("tools").join("exec"))]
         {
             mode = self.exec_mode(block, &key).unwrap_or(mode);
-            env.extend(self.credentials(&block.env, &key.join("env")));
+            env.extend(self.variables(&block.env, &key.join("env")));
             if block.host.is_some() {
                 self.report
                     .warn(&key.join("host"), "commands run on this machine; it has no effect");

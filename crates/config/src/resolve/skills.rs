@@ -24,7 +24,7 @@ impl Resolver<'_> {
             if resolved.enabled {
                 let api_key = entry.api_key.as_ref();
                 resolved.api_key = api_key.and_then(|k| self.credential(k, &key.join("apiKey")));
-                resolved.env = self.credentials(&entry.env, &key.join("env"));
+                resolved.env = self.variables(&entry.env, &key.join("env"));
             }
             (name.clone(), resolved)
         });

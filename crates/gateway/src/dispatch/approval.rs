@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use yabby_config::Config;
-use yabby_core::{Approver, Ask, Message, Role, Source, Standpoint};
+use yabby_core::{Approver, Ask, Message, Role, SessionKind, Source, Standpoint};
 use yabby_runtime::Origin;
 use yabby_store::{Approval, Decided, Decision, Notice, Outcome, StoreError, Verdict, Wake};
 
@@ -112,31 +112,37 @@ impl Sorter {
         work(job)
     }
 
-    /// An expiry is told and recorded, with no model call.
-    pub(super) fn decision(
+    /// In a conversation, an expiry is told and recorded with no model call. A sub-agent has to go on.
+    pub(super) async fn decision(
         &self,
         job: &mut Job,
         Approval { ask, at, .. }: &Approval,
         verdict: Verdict,
-    ) -> Work {
+    ) -> Result<Work, StoreError> {
         let call = format!("{} {}", ask.call.name, ask.call.arguments);
         let who = if ask.of == Approver::Owner { "The owner" } else { "The user" };
-        let turn = |did: &str, granted| Work::Turn {
-            origin: Origin::Decision { ask: Box::new(ask.clone()), granted },
-            text: format!("{who} has {did} your call: {call}"),
+        let did = match verdict {
+            Verdict::Approved => "approved",
+            Verdict::Expired => "not answered, and so denied",
+            _ => "denied",
         };
-        self.take_up(job, at, |job| match verdict {
-            Verdict::Approved => turn("approved", true),
-            Verdict::Expired => {
-                let shown = if at.requester.role == Role::Owner {
-                    notice::brief_call(&ask.call)
-                } else {
-                    ask.call.name.clone()
-                };
-                job.course.remarks.lock().push(notice::EXPIRED.with(job.language, &[&shown]));
-                Work::Record(Message::Context { source: Source::Lapse, text: call.clone() })
+        let origin =
+            Origin::Decision { ask: Box::new(ask.clone()), granted: verdict == Verdict::Approved };
+        let turn = Work::Turn { origin, text: format!("{who} has {did} your call: {call}") };
+        if at.session.kind() == SessionKind::SubAgent {
+            return self.for_subagent(job, &at.session, turn).await;
+        }
+        Ok(self.take_up(job, at, |job| {
+            if verdict != Verdict::Expired {
+                return turn;
             }
-            _ => turn("denied", false),
-        })
+            let shown = if at.requester.role == Role::Owner {
+                notice::brief_call(&ask.call)
+            } else {
+                ask.call.name.clone()
+            };
+            job.course.remarks.lock().push(notice::EXPIRED.with(job.language, &[&shown]));
+            Work::Record(Message::Context { source: Source::Lapse, text: call })
+        }))
     }
 }

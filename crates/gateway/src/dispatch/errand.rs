@@ -7,7 +7,7 @@ use yabby_core::{
     Account, Address, Audience, Cause, Destination, Errand, Payload, Place, Requester, Role,
     Schedule, SessionKey, SessionTarget, Source, Task, Timetable, text,
 };
-use yabby_runtime::{Agent, Ending, Origin};
+use yabby_runtime::{Agent, Origin};
 use yabby_store::{JobAlert, Notice, Outcome, StoreError, Wake};
 
 use super::job::{Job, Work};
@@ -28,8 +28,6 @@ const UNHANDLED: &str = "unhandled events";
 const MAX_UNHANDLED_A_DAY: u64 = 20;
 const MAX_HANDED_CHARS: usize = 1_500;
 const MAX_LEFT_FOR_BEAT: u32 = 100;
-/// What a turn counts as at least, since some servers report no usage.
-const LEAST_TOKENS: u64 = 1_000;
 
 impl Sorter {
     pub(super) fn errand(&self, job: &mut Job, errand: &Errand) -> Work {
@@ -265,16 +263,8 @@ impl Worker {
         let Some(turn) = job.turn(&Origin::Unattended(cause.to_owned()), text) else {
             return Ok(Some(Product::silent(None)));
         };
-        let who = if turn.requester.role == Role::Owner {
-            "the owner".to_owned()
-        } else {
-            turn.requester.person.to_string()
-        };
-        let (now, most) = (self.clock.now(), setup.config.cron.max_tokens_per_day);
-        let day = setup.config.time_zone.to_datetime(now).date().to_string();
-        if self.store.spend(who.clone(), day.clone(), 0).await? >= most {
-            let key = Some(format!("budget:{who}:{day}"));
-            self.store.add_notice(key, Notice::OverBudget { who, tokens: most }, now).await?;
+        let requester = turn.requester.clone();
+        if self.is_over_budget(setup, &requester).await? {
             return Ok(Some(Product::unattended(
                 Outcome::Skipped,
                 "the day's cron.maxTokensPerDay is used up".to_owned(),
@@ -288,11 +278,7 @@ impl Worker {
         let Some(report) = self.take_turn(setup, agent, job, turn).await? else {
             return Ok(Some(Product::silent(None)));
         };
-        if !matches!(report.ending, Ending::Suspended) {
-            let tokens =
-                report.usage.prompt().saturating_add(report.usage.output).max(LEAST_TOKENS);
-            self.store.spend(who, day, tokens.try_into().unwrap_or(u32::MAX)).await?;
-        }
+        self.charge(setup, &requester, &report).await?;
         Ok(Product::of_unattended_turn(report))
     }
 

@@ -15,9 +15,9 @@ use yabby_core::{
     Address, Audience, Errand, Inbound, InboxId, Language, Message, Place, Requester, SessionKey,
     Standpoint,
 };
-use yabby_runtime::{Deed, Origin, Stage, Turn};
+use yabby_runtime::{Child, Deed, Origin, Stage, Turn};
 use yabby_scheduler::JobRequest;
-use yabby_store::{Approval, Decision, InboxRow, Letter, Outcome};
+use yabby_store::{Approval, Decision, InboxRow, Letter, Outcome, Spawn};
 
 use crate::command::Aspect;
 use crate::delivery::Standing;
@@ -34,6 +34,9 @@ pub(super) struct Job {
     /// The platform's chat that `reply_to` is in.
     pub(super) place: Option<Place>,
     pub(super) route: Option<Route>,
+    /// The sub-agent whose row it is.
+    pub(super) subagent: Option<Box<Spawn>>,
+    pub(super) rooms: Vec<Place>,
     pub(super) room_rules: Vec<ToolRule>,
     pub(super) language: Language,
     pub(super) zone: Option<TimeZone>,
@@ -108,6 +111,7 @@ pub(super) enum Work {
         letter: Box<Letter>,
         chat: Route,
     },
+    SubAgents,
     NewOwner,
     /// Something that Yabby has to tell the owner.
     Notice(String),
@@ -145,6 +149,8 @@ impl Job {
             reply_to: None,
             place: None,
             route: None,
+            subagent: None,
+            rooms: Vec::new(),
             room_rules: Vec::new(),
             zone: None,
             language: Language::default(),
@@ -195,7 +201,12 @@ impl Job {
             requester,
             reply_to: self.reply_to.clone(),
             place: self.place.clone(),
+            rooms: self.rooms.clone(),
             room_rules: self.room_rules.clone(),
+            child: self
+                .subagent
+                .as_ref()
+                .map(|spawn| Child { depth: spawn.depth, is_fork: spawn.is_fork }),
             zone: self.zone.clone(),
             origin: origin.clone(),
             received_at,

@@ -3,6 +3,7 @@
 
 mod approval;
 mod beat;
+mod budget;
 mod compose;
 mod errand;
 mod incoming;
@@ -14,6 +15,7 @@ mod queue;
 mod schedule;
 mod sort;
 mod stop;
+mod subagent;
 mod turn;
 mod worker;
 
@@ -123,7 +125,10 @@ impl Dispatcher {
         if self.lifetime == Lifetime::OneCommand && !concerns_the_terminal(&job) {
             return Ok(());
         }
-        self.weigh(&mut job);
+        let may_stop = matches!(job.work, Work::Stop { .. }) || stop::is_stop_word(&job);
+        if !(may_stop && stop::apply(&mut job, &self.lanes, &self.worker).await?) {
+            self.weigh(&mut job);
+        }
         self.enqueue(Arc::new(job));
         Ok(())
     }
@@ -145,10 +150,6 @@ impl Dispatcher {
     /// Settles what depends on the other jobs of the job's session.
     fn weigh(&mut self, job: &mut Job) {
         let Some(session) = job.session().cloned() else { return };
-        let may_stop = matches!(job.work, Work::Stop { .. }) || stop::is_stop_word(job);
-        if may_stop && stop::apply(job, &self.lanes, &self.sorter.setup) {
-            return;
-        }
         let ahead = || self.lanes.jobs_of(&session);
         match job.work {
             Work::Status { .. } => job.work = Work::Status { load: ahead().count() },

@@ -31,6 +31,8 @@ pub(super) struct Product {
     pub(super) receipt: Option<Wake>,
     pub(super) approvals: Vec<Approval>,
     pub(super) beat: Option<BeatEnd>,
+    /// A sub-agent's answer, which is for its parent alone.
+    pub(super) result: Option<String>,
     pub(super) model: Option<String>,
     pub(super) usage: Usage,
     /// The turn that it has set going, if that answers in the terminal.
@@ -49,6 +51,7 @@ impl Product {
             receipt: None,
             approvals: Vec::new(),
             beat: None,
+            result: None,
             model: None,
             usage: Usage::default(),
             continues_in: None,

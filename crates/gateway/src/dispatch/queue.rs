@@ -11,6 +11,7 @@ use yabby_core::Series;
 use yabby_runtime::{Origin, Stage};
 
 use super::job::{Job, Work};
+use crate::terminal;
 
 /// `ahead` is the lane, in order.
 pub(super) fn arrive<'a>(job: &Job, ahead: impl Iterator<Item = &'a Arc<Job>>) {
@@ -18,12 +19,25 @@ pub(super) fn arrive<'a>(job: &Job, ahead: impl Iterator<Item = &'a Arc<Job>>) {
     ahead.truncate(
         ahead.iter().rposition(|other| is_one_album(other, job)).map_or(ahead.len(), |at| at + 1),
     );
+    if matches!(job.work, Work::Turn { origin: Origin::Completion, .. }) {
+        // It is read at its parent's next step. The terminal is waiting for the very turn that it began.
+        let is_for_it = |last: &&&Arc<Job>| {
+            matches!(last.work, Work::Turn { .. })
+                && (&last.requester, &last.reply_to) == (&job.requester, &job.reply_to)
+                && job.reply_to != Some(terminal::address())
+        };
+        return ahead
+            .last()
+            .filter(is_for_it)
+            .into_iter()
+            .for_each(|last| drop(last.course.gives_way_until.set(Stage::Midway)));
+    }
     // A skill that does not exist calls no model, and so would answer for nobody.
     let is_plain =
         matches!(&job.work, Work::Turn { origin: Origin::Chat(chat), .. } if chat.skill.is_none());
     let Some(last) = ahead.last().filter(|_| is_plain) else { return };
     let until = match job.queue_mode {
-        QueueMode::Steer => Stage::Midway,
+        QueueMode::Steer => Stage::Calling,
         QueueMode::Collect => Stage::Fresh,
         _ if is_one_voice(last, job) && continues(last, job) => Stage::Fresh,
         QueueMode::Followup => return,

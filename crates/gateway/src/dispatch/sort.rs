@@ -83,12 +83,19 @@ impl Sorter {
                 Work::tell(Outcome::Answered, job.say(notice::PAIRED))
             }
             Some(Wake::Decision { approval, verdict }) => {
-                self.decision(&mut job, approval, *verdict)
+                self.decision(&mut job, approval, *verdict).await?
             }
             Some(Wake::Sequel { at, text }) => self.take_up(&mut job, at, |_| Work::Turn {
                 origin: Origin::Sequel,
                 text: text.clone(),
             }),
+            Some(Wake::Task(spawn)) => {
+                let task = Work::Turn { origin: Origin::Task, text: spawn.task.clone() };
+                self.for_subagent(&mut job, &spawn.session, task).await?
+            }
+            Some(Wake::Completion { spawn, ending }) => {
+                self.completion(&mut job, spawn, ending).await?
+            }
             Some(Wake::Letter(letter)) => self.letter(&mut job, letter),
         };
         Ok(Some(self.with_setting(job)))
@@ -97,14 +104,24 @@ impl Sorter {
     /// Adds what follows from who asks, and where. A job keeps the limits of the room that it was made in.
     fn with_setting(&self, mut job: Job) -> Job {
         let preferences = &self.inspector.preferences;
-        let made_in = if let Work::Errand { errand, .. } = &job.work {
-            errand.task.made_in.as_ref()
-        } else {
-            None
+        let earlier = match (&job.work, &job.subagent) {
+            (Work::Errand { errand, .. }, _) => errand.task.made_in.as_slice(),
+            (_, Some(spawn)) => &spawn.rooms,
+            _ => &[],
         };
-        let places = job.place.iter().chain(made_in);
-        job.room_rules =
-            places.flat_map(|place| preferences.room_rules(&self.setup.config, place)).collect();
+        let others = earlier.iter().filter(|room| job.place.as_ref() != Some(room));
+        job.rooms = job
+            .place
+            .iter()
+            .chain(others)
+            .filter(|place| place.kind != ChatKind::Direct)
+            .cloned()
+            .collect();
+        job.room_rules = job
+            .rooms
+            .iter()
+            .flat_map(|room| preferences.room_rules(&self.setup.config, room))
+            .collect();
         let asker = job.requester.as_ref().zip(job.route.as_ref());
         job.zone =
             asker.and_then(|(requester, route)| preferences.zone(requester, &route.audience));
@@ -222,6 +239,7 @@ impl Sorter {
             Some(Command::Look(aspect)) => {
                 Work::Look { origin: Origin::Chat(Box::new(chat)), aspect }
             }
+            Some(Command::SubAgents) => Work::SubAgents,
             Some(Command::Help) => answer(&command::help(job.language)),
             Some(Command::WhoAmI) => answer(&who_am_i(job).unwrap_or_default()),
             Some(Command::Activation(_)) if !is_in_room => refuse(notice::ONLY_IN_GROUPS),

@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering;
 
 use yabby_core::{Audience, Requester, Role};
 use yabby_runtime::{Chat, Lanes, Origin};
-use yabby_store::Outcome;
+use yabby_store::{Approval, Outcome, StoreError};
 
 use super::job::{Job, Work};
 use super::product::Product;
 use super::worker::Worker;
+use crate::persist::persist;
 use crate::setup::Setup;
 use crate::{command, notice};
 
@@ -48,8 +49,12 @@ fn limited_to(job: &Job) -> Option<&Requester> {
 }
 
 /// Stops what `job` may. With nothing to stop, a bare word stays a message.
-pub(super) fn apply(job: &mut Job, lanes: &Lanes<Job>, setup: &Setup) -> bool {
-    let Some(session) = job.session() else { return false };
+pub(super) async fn apply(
+    job: &mut Job,
+    lanes: &Lanes<Job>,
+    worker: &Worker,
+) -> Result<bool, StoreError> {
+    let Some(session) = job.session() else { return Ok(false) };
     // Slack's slash command does not say which thread it is about.
     let is_native = job.message.as_ref().is_some_and(|m| m.id.is_none() && m.placeholder.is_none());
     let is_stoppable = |other: &&Arc<Job>| {
@@ -66,24 +71,32 @@ pub(super) fn apply(job: &mut Job, lanes: &Lanes<Job>, setup: &Setup) -> bool {
             .store(other.reply_to != job.reply_to, Ordering::Relaxed);
         other.course.stop.cancel();
     }
-    if !stopped.is_empty() || setup.runtime.processes().has_running(session, limited_to(job)) {
+    let (whose, setup) =
+        (limited_to(job).map(|own| own.person.clone()), worker.inspector.live.now());
+    let first = persist(|| worker.store.subagents(session.clone(), whose.clone(), 1)).await?;
+    let has_waiting = first.iter().any(|child| child.ending.is_none())
+        || persist(|| worker.store.has_approvals(session.clone(), whose.clone())).await?;
+    if !stopped.is_empty()
+        || has_waiting
+        || setup.runtime.processes().has_running(session, limited_to(job))
+    {
         job.work = Work::Stop { stopped };
     } else if matches!(job.work, Work::Stop { .. }) {
         job.work = Work::tell(Outcome::Answered, job.say(notice::NOTHING_TO_STOP));
     } else {
-        return false;
+        return Ok(false);
     }
-    true
+    Ok(true)
 }
 
 impl Worker {
-    /// Answers once the commands are gone too, with what the stopped turns had done.
+    /// Answers once the sub-agents and commands are gone too, with what the stopped turns had done.
     pub(super) async fn confirm_stop(
         &self,
         setup: &Setup,
         job: &Job,
         stopped: &[Arc<Job>],
-    ) -> Product {
+    ) -> Result<Product, StoreError> {
         let mut lines = Vec::new();
         for deed in stopped.iter().flat_map(|other| other.course.deeds.lock().clone()) {
             let words = if deed.is_finished { notice::ALREADY_DONE } else { notice::CUT_OFF };
@@ -92,13 +105,32 @@ impl Worker {
         if let Some(earlier @ 1..) = lines.len().checked_sub(MAX_DEEDS_SHOWN) {
             lines.splice(..earlier, [notice::EARLIER_DEEDS.with(job.language, &[&earlier])]);
         }
-        if let Some(session) = job.session() {
-            let ended = setup.runtime.processes().stop(session, limited_to(job)).await;
+        let (processes, whose) = (setup.runtime.processes(), limited_to(job));
+        let mut sessions = Vec::from_iter(
+            [job].into_iter().chain(stopped.iter().map(|other| &**other)).filter_map(Job::session),
+        );
+        sessions.dedup();
+        for session in sessions {
+            let person = whose.map(|own| own.person.clone());
+            for Approval { ask, .. } in self
+                .store
+                .withdraw_approvals(session.clone(), person.clone(), self.clock.now())
+                .await?
+            {
+                lines.push(notice::WITHDRAWN.with(job.language, &[&ask.call.name]));
+            }
+            for child in
+                self.store.cancel_subagents(session.clone(), person, self.clock.now()).await?
+            {
+                processes.stop(&child.session, None).await;
+                lines.push(notice::SUBAGENT_CANCELLED.with(job.language, &[&child.label]));
+            }
+            let ended = processes.stop(session, whose).await;
             lines.extend(
                 ended.iter().map(|command| notice::BACKGROUND_ENDED.with(job.language, &[command])),
             );
         }
         lines.insert(0, notice::stopped(stopped.len(), job.language));
-        Product::answered(&lines.join("\n"))
+        Ok(Product::answered(&lines.join("\n")))
     }
 }

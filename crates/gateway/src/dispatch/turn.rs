@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout};
 use yabby_config::{Expiry, HookEvent, ReplyToMode, StreamingMode};
 use yabby_core::{Audience, ChatKind, Need, Preview, Script, SessionKind};
-use yabby_runtime::{Agent, Approvals, Controls, Ending, Grant, Origin, Report, Stage, Turn};
+use yabby_runtime::{Agent, Approvals, Controls, Ending, Grant, Origin, Report, Turn};
 use yabby_store::StoreError;
 
 use super::compose::Composer;
@@ -50,7 +50,7 @@ impl Worker {
     ) -> Result<Option<Report>, StoreError> {
         let glimpse = Mutex::default();
         let running = self.run_turn(setup, agent, job, turn, &glimpse);
-        let (Work::Turn { .. }, Some(to)) = (&job.work, &job.reply_to) else {
+        let (Work::Turn { .. }, Some(to), None) = (&job.work, &job.reply_to, &job.subagent) else {
             return running.await;
         };
         let composer = Composer::new(setup, job);
@@ -79,7 +79,8 @@ impl Worker {
         let course = &job.course;
         // Files are held in memory from their download on, so the slot comes first.
         let ready = async {
-            let slot = setup.slots.acquire().await;
+            let slots = if job.subagent.is_some() { &setup.subagent_slots } else { &setup.slots };
+            let slot = slots.acquire().await;
             let has_content = match Preparation::of(setup, agent, job) {
                 Some(preparation) => preparation.complete(&mut turn, &self.store).await?,
                 None => true,
@@ -101,9 +102,7 @@ impl Worker {
         } else if matches!(turn.origin, Origin::Chat(_)) {
             self.tell_of_message(HookEvent::MessageReceived, job, &turn.text);
         }
-        if turn.session.kind() == SessionKind::Chat
-            && !matches!(turn.origin, Origin::Decision { .. } | Origin::Sequel)
-        {
+        if turn.session.kind() == SessionKind::Chat && !turn.origin.continues() {
             expire(setup, agent, job).await?;
         }
         let needs =
@@ -111,12 +110,12 @@ impl Worker {
         let approvals = Approved { preferences: &self.inspector.preferences, turn: &turn, needs };
         let began = Instant::now();
         let preview = |preview: Preview<'_>| {
-            self.terminals.preview(turn.id, preview);
+            if job.subagent.is_none() {
+                self.terminals.preview(turn.id, preview);
+            }
             glimpse.lock().take(preview);
         };
-        let gives_way = |stage| {
-            course.gives_way_until.get().is_some_and(|last| stage == Stage::Fresh || stage == *last)
-        };
+        let gives_way = |stage| course.gives_way_until.get().is_some_and(|last| stage <= *last);
         let controls = Controls {
             stop: &course.stop,
             interrupt: &course.interrupt,

@@ -15,7 +15,7 @@ use super::compose::Composer;
 use super::job::{Job, Work};
 use super::product::Product;
 use super::turn::expire;
-use crate::api::Done;
+use crate::api::{Cancel, Done};
 use crate::command::Aspect;
 use crate::delivery::Courier;
 use crate::notifier::Notifier;
@@ -101,7 +101,7 @@ impl Worker {
             (Work::Cancel(_), _) => Product::silent(None),
             (Work::Stop { stopped }, _) => {
                 self.notifier.tell(HookEvent::CommandStop, || job.for_hooks());
-                self.confirm_stop(setup, job, stopped).await
+                self.confirm_stop(setup, job, stopped).await?
             }
             (Work::Approve { code, decision }, _) => self.decide(job, code, *decision).await?,
             (Work::Cron(request), _) => self.cron_command(setup, job, request).await?,
@@ -130,7 +130,12 @@ impl Worker {
                     &self.inspector.chat_status(agent, route, *load, job.language).await?,
                 )));
             }
+            Work::SubAgents => return self.list_subagents(route, job.language).await.map(Some),
             Work::Reset(by) => {
+                self.store
+                    .withdraw_approvals(route.session.clone(), None, self.clock.now())
+                    .await?;
+                self.store.cancel_subagents(route.session.clone(), None, self.clock.now()).await?;
                 agent.reset(route.session.clone(), route.audience.clone(), *by).await?;
                 if let Some(message) = &job.message {
                     self.store.forget_overheard(message.place.address.clone(), job.seq).await?;
@@ -166,6 +171,9 @@ impl Worker {
                 (Err(why), _) => Product::failed(&why),
             }));
         }
+        if let Some(spawn) = &job.subagent {
+            return self.subagent_turn(setup, agent, job, spawn, turn).await;
+        }
         match self.take_turn(setup, agent, job, turn).await? {
             Some(report) => Product::of_turn(&setup.config, job, report, self.clock.now()),
             None => Ok(Some(Product::new(Outcome::Refused, None, None))),
@@ -184,8 +192,10 @@ impl Worker {
         &self,
         job: &Job,
         product: Product,
-        reply: Vec<Outgoing>,
+        mut reply: Vec<Outgoing>,
     ) -> Result<(), StoreError> {
+        let subagent = job.subagent.as_ref().map(|spawn| product.as_turn_of(spawn));
+        reply.retain(|_| subagent.is_none() || product.outcome == Outcome::Pending);
         let Product {
             outcome,
             detail,
@@ -223,6 +233,7 @@ impl Worker {
             approvals,
             new_owner,
             beat,
+            subagent,
         };
         persist(|| self.store.close(closing.clone(), self.clock.now())).await?;
         match &job.reply_to {
@@ -233,6 +244,13 @@ impl Worker {
                     .iter()
                     .for_each(|text| self.tell_of_message(HookEvent::MessageSent, job, text));
                 let (id, reply, session_key) = (job.id, texts.join("\n\n"), closing.session);
+                let goes_on = matches!(job.work, Work::Turn { .. })
+                    && persist(|| self.store.works_for_terminal()).await?;
+                let own = session_key
+                    .clone()
+                    .filter(|_| goes_on)
+                    .map(|session_key| Cancel { id, session_key });
+                let continues_in = continues_in.or(own);
                 self.terminals.finish(Done {
                     id,
                     outcome,

@@ -96,6 +96,7 @@ words! {
     ABOUT_WHOAMI: "Your id, role and session", "查看你的 ID、身分和工作階段", "查看你的 ID、身份和会话";
     ABOUT_CONTEXT: "What is in the prompt: list or detail", "查看提示詞內容：list 或 detail", "查看提示词内容：list 或 detail";
     ABOUT_SKILL: "Use the named skill, or list them", "使用指定的技能，或列出技能", "使用指定的技能，或列出技能";
+    ABOUT_SUBAGENTS: "The sub-agents of this conversation", "列出這個對話的子助理", "列出这个对话的子助理";
     ABOUT_TOOLS: "The tools that I have here", "列出這裡可用的工具", "列出这里可用的工具";
     ABOUT_CRON:
         "List the scheduled jobs, or with an id: runs, run, pause, resume or rm",
@@ -249,6 +250,14 @@ words! {
     APPROVALS_FORGOTTEN: "Standing approvals forgotten: {}.", "已撤銷 {} 項長期核准。", "已撤销 {} 项长期批准。";
 
     // Work in the background.
+    NO_SUBAGENTS: "This conversation has had no sub-agents.", "這個對話還沒有用過子助理。", "这个对话还没有用过子助理。";
+    RUNNING: "running", "進行中", "进行中";
+    DONE: "done", "已完成", "已完成";
+    FAILED: "failed", "失敗", "失败";
+    OUT_OF_TIME: "timed out", "逾時", "超时";
+    CANCELLED: "cancelled", "已取消", "已取消";
+    WITHDRAWN: "No longer waiting for approval: {}", "已撤回等候核准的操作：{}", "已撤回等候批准的操作：{}";
+    SUBAGENT_CANCELLED: "Sub-agent cancelled: {}", "已取消子助理：{}", "已取消子助理：{}";
     NO_JOBS:
         "There are no jobs. Tell me what to do and when, and I will make one.",
         "目前沒有排程。告訴我什麼時候做什麼，我就會建立。",

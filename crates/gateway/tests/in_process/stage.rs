@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
-use yabby_config::{Environment, Home};
+use yabby_config::{Current, Environment, Home};
 use yabby_core::*;
 use yabby_gateway::{Gateway, Lifetime, Setup, Signals};
 use yabby_runtime::{Alerts, Databases, Runtime, Services};
@@ -167,6 +167,8 @@ impl Stage {
             processes: Arc::new(Processes::new(None, clock.clone())),
             servers: Arc::new(McpServers::new(true)),
             store: Some(store.clone()),
+            current: Arc::new(Current::new(config.clone())),
+            births: Arc::default(),
             clock: clock.clone(),
             databases: Arc::new(Databases::new(config.home.clone())),
             alerts: Arc::new(Alerts::new(None, clock.clone())),

@@ -29,6 +29,20 @@ pub(crate) fn user_message(turn: &Turn, zone: &TimeZone) -> Message {
             None,
             Vec::new(),
         ),
+        Origin::Task => (
+            format!(
+                "[{time} | a task for you as a sub-agent. Nobody can be asked, and your answer goes only to the agent that gave it]"
+            ),
+            None,
+            Vec::new(),
+        ),
+        Origin::Completion => (
+            format!(
+                "[{time} | only you see this; give whoever asked the answer in your own words]"
+            ),
+            None,
+            Vec::new(),
+        ),
         Origin::Decision { .. } => (format!("[{time} | approval]"), None, Vec::new()),
     };
     Message::User { inbound, text: turn.text.clone(), id, images }

@@ -95,6 +95,7 @@ fn silently(id: InboxId) -> Closing {
         approvals: Vec::new(),
         new_owner: None,
         beat: None,
+        subagent: None,
     }
 }
 

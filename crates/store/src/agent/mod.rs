@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use self::generations::{Generation, Layer, Prefix, Section};
 pub use self::sessions::{Session, SessionSummary};
-pub use self::turns::{Context, Entry, NewTurn};
+pub use self::turns::{Context, Entry, NewChild, NewTurn};
 use crate::StoreError;
 use crate::database::Database;
 use crate::migrate::Migrations;

@@ -26,6 +26,10 @@ pub struct SessionSummary {
     pub updated_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     pub turns: u32,
+    /// These three are given for a sub-agent.
+    pub spawned_by: Option<String>,
+    pub parent_session_key: Option<String>,
+    pub completion_owner_session_key: Option<String>,
 }
 
 impl AgentStore {
@@ -34,7 +38,8 @@ impl AgentStore {
         let sql = "SELECT seq, audience, started_by, id, key, created_at, ended_at,
                        (SELECT count(*) FROM turns WHERE session = s.seq),
                        coalesce((SELECT max(created_at) FROM entries WHERE turn =
-                           (SELECT max(seq) FROM turns WHERE session = s.seq)), created_at)
+                           (SELECT max(seq) FROM turns WHERE session = s.seq)), created_at),
+                       spawned_by, parent_session_key, completion_owner_session_key
                    FROM sessions s";
         let read = |row: &Row<'_>| {
             Ok(SessionSummary {
@@ -44,6 +49,9 @@ impl AgentStore {
                 created_at: row.get::<_, Time>(5)?.0,
                 ended_at: row.get::<_, Option<Time>>(6)?.map(|time| time.0),
                 turns: row.get(7)?,
+                spawned_by: row.get(9)?,
+                parent_session_key: row.get(10)?,
+                completion_owner_session_key: row.get(11)?,
                 updated_at: row.get::<_, Time>(8)?.0,
             })
         };

@@ -41,7 +41,43 @@ pub struct NewTurn {
     pub at: Timestamp,
 }
 
+/// A sub-agent's session.
+#[derive(Debug)]
+pub struct NewChild {
+    pub key: SessionKey,
+    pub parent: SessionKey,
+    pub audience: Audience,
+    /// What a fork begins with.
+    pub inherited: Vec<Message>,
+    pub at: Timestamp,
+}
+
 impl AgentStore {
+    /// Safe to repeat.
+    pub async fn open_child(&self, child: NewChild) -> Result<(), StoreError> {
+        let work = move |connection: &Connection| {
+            let session =
+                sessions::current_or_new(connection, &child.key, &child.audience, child.at)?;
+            let sql = "UPDATE sessions SET spawned_by = ?2, parent_session_key = ?2, completion_owner_session_key = ?2
+                       WHERE seq = ?1 AND spawned_by IS NULL";
+            if connection.change(sql, (session, Text(&child.parent)))? == 0
+                || child.inherited.is_empty()
+            {
+                return Ok(());
+            }
+            let turn = InboxId::generate();
+            connection.change(
+                "INSERT INTO turns (id, session, generation, starts) VALUES (?1, ?2, 0, 0)",
+                (Text(turn), session),
+            )?;
+            child
+                .inherited
+                .iter()
+                .try_for_each(|message| insert_entry(connection, turn, message, child.at))
+        };
+        self.database.run(work).await
+    }
+
     /// Loads the conversation as turn `id` sees it. A turn that has begun stays with its own
     /// session and generation. Without `history`, only the turn's own entries are read.
     pub async fn context(

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
-use yabby_core::{Approver, Ask, InboxId, Person, Requester, Role, Standpoint};
+use yabby_core::{
+    Approver, Ask, InboxId, Person, Requester, Role, SessionKey, SessionKind, Standpoint,
+};
 
 use super::{AuditEntry, GatewayStore, Verdict, Wake, audit, inbox};
 use crate::StoreError;
@@ -77,6 +79,33 @@ impl GatewayStore {
         .await
     }
 
+    pub async fn has_approvals(
+        &self,
+        session: SessionKey,
+        whose: Option<Person>,
+    ) -> Result<bool, StoreError> {
+        self.database
+            .run(move |connection| Ok(!waiting(connection, &session, whose.as_ref())?.is_empty()))
+            .await
+    }
+
+    /// Denies those of a session, or those that `whose` asked for, and wakes nobody.
+    pub async fn withdraw_approvals(
+        &self,
+        session: SessionKey,
+        whose: Option<Person>,
+        now: Timestamp,
+    ) -> Result<Vec<Approval>, StoreError> {
+        let work = move |connection: &Connection| {
+            let found = waiting(connection, &session, whose.as_ref())?;
+            found
+                .iter()
+                .try_for_each(|approval| withdraw(connection, approval, now))
+                .map(|()| found)
+        };
+        self.database.run(work).await
+    }
+
     /// Resolves once an approval may have been added since it last did. It has one listener.
     pub async fn asking(&self) {
         self.askings.notified().await;
@@ -141,7 +170,46 @@ fn settle(
     )
 }
 
+pub(super) fn waiting(
+    connection: &Connection,
+    session: &SessionKey,
+    whose: Option<&Person>,
+) -> rusqlite::Result<Vec<Approval>> {
+    let sql = "SELECT request FROM approvals WHERE decided_by IS NULL AND request ->> '$.at.session' = ?1";
+    let mut found: Vec<Approval> =
+        connection.all(sql, [Text(session)], |row| Ok(row.get::<_, Json<_>>(0)?.0))?;
+    found.retain(|approval| whose.is_none_or(|whose| approval.at.requester.person == *whose));
+    Ok(found)
+}
+
+pub(super) fn withdraw(
+    connection: &Connection,
+    approval: &Approval,
+    now: Timestamp,
+) -> rusqlite::Result<()> {
+    record(
+        connection,
+        approval,
+        approval.at.requester.person.clone(),
+        (Verdict::Denied, "withdrawn"),
+        now,
+    )?;
+    connection.change("DELETE FROM approvals WHERE code = ?1", [&approval.code]).map(drop)
+}
+
+/// It replaces a question about the same call, so that two answers cannot run that twice. A sub-agent is
+/// owed a row for each of its own.
 pub(super) fn insert(connection: &Connection, approval: &Approval) -> rusqlite::Result<()> {
+    let Approval { at, ask, asked_at, .. } = approval;
+    let is_same = |other: &&Approval| {
+        (&other.ask.call.name, &other.ask.call.arguments) == (&ask.call.name, &ask.call.arguments)
+            && at.session.kind() != SessionKind::SubAgent
+    };
+    for earlier in
+        waiting(connection, &at.session, Some(&at.requester.person))?.iter().filter(is_same)
+    {
+        withdraw(connection, earlier, *asked_at)?;
+    }
     let sql = "INSERT OR REPLACE INTO approvals (code, request, expires_at) VALUES (?1, ?2, ?3)";
     connection.change(sql, (&approval.code, Json(approval), Time(approval.expires_at))).map(drop)
 }

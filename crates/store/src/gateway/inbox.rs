@@ -10,8 +10,8 @@ use yabby_core::{
 };
 
 use super::{
-    Approval, BeatEnd, GatewayStore, JobAlert, Outgoing, Pairing, Verdict, approvals, heartbeats,
-    marks, outbox, pairings, runs,
+    Approval, BeatEnd, GatewayStore, JobAlert, Outgoing, Pairing, Spawn, SubAgentEnding,
+    SubAgentTurn, Verdict, approvals, heartbeats, marks, outbox, pairings, runs, subagents,
 };
 use crate::StoreError;
 use crate::column::{Cached, Json, Text, Time};
@@ -64,6 +64,13 @@ pub enum Wake {
         text: String,
     },
     Letter(Box<Letter>),
+    /// A sub-agent's first row.
+    Task(Box<Spawn>),
+    /// A sub-agent's outcome, for its parent.
+    Completion {
+        spawn: Box<Spawn>,
+        ending: SubAgentEnding,
+    },
     /// The terminal has given up on one of its own messages.
     Cancel {
         session: SessionKey,
@@ -134,6 +141,10 @@ impl Wake {
             Self::Notice { .. } | Self::Paired { .. } | Self::JobAlert(_) => "notice".to_owned(),
             Self::Decision { .. } => "approval".to_owned(),
             Self::Sequel { .. } => "sequel".to_owned(),
+            Self::Task(spawn) | Self::Completion { spawn, .. } => match &spawn.reply_to {
+                Some(to) if to.account == Account::terminal() => subagents::FOR_TERMINAL.to_owned(),
+                _ => "subagent".to_owned(),
+            },
             Self::Letter(_) => "letter".to_owned(),
         }
     }
@@ -176,6 +187,8 @@ pub enum Outcome {
     Skipped,
     /// The process ended under work that cannot be taken up again.
     Interrupted,
+    /// A sub-agent ran out of time.
+    TimedOut,
     Failed,
     Unreadable,
 }
@@ -195,6 +208,7 @@ impl Outcome {
             Self::Blocked => "blocked",
             Self::Skipped => "skipped",
             Self::Interrupted => "interrupted",
+            Self::TimedOut => "timed_out",
             Self::Failed => "failed",
             Self::Unreadable => "unreadable",
         }
@@ -234,6 +248,7 @@ pub struct Closing {
     /// This person sent the owner code, which is now spent.
     pub new_owner: Option<Pairing>,
     pub beat: Option<BeatEnd>,
+    pub subagent: Option<SubAgentTurn>,
 }
 
 impl GatewayStore {
@@ -345,9 +360,13 @@ impl GatewayStore {
     /// Closes a row and queues its reply, in one transaction. Closing it again does nothing.
     pub async fn close(&self, closing: Closing, now: Timestamp) -> Result<(), StoreError> {
         let (adds_a_row, asks) = (!closing.follow_ups.is_empty(), !closing.approvals.is_empty());
+        let is_subagents = closing.subagent.is_some();
         let was_a_run =
             self.database.run(move |connection| close(connection, &closing, now)).await?;
-        self.announce(adds_a_row, was_a_run);
+        self.announce(adds_a_row || is_subagents, was_a_run);
+        if is_subagents {
+            self.subagent_endings.notify_waiters();
+        }
         if asks {
             self.askings.notify_one();
         }
@@ -422,5 +441,6 @@ fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite
         pairings::pair(connection, owner, now)?;
     }
     closing.beat.iter().try_for_each(|beat| heartbeats::end(connection, beat))?;
+    subagents::end_turn(connection, closing, now)?;
     runs::end(connection, closing, now)
 }

@@ -11,6 +11,7 @@ mod pairings;
 mod promises;
 mod rooms;
 mod runs;
+mod subagents;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -28,6 +29,7 @@ pub use self::jobs::{JobFilter, StoredJob};
 pub use self::outbox::{Content, Delivery, OutboxRow, Outgoing, Setback};
 pub use self::pairings::{Pairing, PairingRequest};
 pub use self::runs::{Firing, JobAlert, Missed, Run, Timing};
+pub use self::subagents::{Spawn, SubAgent, SubAgentEnding, SubAgentTurn};
 use crate::StoreError;
 use crate::column::{Cached, Time};
 use crate::database::Database;
@@ -46,6 +48,7 @@ pub struct GatewayStore {
     askings: Arc<Notify>,
     /// Tells all who wait that a row has closed, or a message has ended.
     endings: Arc<Notify>,
+    subagent_endings: Arc<Notify>,
     /// By name and subject. They are few, and read for every message.
     preferences: Arc<Mutex<HashMap<(String, String), String>>>,
 }
@@ -72,9 +75,9 @@ impl GatewayStore {
     }
 
     fn on(database: Database) -> Self {
-        let [arrivals, reschedulings, askings, endings] = Default::default();
+        let [arrivals, reschedulings, askings, endings, subagent_endings] = Default::default();
         let (database, preferences) = (Arc::new(database), Arc::default());
-        Self { database, arrivals, reschedulings, askings, endings, preferences }
+        Self { database, arrivals, reschedulings, askings, endings, subagent_endings, preferences }
     }
 
     pub async fn backlog(&self) -> Result<Backlog, StoreError> {
@@ -105,6 +108,7 @@ impl GatewayStore {
             "DELETE FROM approvals
              WHERE code IN (SELECT code FROM approvals WHERE expires_at < ?1 AND decided_by NOT NULL LIMIT ?2)",
             "DELETE FROM audit WHERE seq IN (SELECT seq FROM (SELECT seq, at FROM audit ORDER BY seq LIMIT ?2) WHERE at < ?1)",
+            "DELETE FROM subagents WHERE rowid IN (SELECT rowid FROM subagents WHERE ended_at < ?1 LIMIT ?2)",
             "DELETE FROM haunts
              WHERE address IN (SELECT address FROM haunts WHERE last_at < ?1 LIMIT ?2)",
             "DELETE FROM overheard

@@ -66,7 +66,13 @@ impl Allowlist<'_> {
     /// Returns the program.
     pub(super) fn cover(&self, words: &[Word]) -> Result<Word, String> {
         let (name, arguments) = words.split_first().ok_or("it is empty")?;
-        let unlisted = || format!("{} is not on tools.exec.allowlist in this form", name.text);
+        let unlisted = || match name.text.as_str() {
+            "cd" => "cd cannot be listed; use workdir".to_owned(),
+            name if is_launcher(name) => format!(
+                "{name} runs other programs, and no entry of tools.exec.allowlist names it with these first words"
+            ),
+            name => format!("{name} is not on tools.exec.allowlist in this form"),
+        };
         let program =
             self.find(&name.text, self.workdir).filter(|_| !name.is_glob).ok_or_else(unlisted)?;
         let covers = |entry: &Vec<String>| {
@@ -100,12 +106,7 @@ fn takes(program: &str, pattern: &[String], arguments: &[Word]) -> bool {
     if !given.iter().zip(fixed).all(|(word, wanted)| !word.is_glob && word.text == *wanted) {
         return false;
     }
-    let name = program
-        .rsplit('/')
-        .next()
-        .unwrap_or(program)
-        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let is_launcher = LAUNCHERS.split(' ').any(|known| known == name);
+    let name = family(program);
     let options =
         LAUNCHING_OPTIONS.iter().find(|(known, _)| *known == name).map(|(_, options)| *options);
     // A pattern can expand to a file that is named like an option.
@@ -114,9 +115,27 @@ fn takes(program: &str, pattern: &[String], arguments: &[Word]) -> bool {
             word.is_glob || options.iter().any(|option| is_option(&word.text, option))
         })
     };
-    let is_pinned = !is_launcher || fixed.iter().any(|word| !word.starts_with('-'));
-    more.is_empty() && (is_pinned || !fixed.is_empty())
-        || is_open && is_pinned && !more.iter().any(launches)
+    let is_pinned = !is_launcher(program) || fixed.iter().any(|word| !word.starts_with('-'));
+    match more {
+        [] => is_pinned || !fixed.is_empty(),
+        _ => is_open && is_pinned && !more.iter().any(launches),
+    }
+}
+
+/// `python` for `/usr/bin/python3.12`.
+fn family(program: &str) -> &str {
+    program
+        .rsplit('/')
+        .next()
+        .unwrap_or(program)
+        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
+}
+
+pub(super) fn is_launcher(program: &str) -> bool {
+    LAUNCHERS
+        .split(' ')
+        .chain([".", "source", "cd", "exec", "eval", "command"])
+        .any(|known| known == family(program) || known == program)
 }
 
 /// Long options can be shortened, and short ones run together.

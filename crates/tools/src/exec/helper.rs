@@ -28,13 +28,15 @@ const CANNOT_RUN: u8 = 127;
 const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
-    pub(super) argv: Vec<String>,
-    pub(super) workdir: PathBuf,
-    pub(super) env: BTreeMap<String, String>,
-    pub(super) jail: Option<Jail>,
+pub(crate) struct Order {
+    pub(crate) argv: Vec<String>,
+    pub(crate) workdir: PathBuf,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) jail: Option<Jail>,
     /// Its errors go where its output does, in order.
-    pub(super) merges_errors: bool,
+    pub(crate) merges_errors: bool,
+    /// Its input comes as it is, and not as a JSON string to a line.
+    pub(crate) takes_plain_lines: bool,
 }
 
 /// `None` unless this process was started as a helper. It must be called before any thread starts.
@@ -63,6 +65,7 @@ fn keep() -> Result<u8, Box<dyn Error>> {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let mut order = String::new();
     stdin().read_line(&mut order)?;
+    let Order { takes_plain_lines, .. } = serde_json::from_str(&order)?;
     let mut jailer = Command::new(own_program()?);
     jailer.args([JAILER, &order.len().to_string()]).stdin(Stdio::piped()).process_group(0);
     let mut child = jailer.spawn()?;
@@ -73,7 +76,12 @@ fn keep() -> Result<u8, Box<dyn Error>> {
     thread::spawn(move || feed(input, &waiting));
     thread::spawn(move || {
         for line in stdin().lock().lines().map_while(Result::ok) {
-            texts.send(serde_json::from_str(&line).unwrap_or_default()).ok();
+            let text = if takes_plain_lines {
+                Some(line + "\n")
+            } else {
+                serde_json::from_str(&line).unwrap_or_default()
+            };
+            texts.send(text).ok();
         }
         kill_process_group(leader, Signal::TERM).ok();
         thread::sleep(GRACE);
@@ -85,7 +93,13 @@ fn keep() -> Result<u8, Box<dyn Error>> {
         }
     };
     kill_process_group(leader, Signal::KILL).ok();
-    end_orphans();
+    if end_orphans() && status.exit_status() == Some(0) {
+        writeln!(
+            std::io::stderr(),
+            "\n[What it left running was ended with it. Use background: true]"
+        )
+        .ok();
+    }
     Ok(status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1)
         as u8)
 }
@@ -96,10 +110,12 @@ fn feed(mut input: ChildStdin, texts: &mpsc::Receiver<Option<String>>) -> std::i
 }
 
 /// Whatever has left the process group has become this one's child, or will once its parent is gone.
-fn end_orphans() {
-    let me = std::process::id().to_string();
+/// Returns whether any was still running.
+fn end_orphans() -> bool {
+    let (me, mut has_killed) = (std::process::id().to_string(), false);
     while let Ok(reaped) = wait(WaitOptions::NOHANG) {
-        if reaped.is_some() {
+        if let Some((_, status)) = reaped {
+            has_killed |= status.signaled();
             continue;
         }
         for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
@@ -114,6 +130,7 @@ fn end_orphans() {
         }
         thread::sleep(Duration::from_millis(2));
     }
+    has_killed
 }
 
 /// Reads no more than its order, since what follows is the command's.
@@ -123,7 +140,7 @@ fn become_command(length: &str) -> Result<u8, Box<dyn Error>> {
         &mut std::fs::File::from(stdin().as_fd().try_clone_to_owned()?),
         &mut order,
     )?;
-    let Order { argv, workdir, env, jail, merges_errors } = serde_json::from_slice(&order)?;
+    let Order { argv, workdir, env, jail, merges_errors, .. } = serde_json::from_slice(&order)?;
     if merges_errors {
         rustix::stdio::dup2_stderr(std::io::stdout())?;
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use yabby_config::{Config, Exec, WorkspaceAccess};
-use yabby_core::{Audience, ToolContext};
+use yabby_core::{Audience, Role, ToolContext};
 
 use crate::disk::FileError;
 use crate::view::{SHARED_FILES, View};
@@ -23,12 +23,20 @@ const SYSTEM_SECRETS: &str = "/etc/credstore /etc/credstore.encrypted /etc/defau
 const MAX_SKILL_DEPTH: usize = 6;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Jail {
+pub(crate) struct Jail {
     /// Folders whose names may be seen.
     pub(super) list: Vec<PathBuf>,
     pub(super) read: Vec<PathBuf>,
     pub(super) write: Vec<PathBuf>,
     pub(super) has_network: bool,
+    /// Landlock does not govern a file's mode, owner or times, so these go for all files or for none.
+    pub(super) changes_modes: bool,
+}
+
+/// A confined command's own folders.
+pub(super) struct Scratch {
+    pub(super) home: PathBuf,
+    pub(super) temporary: PathBuf,
 }
 
 impl Jail {
@@ -37,8 +45,8 @@ impl Jail {
         config: &Config,
         exec: &Exec,
         context: &ToolContext,
-        is_owners: bool,
-        temporary: &Path,
+        role: Role,
+        scratch: Scratch,
     ) -> Result<Self, FileError> {
         let (view, sandbox) = (View::open(context)?, &exec.sandbox);
         let workspaces = config.agents.iter().map(|agent| &agent.workspace);
@@ -56,9 +64,11 @@ impl Jail {
             list: Vec::new(),
             read: around([system, programs, sandbox.read_paths.clone()].concat()),
             write: around(sandbox.write_paths.clone()),
-            has_network: sandbox.network.unwrap_or(is_owners),
+            has_network: sandbox.network.unwrap_or(role == Role::Owner),
+            changes_modes: role == Role::Owner,
         };
-        jail.write.extend(SINKS.map(PathBuf::from).into_iter().chain([temporary.to_owned()]));
+        jail.write
+            .extend(SINKS.map(PathBuf::from).into_iter().chain([scratch.home, scratch.temporary]));
 
         let own = view.real_path(".")?;
         match sandbox.workspace {
@@ -71,6 +81,8 @@ impl Jail {
             mounted.filter_map(|skill| view.real_path(&format!("skills/@{}", skill.name)).ok());
         if context.audience == Audience::Owner {
             jail.read.extend(skills);
+            // Semaphores live there. It is common ground, so it is for one audience only.
+            jail.write.extend((role == Role::Owner).then(|| "/dev/shm".into()));
             return Ok(jail);
         }
         let files = SHARED_FILES.into_iter().filter(|name| view.read_prompt_file(name).is_ok());

@@ -22,6 +22,32 @@ const LEAST: ABI = ABI::V3;
 /// It governs connections to named sockets.
 const WANTED: ABI = ABI::V9;
 
+/// The calls that change a file's metadata without opening it. The numbers are `fchmodat2`, `setxattrat`,
+/// `removexattrat` and `file_setattr`, which are the same on every architecture.
+const BY_PATH: &[i64] = &[
+    libc::SYS_fchmodat,
+    libc::SYS_fchownat,
+    libc::SYS_setxattr,
+    libc::SYS_lsetxattr,
+    libc::SYS_removexattr,
+    libc::SYS_lremovexattr,
+    452,
+    463,
+    466,
+    469,
+];
+#[cfg(target_arch = "x86_64")]
+const OLDER_BY_PATH: &[i64] = &[
+    libc::SYS_chmod,
+    libc::SYS_chown,
+    libc::SYS_lchown,
+    libc::SYS_utime,
+    libc::SYS_utimes,
+    libc::SYS_futimesat,
+];
+#[cfg(not(target_arch = "x86_64"))]
+const OLDER_BY_PATH: &[i64] = &[];
+
 fn requiring(abi: ABI) -> Result<Ruleset, RulesetError> {
     Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
@@ -57,15 +83,15 @@ pub(super) fn enter(jail: &Jail) -> Result<(), Box<dyn Error>> {
     // Landlock has set no_new_privs, so not even root gets these back.
     let none = CapabilitySet::empty();
     set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
-    Ok(seccompiler::apply_filter(&socket_filter(jail.has_network)?)?)
+    Ok(seccompiler::apply_filter(&filter(jail)?)?)
 }
 
 /// Through a local socket, such as systemd's or Docker's, a command could have anything run outside.
 /// Where Landlock cannot tell those from its own, it gets none.
-fn socket_filter(has_network: bool) -> Result<BpfProgram, Box<dyn Error>> {
+fn filter(jail: &Jail) -> Result<BpfProgram, Box<dyn Error>> {
     let local = requiring(WANTED).is_ok().then_some(libc::AF_UNIX);
     let network =
-        [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].into_iter().filter(|_| has_network);
+        [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].into_iter().filter(|_| jail.has_network);
     let is_not = |family: i32| {
         SeccompCondition::new(
             0,
@@ -78,8 +104,13 @@ fn socket_filter(has_network: bool) -> Result<BpfProgram, Box<dyn Error>> {
         network.chain(local).map(is_not).collect::<Result<_, _>>()?;
     let rules = if others.is_empty() { Vec::new() } else { vec![SeccompRule::new(others)?] };
     // io_uring can open sockets too.
-    let refused =
+    let mut refused =
         BTreeMap::from([(libc::SYS_socket, rules), (libc::SYS_io_uring_setup, Vec::new())]);
+    if !jail.changes_modes {
+        refused.extend(BY_PATH.iter().chain(OLDER_BY_PATH).map(|call| (*call, Vec::new())));
+        let has_path = SeccompCondition::new(1, SeccompCmpArgLen::Qword, SeccompCmpOp::Ne, 0)?;
+        refused.insert(libc::SYS_utimensat, vec![SeccompRule::new(vec![has_path])?]);
+    }
     let refusal = SeccompAction::Errno(libc::EACCES.unsigned_abs());
     Ok(SeccompFilter::new(
         refused,

@@ -29,14 +29,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use yabby_config::{Config, Exec, ExecMode, SandboxMode};
-use yabby_core::{Audience, Leave, Role, ToolContext, text};
+use yabby_config::{Config, Exec, ExecMode, SandboxMode, WorkspaceAccess};
+use yabby_core::{Audience, CommandPolicy, Leave, Role, SkillFolder, ToolContext, text};
 
 use self::allowlist::Allowlist;
-use self::helper::Order;
+pub(crate) use self::helper::Order;
 pub use self::helper::act_as_helper;
-use self::jail::Jail;
+use self::jail::{Jail, Scratch};
 pub use self::processes::Processes;
+pub(crate) use self::running::start_keeper;
 use self::running::{Exit, Running};
 use self::shell::Word;
 pub(crate) use self::tools::all;
@@ -44,6 +45,13 @@ use crate::disk::FileError;
 use crate::{scripts, with_view};
 
 const MAX_LAST_CHARS: usize = 500;
+/// A listed `git` must not take a folder that the file tools have filled for a repository, whose config
+/// could run anything.
+const AS_LISTED: [(&str, &str); 3] = [
+    ("GIT_CONFIG_COUNT", "1"),
+    ("GIT_CONFIG_KEY_0", "safe.bareRepository"),
+    ("GIT_CONFIG_VALUE_0", "explicit"),
+];
 const INHERITED: [&str; 5] = ["HOME", "LANG", "LC_ALL", "TZ", "USER"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +121,11 @@ struct Wish {
 }
 
 impl Wish {
+    /// The text in which it may name a skill.
+    fn named(&self) -> String {
+        format!("{}\n{}", self.command, self.workdir.as_deref().unwrap_or_default())
+    }
+
     fn of(argv: &[String]) -> Self {
         Self { command: argv.join(" "), argv: Some(argv.to_vec()), ..Self::default() }
     }
@@ -156,16 +169,23 @@ impl Commands {
 
     async fn leave(&self, context: &ToolContext, wish: &Wish) -> Result<Leave, String> {
         let ((exec, confinement), caller) = (self.settings(context)?, context.caller()?);
-        let is_free = caller.runs_commands_freely.ok_or("policy forbids commands here")?;
-        let is_owners = caller.requester.role == Role::Owner && context.audience == Audience::Owner;
+        if caller.commands == CommandPolicy::Forbidden {
+            return Err("policy forbids commands here".to_owned());
+        }
+        let is_guests = caller.requester.role == Role::Guest;
         let why = match self.judge(context, wish).await?.unlisted {
-            _ if is_free => return Ok(Leave::Free),
+            _ if caller.commands != CommandPolicy::Judged => return Ok(Leave::Free),
             Some(why) if exec.mode == ExecMode::Allowlist => {
                 return Err(format!("{why}, and nothing else may run"));
             }
             // Unconfined, even `cat` would read what this audience may not.
-            None if confinement == Confinement::Unavailable && !is_owners => {
+            None if confinement != Confinement::Enforced
+                && (is_guests || context.audience != Audience::Owner) =>
+            {
                 "others will read its output".to_owned()
+            }
+            None if is_guests && could_show_a_key(context, wish) => {
+                "it would get a skill's variables".to_owned()
             }
             None => return Ok(Leave::Listed),
             Some(_) if exec.allowlist.is_empty() => "it runs a command".to_owned(),
@@ -193,6 +213,7 @@ impl Commands {
             if !workdir.is_dir() {
                 return Err(FileError::Missing);
             }
+            // A listed script in a skill is found through these.
             view.link_for_commands(&wish.command);
             let (entries, search_path) = (&exec.allowlist, &exec.search_path);
             let allowlist =
@@ -217,29 +238,67 @@ impl Commands {
         wish: Wish,
         limit: Duration,
     ) -> Result<Arc<Running>, String> {
-        let Judged { argv, workdir, .. } = self.judge(context, &wish).await?;
+        let Judged { argv, mut workdir, unlisted } = self.judge(context, &wish).await?;
         let ((exec, confinement), caller) = (self.settings(context)?, context.caller()?);
-        let is_owners = caller.requester.role == Role::Owner;
-        let (parent, name) =
-            context.audience.folder().unwrap_or(("owner", caller.requester.role.to_string()));
-        let temporary = self
-            .config
-            .home
-            .temporary_folder()
-            .join(caller.session.agent().as_str())
-            .join(parent)
-            .join(name);
-        let env = environment(exec, context, &wish, &temporary, confinement);
+        let (home, agent, role) =
+            (&self.config.home, caller.session.agent().as_str(), caller.requester.role);
+        let (parent, name) = context.audience.folder().unwrap_or(("owner", role.to_string()));
+        let scratch = Scratch {
+            home: home.agents_folder().join(agent).join("homes").join(parent).join(&name),
+            temporary: home.temporary_folder().join(agent).join(parent).join(name),
+        };
+        let is_confined = confinement == Confinement::Enforced;
+        if is_confined && exec.sandbox.workspace == WorkspaceAccess::None {
+            workdir.clone_from(&scratch.temporary);
+        }
+        let mut env = environment(exec, context, &wish, &scratch, is_confined);
+        env.extend(
+            AS_LISTED
+                .iter()
+                .filter(|_| unlisted.is_none())
+                .map(|(name, value)| (name.to_string(), value.to_string())),
+        );
         let (own, exec, reach) = (self.clone(), exec.clone(), context.clone());
         let jail = with_view(context, move |_| {
-            own.processes.prepare_temporary(&temporary)?;
-            let jail = || Jail::new(&own.config, &exec, &reach, is_owners, &temporary);
-            (confinement == Confinement::Enforced).then(jail).transpose()
+            own.processes.prepare_temporary(&scratch.temporary)?;
+            std::fs::create_dir_all(&scratch.home)?;
+            is_confined.then(|| Jail::new(&own.config, &exec, &reach, role, scratch)).transpose()
         });
-        let order =
-            Order { argv, workdir, env, jail: jail.await?, merges_errors: wish.argv.is_none() };
+        let (jail, merges_errors) = (jail.await?, wish.argv.is_none());
+        let order = Order { argv, workdir, env, jail, merges_errors, takes_plain_lines: false };
         self.processes.start(context, &wish.command, order, limit)
     }
+}
+
+/// Whether it gets a skill's variables, and is more than one run of that skill's program or script.
+fn could_show_a_key(context: &ToolContext, wish: &Wish) -> bool {
+    let (named, run) = (wish.named(), words_run(&wish.command).unwrap_or_default());
+    let program = shell::parse(&wish.command)
+        .filter(|list| list.len() == 1)
+        .map(|list| list[0].words[0].text.clone());
+    let is_own = |skill: &SkillFolder| {
+        let is_its_script = !run.is_empty()
+            && scripts::names_folder(
+                skill,
+                &format!("{}\n{}", run.join(" "), wish.workdir.as_deref().unwrap_or_default()),
+            );
+        program.as_ref().is_some_and(|program| skill.programs.contains(program) || is_its_script)
+    };
+    scripts::skills_used(context, &named).any(|skill| !skill.env.is_empty() && !is_own(skill))
+}
+
+/// The words of a command that may name something to run: a program given by its path, and the arguments
+/// of one that launches others. `None` if it cannot be parsed.
+pub(crate) fn words_run(command: &str) -> Option<Vec<String>> {
+    let of = |words: Vec<Word>| {
+        let count = if allowlist::is_launcher(&words[0].text) {
+            words.len()
+        } else {
+            usize::from(words[0].text.contains('/'))
+        };
+        words.into_iter().take(count).map(|word| word.text)
+    };
+    Some(shell::parse(command)?.into_iter().flat_map(|simple| of(simple.words)).collect())
 }
 
 /// Models write for bash.
@@ -253,8 +312,8 @@ fn environment(
     exec: &Exec,
     context: &ToolContext,
     wish: &Wish,
-    temporary: &Path,
-    confinement: Confinement,
+    scratch: &Scratch,
+    is_confined: bool,
 ) -> BTreeMap<String, String> {
     let inherited =
         INHERITED.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)));
@@ -262,15 +321,13 @@ fn environment(
         [("LANG".to_owned(), "C.UTF-8".to_owned())].into_iter().chain(inherited),
     );
     let path = std::env::join_paths(&exec.search_path).unwrap_or_default();
-    let temporary = temporary.to_string_lossy().into_owned();
-    env.extend(
-        (confinement == Confinement::Enforced).then(|| ("HOME".to_owned(), temporary.clone())),
-    );
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    env.extend(is_confined.then(|| ("HOME".to_owned(), text(&scratch.home))));
     env.extend([
-        ("PATH".to_owned(), path.to_string_lossy().into_owned()),
-        ("TMPDIR".to_owned(), temporary),
+        ("PATH".to_owned(), text(path.as_ref())),
+        ("TMPDIR".to_owned(), text(&scratch.temporary)),
     ]);
-    let named = format!("{}\n{}", wish.command, wish.workdir.as_deref().unwrap_or_default());
+    let named = wish.named();
     let given = scripts::skills_used(context, &named).flat_map(|skill| &skill.env);
     env.extend(
         exec.env.iter().chain(given).map(|(name, value)| (name.clone(), value.expose().to_owned())),

@@ -43,7 +43,7 @@ impl Processes {
         }
     }
 
-    /// Ends the commands of a session and its threads, or those that are `whose`. Returns, once they
+    /// Ends the commands of a session, or those that are `whose`. Returns, once they
     /// are gone, those that were in the background.
     pub async fn stop(&self, session: &SessionKey, whose: Option<&Requester>) -> Vec<String> {
         let running = self.running_in(session, whose);
@@ -111,11 +111,10 @@ impl Processes {
         }
         let mut all = self.all.lock();
         all.retain(|process| process.exit().is_none() || process.state.borrow().is_detached);
-        let ended = all.iter().filter(|process| process.exit().is_some()).count();
-        all.extract_if(.., |process| process.exit().is_some())
-            .take(ended.saturating_sub(MAX_ENDED))
-            .for_each(drop);
-        if all.len() - ended.min(MAX_ENDED).min(all.len()) >= MAX_RUNNING {
+        let running = all.iter().filter(|process| process.exit().is_none()).count();
+        let surplus = (all.len() - running).saturating_sub(MAX_ENDED);
+        all.extract_if(.., |process| process.exit().is_some()).take(surplus).for_each(drop);
+        if running >= MAX_RUNNING {
             return Err(format!("{MAX_RUNNING} commands are running already; try later"));
         }
         let keeper = running::start_keeper().map_err(|error| error.to_string())?;

@@ -16,6 +16,7 @@ use super::helper::{KEEPER, Order, own_program};
 /// Of each stream, the start and the end are kept.
 const HEAD_BYTES: usize = 128 * 1024;
 const TAIL_BYTES: usize = 384 * 1024;
+const MAX_CUT_CHARS: usize = 6;
 const MAX_WAITING_INPUTS: usize = 16;
 /// For the keeper to end the tree, and for the last output to be read.
 const WIND_DOWN: Duration = Duration::from_millis(1_500);
@@ -64,7 +65,12 @@ impl Output {
         let head = self.head.get(start..).unwrap_or_default();
         let tail = self.tail.get(start.saturating_sub(tail_start)..).unwrap_or_default();
         let bytes = [head, gap.as_bytes(), tail].concat();
-        mask_secrets(String::from_utf8_lossy(&bytes).trim_end()).replace('\0', "")
+        // A character that is only cut off is no sign of another encoding.
+        let lossy = String::from_utf8_lossy(&bytes);
+        let decoded = (lossy.matches('\u{fffd}').count() > MAX_CUT_CHARS)
+            .then(|| text::decode(&bytes).ok())
+            .flatten();
+        mask_secrets(decoded.as_deref().unwrap_or(&lossy).trim_end()).replace('\0', "")
     }
 }
 
@@ -96,7 +102,7 @@ pub(super) fn input_queue() -> (mpsc::Sender<Option<String>>, mpsc::Receiver<Opt
     mpsc::channel(MAX_WAITING_INPUTS)
 }
 
-pub(super) fn start_keeper() -> std::io::Result<Child> {
+pub(crate) fn start_keeper() -> std::io::Result<Child> {
     let mut keeper = Command::new(own_program()?);
     keeper
         .arg(KEEPER)

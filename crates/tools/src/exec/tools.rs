@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use yabby_config::Config;
-use yabby_core::{Leave, Replay, Risk, Role, Tool, ToolContext, ToolSpec, text};
+use yabby_core::{CommandPolicy, Leave, Replay, Risk, Role, Tool, ToolContext, ToolSpec, text};
 
 use super::running::Running;
 use super::{Commands, Confinement, Exit, Processes, Wish};
@@ -151,7 +151,7 @@ impl Tool for ProcessTool {
 
     /// To a shell or an interpreter, input is a command.
     async fn judge(&self, context: &ToolContext, arguments: &Value) -> Result<Leave, String> {
-        let is_free = context.caller()?.runs_commands_freely == Some(true);
+        let is_free = context.caller()?.commands == CommandPolicy::Free;
         match input(arguments).filter(|text| !text.is_empty() && !is_free) {
             Some(_) => Ok(Leave::Ask(format!(
                 "it is input for {:?}",

@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::path::Path;
-use std::process::Stdio;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -11,29 +10,19 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
 use rmcp::{RoleClient, ServiceExt};
-use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr, Command};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::ChildStderr;
 use tokio::time::timeout;
 use yabby_config::{McpLink, McpServer, Program};
 use yabby_core::text;
 
 use super::server::Listener;
+use crate::exec::{Order, start_keeper};
 
 const MAX_MESSAGE_BYTES: usize = 32 * 1024 * 1024;
 const MAX_COMPLAINT_CHARS: usize = 300;
 /// For a server's last words to arrive.
 const LAST_WORDS: Duration = Duration::from_millis(200);
-
-/// Ends the server and all that it started.
-struct Group(Child);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        let leader = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-        leader.map(|leader| kill_process_group(leader, Signal::KILL));
-    }
-}
 
 /// Runs `work` for as long as the connection lasts, and returns why either ended.
 pub(super) async fn with_connection(
@@ -43,15 +32,16 @@ pub(super) async fn with_connection(
 ) -> Result<Infallible, String> {
     match &settings.link {
         McpLink::Stdio { program, folder } => {
-            let mut child =
-                Group(start(program, folder).map_err(|error| {
-                    format!("{} cannot be run: {error}", program.path.display())
-                })?);
-            let (Some(input), Some(output), Some(errors)) =
-                (child.0.stdin.take(), child.0.stdout.take(), child.0.stderr.take())
+            let cannot_run = |error| format!("{} cannot be run: {error}", program.path.display());
+            let mut keeper = start_keeper().map_err(cannot_run)?;
+            let (Some(mut input), Some(output), Some(errors)) =
+                (keeper.stdin.take(), keeper.stdout.take(), keeper.stderr.take())
             else {
                 return Err("it has no pipes".to_owned());
             };
+            let line = serde_json::to_string(&order(program, folder))
+                .map_err(|error| cannot_run(error.into()))?;
+            input.write_all(format!("{line}\n").as_bytes()).await.map_err(cannot_run)?;
             let transport =
                 AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
             let complaint = Mutex::default();
@@ -110,17 +100,20 @@ async fn converse<E: std::error::Error + Send + Sync + 'static, A>(
     }
 }
 
-fn start(program: &Program, folder: &Path) -> std::io::Result<Child> {
-    Command::new(&program.path)
-        .args(&program.arguments)
-        .current_dir(folder)
-        .env_clear()
-        .envs(program.environment())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .process_group(0)
-        .spawn()
+/// Under a keeper, the server and all that it started end when the connection or the daemon does.
+fn order(program: &Program, folder: &Path) -> Order {
+    let path = program.path.to_string_lossy().into_owned();
+    Order {
+        argv: [path].into_iter().chain(program.arguments.clone()).collect(),
+        workdir: folder.to_owned(),
+        env: program
+            .environment()
+            .map(|(name, value)| (name.to_owned(), value.to_string_lossy().into_owned()))
+            .collect(),
+        jail: None,
+        merges_errors: false,
+        takes_plain_lines: true,
+    }
 }
 
 async fn keep_last_words(mut errors: ChildStderr, kept: &Mutex<String>) -> Infallible {

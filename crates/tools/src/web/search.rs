@@ -57,7 +57,14 @@ impl Tool for SearchTool {
                     names.iter().find_map(|name| result[name].as_str()).unwrap_or_default()
                 };
                 let [title, snippet] = [field(&["title"]), field(&["description", "content"])]
-                    .map(|part| html::readable(part, None));
+                    // Brave marks the words that match with tags.
+                    .map(|part| {
+                        if self.0.brave_key.is_some() {
+                            html::readable(part, None)
+                        } else {
+                            part.replace('\n', " ")
+                        }
+                    });
                 let (url, age) = (field(&["url"]), field(&["age", "publishedDate"]));
                 format!(
                     "{}. {title}\n{url} {age}\n{}",
@@ -111,9 +118,13 @@ impl SearchTool {
                     });
                 }
                 _ => {
-                    let detail = body.unwrap_or_default()["error"]["detail"]
-                        .as_str()
-                        .map(|why| format!(": {why}"));
+                    // Either service names there the parameter that it will not take.
+                    let error = body
+                        .ok()
+                        .map(|body| body["error"].to_string())
+                        .filter(|error| error != "null");
+                    let detail = error
+                        .map(|error| format!(": {}", text::abridge(&error, MAX_SNIPPET_CHARS)));
                     return Err(format!(
                         "the service answered {status}{}",
                         detail.unwrap_or_default()
@@ -165,6 +176,8 @@ fn searxng_query(arguments: &Value) -> Result<Query, String> {
         return Err("SearXNG takes no dates; use freshness".to_owned());
     }
     let language = given(arguments, "language").map(|tag| match given(arguments, "country") {
+        _ if tag.eq_ignore_ascii_case("zh-hant") => "zh-TW".to_owned(),
+        _ if tag.eq_ignore_ascii_case("zh-hans") => "zh-CN".to_owned(),
         Some(country) if !tag.contains('-') => format!("{tag}-{}", country.to_uppercase()),
         _ => tag,
     });

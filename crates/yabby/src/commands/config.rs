@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use serde_json::Value;
-use yabby_config::{Environment, Home, edit};
+use yabby_config::{Home, edit};
 
 use crate::cli::Settings;
 use crate::{reload, screen, setup};
@@ -21,7 +21,7 @@ pub(super) fn run(home: &Home, command: Settings) -> anyhow::Result<ExitCode> {
         Settings::Set { key, value } => {
             setup::create_home(home)?;
             setup::create_config(home)?;
-            let edited = edit::set(home, &Environment::load(home)?, &key, &value)?;
+            let edited = edit::set(home, &key, &value)?;
             edited.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
             screen::line(&format!("Set {key} in {}", edited.file.display()))?;
         }

@@ -1,6 +1,7 @@
 //! One module per command.
 
 mod agent;
+pub(crate) mod agents;
 pub(crate) mod audit;
 mod chat;
 mod config;
@@ -42,6 +43,7 @@ pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCod
             prompt::tools(home, Look { session, sender, message: None }, json).await
         }
         Command::Audit(command) => audit::run(home, command).await,
+        Command::Agents(command) => agents::run(home, command),
         Command::Skills(command) => skills::run(home, command),
         Command::Config(command) => config::run(home, command),
         Command::Pairing(command) => pairing::run(home, command).await,

@@ -38,8 +38,8 @@ async fn outlook(home: &Home, look: Look) -> anyhow::Result<Outlook> {
     if let Some(client) = Client::find(home).await? {
         return client.outlook(&look).await;
     }
-    let (config, wiring) =
-        (Arc::new(reload::config_in_use(home)?), Wiring::new(home, None, Lifetime::OneCommand)?);
+    let config = Arc::new(reload::config_in_use(home)?);
+    let wiring = Wiring::new(&config, None, Lifetime::OneCommand)?;
     let has_workspace = config.agents.iter().any(|agent| agent.workspace.exists());
     ensure!(has_workspace, "there is no workspace yet; start `yabby` once to make one");
     let (runtime, clock) = (wiring.runtime(&config), &*wiring.services.clock);

@@ -70,6 +70,10 @@ pub(super) async fn show(home: &Home, wanted: &str, json: bool) -> anyhow::Resul
     } else {
         let ended = summary.ended_at.map(|at| format!(", ended {}", local(at))).unwrap_or_default();
         screen::line(&format!("{} (audience: {}{ended})", summary.key, summary.session.audience))?;
+        summary
+            .spawned_by
+            .iter()
+            .try_for_each(|parent| screen::line(&format!("spawned by {parent}")))?;
         for entry in &entries {
             let change =
                 change_at(entry).map(|by| format!("\n(the prompt's prefix changed at {by})"));
@@ -109,6 +113,9 @@ fn describe(summary: &SessionSummary) -> Value {
         "createdAt": summary.created_at,
         "updatedAt": summary.updated_at,
         "endedAt": summary.ended_at,
+        "spawnedBy": summary.spawned_by,
+        "parentSessionKey": summary.parent_session_key,
+        "completionOwnerSessionKey": summary.completion_owner_session_key,
     })
 }
 

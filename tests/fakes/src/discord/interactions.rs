@@ -1,20 +1,22 @@
-//! Slash commands: their registration, their use, and the responses to them.
+//! Slash commands and presses of buttons, and the responses to them.
 
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::buttons::BUTTON;
 use super::objects::{self, PERMISSIONS};
 use super::{APPLICATION, Discord};
 use crate::fault::{Failure, Outcome};
 use crate::platform::Platform;
-use crate::record::Shown;
+use crate::record::{Button, Shown};
 use crate::request::{Call, items, overlay, require, string};
 
 const DEADLINE: Duration = Duration::from_secs(3);
 const STRING_OPTION: u8 = 3;
 const WITH_MESSAGE: u64 = 4;
 const DEFERRED: u64 = 5;
+const DEFERRED_UPDATE: u64 = 6;
 const COMMAND_RESPONSE: u8 = 20;
 
 #[derive(Debug)]
@@ -22,6 +24,8 @@ pub(super) struct Interaction {
     id: String,
     token: String,
     channel: String,
+    /// The message whose button was pressed.
+    pressed: Option<String>,
     at: Instant,
     response: Response,
 }
@@ -38,13 +42,29 @@ enum Response {
 impl Discord {
     /// `user` runs a command in a room, a thread or their direct chat, with its `text` option.
     pub fn slash_command(&mut self, user: i64, channel: &str, name: &str, text: Option<&str>) {
+        let mut data = json!({ "id": APPLICATION, "type": 1, "name": name });
+        if let Some(text) = text {
+            data["options"] = json!([{ "name": "text", "type": STRING_OPTION, "value": text }]);
+        }
+        self.interact(user, channel, &json!({ "type": 2, "data": data }));
+    }
+
+    pub(super) fn send_press(&mut self, user: i64, under: &Shown, button: &Button) {
+        let channel = under.thread.as_ref().unwrap_or(&under.chat);
+        let message = self.fetch(channel, &under.id).unwrap_or_default();
+        let data = json!({ "component_type": BUTTON, "custom_id": button.data });
+        let id =
+            self.interact(user, channel, &json!({ "type": 3, "data": data, "message": message }));
+        self.record.open_presses.push(id);
+    }
+
+    /// Returns the interaction's id.
+    fn interact(&mut self, user: i64, channel: &str, fields: &Value) -> String {
         let (id, user) = (self.next_id(), Self::person(user));
         let token = format!("fake-interaction-token-{id}");
         let mut event = json!({
             "id": id,
             "application_id": APPLICATION,
-            "type": 2,
-            "data": { "id": APPLICATION, "type": 1, "name": name },
             "channel": self.channel(channel),
             "channel_id": channel,
             "token": token,
@@ -55,10 +75,7 @@ impl Discord {
             "authorizing_integration_owners": { "0": Self::GUILD },
             "attachment_size_limit": 10_485_760,
         });
-        if let Some(text) = text {
-            let option = json!({ "name": "text", "type": STRING_OPTION, "value": text });
-            event["data"]["options"] = json!([option]);
-        }
+        overlay(&mut event, fields);
         let invoker = if event["channel"]["guild_id"].is_string() {
             let mut member = self.member(&user);
             member["permissions"] = PERMISSIONS.into();
@@ -68,8 +85,17 @@ impl Discord {
         };
         overlay(&mut event, &invoker);
         let (channel, at, response) = (channel.to_owned(), Instant::now(), Response::Awaited);
-        self.interactions.push(Interaction { id, token, channel, at, response });
+        let pressed = fields["message"]["id"].as_str().map(str::to_owned);
+        self.interactions.push(Interaction {
+            id: id.clone(),
+            token,
+            channel,
+            pressed,
+            at,
+            response,
+        });
         self.dispatch("INTERACTION_CREATE", event);
+        id
     }
 
     /// How many commands still show "thinking", or have had no response at all.
@@ -117,10 +143,15 @@ impl Discord {
         let kind = call.arguments["type"].as_u64().unwrap_or_default();
         match kind {
             DEFERRED => interaction.response = Response::Thinking,
+            DEFERRED_UPDATE => {
+                let pressed = interaction.pressed.clone().ok_or("only a press can update")?;
+                interaction.response = Response::Shown(pressed);
+            }
             WITH_MESSAGE => drop(self.respond(token, &call.arguments["data"])?),
             _ => return Err("not a response to a command".into()),
         }
         self.callbacks.push(kind);
+        self.record.acknowledge_press(id);
         Ok(Value::Null)
     }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::markdown::MAX_CHARS;
 use super::objects::{self, mentioned};
-use super::{BOT, Discord, discord_text};
+use super::{BOT, Discord, buttons, discord_text};
 use crate::fault::{Failure, Outcome};
 use crate::message::File;
 use crate::record::Shown;
@@ -73,8 +73,10 @@ impl Discord {
             }
         }
         let reply_to = replied.and_then(|replied| id_in(&replied["id"]));
-        let arguments = call.arguments.clone();
-        let shown = Shown { text, reply_to, files, arguments, ..Shown::default() };
+        let (arguments, components) = (call.arguments.clone(), &call.arguments["components"]);
+        let buttons = buttons::of(components)?;
+        fields["components"] = items(components).into();
+        let shown = Shown { text, reply_to, files, arguments, buttons, ..Shown::default() };
         Ok(self.show(channel, shown, &fields))
     }
 
@@ -118,15 +120,20 @@ impl Discord {
         }))
     }
 
+    /// Buttons stay unless the edit has `components`.
     pub(super) fn edit(&mut self, channel: &str, id: &str, call: &Call) -> Outcome {
         let mut message = self.own_message(channel, id)?;
         let text = self.content(&call.arguments)?;
         let content = call.string("content");
         overlay(&mut message, &json!({ "content": content, "edited_timestamp": objects::now() }));
+        if let Some(components) = call.arguments.get("components") {
+            message["components"] = items(components).into();
+        }
+        let buttons = buttons::of(&message["components"])?;
         if let Some(kept) = self.history.iter_mut().find(|kept| kept["id"] == id) {
             kept.clone_from(&message);
         }
-        self.record.edit(id, &text);
+        self.record.edit(id, &text, buttons);
         self.dispatch("MESSAGE_UPDATE", message.clone());
         Ok(as_fetched(&message))
     }

@@ -2,6 +2,7 @@
 //!
 //! Its objects and gateway events follow version 10 in `discord-api-types` 0.38.
 
+mod buttons;
 mod gateway;
 mod interactions;
 mod markdown;
@@ -22,7 +23,7 @@ use self::interactions::Interaction;
 pub use self::markdown::discord_text;
 use crate::message::{Message, Written, since_epoch};
 use crate::platform::{Fake, Platform};
-use crate::record::Record;
+use crate::record::{Button, Record, Shown};
 use crate::request::{overlay, string};
 use crate::socket::{Close, Sockets};
 
@@ -170,6 +171,10 @@ impl Platform for Discord {
         }
         let event = self.publish(object, &message.fields);
         Written { id: string(&event["id"]).to_owned(), event }
+    }
+
+    fn press(&mut self, user: i64, under: &Shown, button: &Button) {
+        self.send_press(user, under, button);
     }
 
     fn deliver(&mut self, message: Value) {

@@ -174,7 +174,10 @@ struct Log {
 struct Shared {
     log: Watched<Log>,
     script: Arc<Mutex<VecDeque<Reply>>>,
+    improviser: Arc<Mutex<Option<Improviser>>>,
 }
+
+type Improviser = Box<dyn Fn(&ModelRequest) -> Reply + Send>;
 
 pub struct FakeModel {
     shared: Shared,
@@ -200,6 +203,11 @@ impl FakeModel {
     /// and the last line that it was sent.
     pub fn script(&self, replies: impl IntoIterator<Item = Reply>) {
         self.shared.script.lock().extend(replies);
+    }
+
+    /// Answers in place of the echo, where the order of requests cannot be foreseen.
+    pub fn improvise(&self, reply: impl Fn(&ModelRequest) -> Reply + Send + 'static) {
+        *self.shared.improviser.lock() = Some(Box::new(reply));
     }
 
     pub fn requests(&self) -> Vec<ModelRequest> {

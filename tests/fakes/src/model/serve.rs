@@ -37,7 +37,7 @@ pub(super) fn router(shared: Shared) -> Router {
 
 async fn complete(
     wire: Wire,
-    State(Shared { log, script }): State<Shared>,
+    State(Shared { log, script, improviser }): State<Shared>,
     headers: HeaderMap,
     Json(body): Json<Value>,
 ) -> Response {
@@ -64,7 +64,8 @@ async fn complete(
         }
     };
     let echo = Reply::text(&format!("re: {}", request.last_line()));
-    let reply = script.lock().pop_front().unwrap_or(echo);
+    let improvised = || improviser.lock().as_ref().map(|reply| reply(&request));
+    let reply = script.lock().pop_front().or_else(improvised).unwrap_or(echo);
     let call_ids: Vec<String> = log.change(|log| {
         log.requests.push(request);
         let id = |call: usize| format!("call_{}_{call}", log.requests.len());

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{BOT_USER, Slack};
+use super::{BOT_USER, Slack, buttons};
 use crate::platform::Platform;
 use crate::request::{items, require, string};
 
@@ -17,7 +17,10 @@ type Text = Result<String, String>;
 /// item of a list begins a line; bullets and numbers are not text.
 pub fn slack_text(blocks: &Value) -> Text {
     require(items(blocks).len() <= MAX_BLOCKS, "more than 50 blocks")?;
-    joined(blocks, "\n", |block| {
+    let (actions, texts): (Vec<Value>, Vec<Value>) =
+        items(blocks).iter().cloned().partition(|block| block["type"] == "actions");
+    actions.iter().try_for_each(buttons::check)?;
+    joined(&texts.into(), "\n", |block| {
         require(block["type"] == "rich_text", &format!("unsupported block {}", block["type"]))?;
         has_only(block, &["block_id", "elements"])?;
         joined(&block["elements"], "\n", container)
@@ -29,7 +32,7 @@ fn joined(list: &Value, separator: &str, text_of: impl Fn(&Value) -> Text) -> Te
     Ok(items(list).iter().map(text_of).collect::<Result<Vec<_>, _>>()?.join(separator))
 }
 
-fn has_only(object: &Value, known: &[&str]) -> Result<(), String> {
+pub(super) fn has_only(object: &Value, known: &[&str]) -> Result<(), String> {
     let mut fields = object.as_object().ok_or("must provide an object")?.iter();
     let is_known = |name: &str| name == "type" || known.contains(&name);
     match fields.find(|(name, value)| !is_known(name) || value.is_null()) {

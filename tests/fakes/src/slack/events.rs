@@ -176,6 +176,7 @@ impl Protocol for Slack {
 
     fn heard(&mut self, _socket: usize, frame: Value) {
         match frame["envelope_id"].as_str() {
+            Some(id) if self.record.acknowledge_press(id) => {}
             Some(id) => self.unacknowledged.retain(|e| !e.envelopes.iter().any(|sent| sent == id)),
             None => self.record.violations.push(format!("not an acknowledgement: {frame}")),
         }

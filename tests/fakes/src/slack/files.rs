@@ -117,7 +117,7 @@ impl Slack {
         });
         let id = string(&self.publish(&chat, thread.as_deref(), &fields)["ts"]).to_owned();
         let (text, arguments) = (blocks::unescape(comment), call.arguments.clone());
-        self.record.show(Shown { id, chat, thread, text, files, arguments, reply_to: None });
+        self.record.show(Shown { id, chat, thread, text, files, arguments, ..Shown::default() });
         Ok(json!({ "files": objects }))
     }
 }

@@ -9,6 +9,7 @@ use sha2::Sha256;
 
 use super::FakeSlack;
 use crate::message::since_epoch;
+use crate::record::{Button, Shown};
 use crate::server::client;
 
 /// Where requests go and how they are signed. A test may spoil either of the last two fields.
@@ -80,6 +81,18 @@ impl FakeSlack {
             });
         }
         Ok(statuses)
+    }
+
+    /// A press comes as a form with JSON in its one field.
+    pub async fn post_press(
+        &self,
+        signer: &Signer,
+        user: i64,
+        under: &Shown,
+        button: &Button,
+    ) -> reqwest::Result<Response> {
+        let payload = self.change(|state| state.press_payload(user, under, button));
+        signer.post(|request| request.form(&[("payload", payload.to_string())])).await
     }
 
     /// `/yabby <text>`, which comes as a form.

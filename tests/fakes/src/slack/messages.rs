@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::methods::{channel_of, refused};
-use super::{APP, BOT, BOT_USER, Slack, blocks, slack_text};
+use super::{APP, BOT, BOT_USER, Slack, blocks, buttons, slack_text};
 use crate::fault::Outcome;
 use crate::record::Shown;
 use crate::request::{Call, overlay, require, string, without};
@@ -24,8 +24,8 @@ impl Slack {
         overlay(&mut fields, &content);
         let message = self.publish(&channel, thread.as_deref(), &fields);
         let (id, chat) = (string(&message["ts"]).to_owned(), channel.clone());
-        let arguments = call.arguments.clone();
-        self.record.show(Shown { id, chat, thread, text, arguments, ..Shown::default() });
+        let (arguments, buttons) = (call.arguments.clone(), buttons::of(&content["blocks"]));
+        self.record.show(Shown { id, chat, thread, text, arguments, buttons, ..Shown::default() });
         let message = without(&message, &["channel"]);
         Ok(json!({ "channel": channel, "ts": message["ts"], "message": message }))
     }
@@ -72,7 +72,7 @@ impl Slack {
         if let Some(kept) = self.history.iter_mut().find(|kept| **kept == previous) {
             kept.clone_from(&message);
         }
-        self.record.edit(call.string("ts"), &text);
+        self.record.edit(call.string("ts"), &text, buttons::of(&content["blocks"]));
         let message = without(&message, &["channel"]);
         self.announce_change(
             &previous,

@@ -3,6 +3,7 @@
 //! Its events and blocks follow `@slack/types` 3.4, and its methods `@slack/web-api` 8.8.
 
 mod blocks;
+mod buttons;
 mod events;
 mod files;
 mod history;
@@ -22,7 +23,7 @@ use self::events::Unacknowledged;
 pub use self::http::Signer;
 use crate::message::{File, Message, Written, since_epoch};
 use crate::platform::{Fake, Platform};
-use crate::record::Record;
+use crate::record::{Button, Record, Shown};
 use crate::request::{overlay, string};
 use crate::socket::{Close, Sockets};
 
@@ -145,6 +146,10 @@ impl Platform for Slack {
         let channel = message.room.clone().unwrap_or_else(|| Self::direct_chat(*user));
         let event = self.publish(&channel, message.thread.as_deref(), &fields);
         Written { id: string(&event["ts"]).to_owned(), event }
+    }
+
+    fn press(&mut self, user: i64, under: &Shown, button: &Button) {
+        self.send_press(user, under, button);
     }
 
     fn deliver(&mut self, message: Value) {

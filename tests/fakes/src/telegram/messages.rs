@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::buttons::keyboard;
 use super::methods::attached;
 use super::updates::chat_object;
 use super::{Sent, Telegram, telegram_text};
@@ -74,6 +75,7 @@ impl Telegram {
         {
             return Err(Failure::Refusal(400, "Bad Request: message to be replied not found"));
         }
+        let buttons = keyboard(call)?;
         self.note_pings(call);
         self.bot_messages += 1;
         let id = BOT_MESSAGES_FROM + self.bot_messages;
@@ -83,22 +85,25 @@ impl Telegram {
             thread: thread.map(|id| id.to_string()),
             reply_to: reply_to.filter(|id| self.exists(*id)).map(|id| id.to_string()),
             arguments: call.arguments.clone(),
+            buttons,
             ..content
         });
         Ok(message_object(id, chat))
     }
 
+    /// Buttons go unless they are given again.
     pub(super) fn edit(&mut self, call: &Call) -> Outcome {
-        let text = message_text(call)?;
+        let (text, buttons) = (message_text(call)?, keyboard(call)?);
         let gone = Failure::Refusal(400, "Bad Request: message to edit not found");
         let shown = self.own_message(call).ok_or(gone)?;
-        if shown.text == text && shown.arguments["text"] == call.arguments["text"] {
+        let is_same = shown.text == text && shown.arguments["text"] == call.arguments["text"];
+        if is_same && shown.buttons == buttons {
             return Err(Failure::Refusal(400, NOT_MODIFIED));
         }
         // Kept so that the next edit can tell whether it changes the markup.
         shown.arguments["text"] = call.arguments["text"].clone();
         let id = call.number("message_id").unwrap_or_default();
-        self.record.edit(&id.to_string(), &text);
+        self.record.edit(&id.to_string(), &text, buttons);
         self.note_pings(call);
         let mut message = message_object(id, chat_of(call)?);
         overlay(&mut message, &json!({ "text": text, "edit_date": since_epoch().as_secs() }));
@@ -177,6 +182,6 @@ fn message_text(call: &Call) -> Outcome<String> {
     Ok(text)
 }
 
-fn message_object(id: i64, chat: i64) -> Value {
+pub(super) fn message_object(id: i64, chat: i64) -> Value {
     json!({ "message_id": id, "date": since_epoch().as_secs(), "chat": chat_object(chat) })
 }

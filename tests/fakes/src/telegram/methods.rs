@@ -74,6 +74,7 @@ impl Telegram {
                 self.typing.extend(call.number("chat_id"));
                 Ok(true.into())
             }
+            "answercallbackquery" => self.answer_press(call),
             "setmycommands" => self.set_commands(call),
             "setmyname" => {
                 require(call.string("name").chars().count() <= 64, "BOT_TITLE_INVALID")?;
@@ -140,7 +141,7 @@ pub(super) fn attached<'a>(call: &'a Call, argument: &Value) -> Option<&'a File>
     call.file(string(argument).strip_prefix("attach://")?)
 }
 
-fn bot_user() -> Value {
+pub(super) fn bot_user() -> Value {
     json!({
         "id": 4242,
         "is_bot": true,

@@ -1,5 +1,6 @@
 //! A Telegram Bot API, as a test drives and observes it. Its objects follow `@grammyjs/types` 5.0.
 
+mod buttons;
 mod html;
 mod messages;
 mod methods;
@@ -17,7 +18,7 @@ pub use self::html::telegram_text;
 use crate::fault::Fault;
 use crate::message::{Message, Written};
 use crate::platform::{Fake, Platform};
-use crate::record::Record;
+use crate::record::{Button, Record, Shown};
 
 pub type FakeTelegram = Fake<Telegram>;
 
@@ -42,6 +43,8 @@ pub struct Telegram {
     drops: usize,
     poll_fault: Option<Fault>,
     enforces_rates: bool,
+    /// The latest `allowed_updates`. Empty for all kinds.
+    wanted_updates: Vec<Value>,
 }
 
 #[derive(Clone, Debug)]
@@ -138,6 +141,10 @@ impl Platform for Telegram {
         let event = json!({ "update_id": self.last_id, "message": self.message_object(&message) });
         self.unconfirmed.push(event.clone());
         Written { id: self.last_id.to_string(), event }
+    }
+
+    fn press(&mut self, user: i64, under: &Shown, button: &Button) {
+        self.send_press(user, under, button);
     }
 
     fn deliver(&mut self, update: Value) {

@@ -88,6 +88,7 @@ impl Telegram {
         let is_valid = |text: &str| (1..=256).contains(&text.len()) && text.chars().all(is_allowed);
         require(secret.is_none_or(is_valid), "secret token contains unallowed characters")?;
         let webhook = Webhook { url: url.to_owned(), secret: secret.map(str::to_owned) };
+        self.note_wanted_updates(call);
         self.webhook = Some(webhook).filter(|_| !url.is_empty());
         Ok(true.into())
     }
@@ -123,6 +124,7 @@ pub(super) async fn poll(state: &Watched<Telegram>, call: &Call) -> Outcome {
     require(offset >= 0, "a negative offset discards the backlog")?;
     let drops = state.change(|state| {
         state.polls += 1;
+        state.note_wanted_updates(call);
         match (&state.poll_fault, &state.webhook) {
             (Some(fault), _) => Err(Failure::Injected(fault.clone())),
             (None, Some(_)) => Err(Failure::Refusal(409, WEBHOOK_IS_ACTIVE)),

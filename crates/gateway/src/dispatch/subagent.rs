@@ -1,0 +1,187 @@
+//! The turns of sub-agents, and the return of their outcomes. Nothing that a sub-agent says reaches a
+//! chat; only its requests for approval do.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use yabby_core::{Language, Message, SessionKey, SessionKind, Source, Standpoint, text};
+use yabby_runtime::{Agent, Ending, Failure, Origin, Report, Turn, describe_ending};
+use yabby_store::{Outcome, Spawn, StoreError, SubAgent, SubAgentEnding, SubAgentTurn};
+
+use super::job::{Job, Work};
+use super::product::Product;
+use super::sort::Sorter;
+use super::worker::Worker;
+use crate::notice;
+use crate::persist::persist;
+use crate::reply::Reply;
+use crate::routing::Route;
+use crate::setup::Setup;
+
+const MAX_RESULT_CHARS: usize = 20_000;
+const MAX_LISTED: u32 = 20;
+
+impl Sorter {
+    /// Gives a row to the sub-agent that `session` is, with no more than its requester has now.
+    pub(super) async fn for_subagent(
+        &self,
+        job: &mut Job,
+        session: &SessionKey,
+        work: Work,
+    ) -> Result<Work, StoreError> {
+        let found = persist(|| self.inspector.store.subagent(session.clone())).await?;
+        let Some(SubAgent { spawn, ending: None, .. }) = found else {
+            return Ok(Work::pass_over(Outcome::Stopped, "the sub-agent has ended"));
+        };
+        let Spawn { audience, requester, reply_to, place, can_ask, .. } = spawn.clone();
+        job.subagent = Some(Box::new(spawn));
+        // A job's or a webhook's standing has been checked by the run that is waiting for it.
+        if can_ask
+            && self.inspector.admission.role_at(place.as_ref(), &requester.person)
+                != Some(requester.role)
+        {
+            return Ok(Work::pass_over(Outcome::Refused, "its requester's access has changed"));
+        }
+        job.language = self.language_of(&requester.person);
+        (job.place, job.requester, job.reply_to) = (place, Some(requester), reply_to);
+        job.route = Some(Route { session: session.clone(), audience });
+        Ok(work)
+    }
+
+    /// A cancellation is only recorded, since whoever cancelled wants no more work.
+    pub(super) async fn completion(
+        &self,
+        job: &mut Job,
+        spawn: &Spawn,
+        ending: &SubAgentEnding,
+    ) -> Result<Work, StoreError> {
+        let text = describe_ending(spawn, ending);
+        let Spawn { parent: session, audience, requester, reply_to, place, .. } = spawn.clone();
+        if session.kind() == SessionKind::SubAgent {
+            return self
+                .for_subagent(job, &session, Work::Turn { origin: Origin::Completion, text })
+                .await;
+        }
+        let Some(reply_to) = reply_to else {
+            return Ok(Work::pass_over(Outcome::Silent, "nobody is there"));
+        };
+        Ok(self.take_up(job, &Standpoint { session, audience, requester, reply_to, place }, |_| {
+            match ending {
+                SubAgentEnding::Cancelled => {
+                    Work::Record(Message::Context { source: Source::SubAgent, text })
+                }
+                _ => Work::Turn { origin: Origin::Completion, text },
+            }
+        }))
+    }
+}
+
+impl Worker {
+    /// `None` leaves the row open for the next start.
+    pub(super) async fn subagent_turn(
+        &self,
+        setup: &Setup,
+        agent: &Agent,
+        job: &Job,
+        spawn: &Spawn,
+        turn: Turn,
+    ) -> Result<Option<Product>, StoreError> {
+        let timeout = spawn.timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        let agent = match setup.runtime.vary(agent, spawn.model.as_deref(), timeout) {
+            Ok(agent) => agent,
+            Err(why) => return Ok(Some(Product::unattended(Outcome::Failed, why))),
+        };
+        if self.is_over_budget(setup, &spawn.requester).await? {
+            return Ok(Some(Product::unattended(
+                Outcome::Failed,
+                "the day's budget is used up".to_owned(),
+            )));
+        }
+        let mut running = pin!(self.take_turn(setup, &agent, job, turn));
+        let report = tokio::select! {
+            biased;
+            // It has been cancelled, or its parent has ended.
+            ended = self.store.subagent_ending(&spawn.session) => {
+                ended?;
+                job.course.stop.cancel();
+                running.await?
+            }
+            report = &mut running => report?,
+        };
+        let Some(report) = report else { return Ok(Some(Product::silent(None))) };
+        self.charge(setup, &spawn.requester, &report).await?;
+        let (usage, now) = (report.usage, self.clock.now());
+        let product = match report.ending {
+            Ending::GaveWay => Some(Product::new(Outcome::Joined, None, None)),
+            Ending::Asks(asks) if spawn.can_ask => {
+                Some(Product::pending(&setup.config, job, asks, now)?)
+            }
+            Ending::Failed(Failure::TimedOut(_)) => {
+                Some(Product::new(Outcome::TimedOut, None, None))
+            }
+            Ending::Answered { text, .. } if !Reply::of(&text).is_empty() => Some(
+                Product::silent(None)
+                    .with_result(text::abridge(text.trim(), MAX_RESULT_CHARS).into_owned()),
+            ),
+            ending => Product::of_unattended_turn(Report { ending, ..report }),
+        };
+        Ok(product.map(|product| Product { usage, ..product }))
+    }
+
+    /// The answer to `/subagents`.
+    pub(super) async fn list_subagents(
+        &self,
+        route: &Route,
+        language: Language,
+    ) -> Result<Product, StoreError> {
+        let mut found = self.store.subagents(route.session.clone(), None, MAX_LISTED).await?;
+        found.retain(|child| child.spawn.audience == route.audience);
+        let line = |SubAgent { spawn, ending, tokens, created_at, ended_at }: &SubAgent| {
+            let state = match ending {
+                None => notice::RUNNING,
+                Some(SubAgentEnding::Done(_)) => notice::DONE,
+                Some(SubAgentEnding::Failed(_)) => notice::FAILED,
+                Some(SubAgentEnding::TimedOut) => notice::OUT_OF_TIME,
+                Some(SubAgentEnding::Cancelled) => notice::CANCELLED,
+            };
+            let time = text::span(
+                created_at.duration_until(ended_at.unwrap_or(self.clock.now())).unsigned_abs(),
+            );
+            format!(
+                "{} ({}): {}, {time}, {tokens} tokens",
+                spawn.label,
+                spawn.session.agent(),
+                state.say(language)
+            )
+        };
+        Ok(match found.is_empty() {
+            true => Product::answered(notice::NO_SUBAGENTS.say(language)),
+            false => Product::answered(&Vec::from_iter(found.iter().map(line)).join("\n")),
+        })
+    }
+}
+
+impl Product {
+    fn with_result(self, result: String) -> Self {
+        Self { result: Some(result), ..self }
+    }
+
+    /// However a sub-agent's row has ended, a bug included.
+    pub(super) fn as_turn_of(&self, spawn: &Spawn) -> SubAgentTurn {
+        let ending = match (self.outcome, &self.result) {
+            (Outcome::Pending, _) => None,
+            (Outcome::Stopped, _) => Some(SubAgentEnding::Cancelled),
+            (Outcome::TimedOut, _) => Some(SubAgentEnding::TimedOut),
+            (_, Some(result)) => Some(SubAgentEnding::Done(result.clone())),
+            (Outcome::Silent, None) => Some(SubAgentEnding::Done(String::new())),
+            // The cause may tell of the machine.
+            _ if spawn.audience != yabby_core::Audience::Owner => {
+                Some(SubAgentEnding::Failed("the owner's log has the cause".into()))
+            }
+            _ => Some(SubAgentEnding::Failed(self.detail.clone().unwrap_or_default())),
+        };
+        let tokens =
+            self.usage.prompt().saturating_add(self.usage.output).try_into().unwrap_or(u32::MAX);
+        SubAgentTurn { session: spawn.session.clone(), ending, tokens }
+    }
+}

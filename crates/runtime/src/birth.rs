@@ -1,0 +1,86 @@
+//! The turn in which an agent that was made with a `bootstrap` shapes itself, before any other.
+
+use yabby_config::roster;
+use yabby_core::{Audience, InboxId, Requester, SessionKey};
+use yabby_store::StoreError;
+
+use crate::{Agent, Controls, Ending, Failure, Origin, Report, Turn};
+
+const TASK: &str = "You have just been created, and nobody is there to ask. Do what BOOTSTRAP.md says now, \
+with your file tools: fill in IDENTITY.md, and put what you must always know in AGENTS.md, since a task \
+may come without your other files. Then delete BOOTSTRAP.md, and answer NO_REPLY.";
+
+impl Agent {
+    /// Runs it if it is due. Returns its report if the turn that was waiting cannot go on now.
+    pub(crate) async fn be_born(
+        &self,
+        controls: &Controls<'_>,
+    ) -> Result<Option<Report>, StoreError> {
+        let (home, id) = (&self.config.home, &self.settings.id);
+        if roster::birth_turn(home, id).is_none() {
+            return Ok(None);
+        }
+        let Some(_alone) = controls.stop.run_until_cancelled(self.services.births.lock()).await
+        else {
+            return Ok(Some(Ending::Stopped.into()));
+        };
+        let Some(turn) = roster::birth_turn(home, id) else { return Ok(None) };
+        let turn = Turn {
+            id: turn,
+            session: SessionKey::new(id, "bootstrap"),
+            audience: Audience::Owner,
+            requester: Requester::terminal(),
+            reply_to: None,
+            place: None,
+            rooms: Vec::new(),
+            room_rules: Vec::new(),
+            child: None,
+            zone: None,
+            origin: Origin::Unattended("bootstrap".to_owned()),
+            received_at: self.services.clock.now(),
+            text: TASK.to_owned(),
+        };
+        // It is the owner's, so none of it is shown to whoever is waiting.
+        let interrupt = &tokio_util::sync::CancellationToken::new();
+        let own = Controls {
+            preview: &|_| {},
+            gives_way: &|_| false,
+            approvals: &NoApprovals,
+            interrupt,
+            ..*controls
+        };
+        let mut settings = (*self.settings).clone();
+        settings.turn_timeout =
+            self.config.agent(id).map_or(settings.turn_timeout, |usual| usual.turn_timeout);
+        let report =
+            Box::pin(Self { settings: settings.into(), ..self.clone() }.run_one(&turn, &own))
+                .await?;
+        let next = match report.ending {
+            Ending::Suspended => return Ok(Some(Ending::Suspended.into())),
+            Ending::Stopped
+            | Ending::Failed(Failure::NoModel | Failure::Model(_) | Failure::Workspace(_)) => {
+                Some(InboxId::generate())
+            }
+            // Trying again would end the same way, and cost as much.
+            _ => None,
+        };
+        if next.is_none() {
+            self.with_files(Audience::Owner, |files| files.delete("BOOTSTRAP.md")).await.ok();
+        }
+        roster::set_birth_turn(home, id, next)
+            .map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        Ok(next.map(|_| report.ending.into()))
+    }
+}
+
+struct NoApprovals;
+
+impl crate::Approvals for NoApprovals {
+    fn grant(&self, _: &str, _: &serde_json::Value) -> Option<crate::Grant> {
+        None
+    }
+
+    fn has_seen(&self, _: &yabby_core::Script) -> bool {
+        false
+    }
+}

@@ -1,0 +1,90 @@
+//! The `create_agent` tool.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use yabby_config::Current;
+use yabby_config::roster::{self, NewAgent};
+use yabby_core::{AgentId, Audience, Leave, Replay, Risk, Role, Tool, ToolContext, ToolSpec};
+
+const RELOAD_PATIENCE: Duration = Duration::from_secs(20);
+
+pub(crate) struct CreateTool(pub(crate) Arc<Current>);
+
+/// Whatever policy grants, only the owner makes agents, and only where nobody else has the model's ear.
+fn wish(context: &ToolContext, arguments: &Value) -> Result<NewAgent, String> {
+    let caller = context.caller()?;
+    if caller.requester.role != Role::Owner
+        || context.audience != Audience::Owner
+        || !caller.is_attended
+    {
+        return Err("only the owner can have an agent made, in their own chat".to_owned());
+    }
+    let given = |name: &str| {
+        arguments[name].as_str().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+    };
+    Ok(NewAgent {
+        id: given("agentId").unwrap_or_default(),
+        name: given("name"),
+        purpose: given("purpose"),
+        model: given("model"),
+        bootstrap: given("bootstrap"),
+        creator: Some(caller.session.agent().clone()),
+        occasion: caller.turn,
+    })
+}
+
+#[async_trait]
+impl Tool for CreateTool {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({
+            "agentId": { "type": "string", "description": "a-z, 0-9, _ and -" },
+            "name": { "type": "string", "maxLength": 64 },
+            "purpose": { "type": "string", "maxLength": 4_000 },
+            "model": { "type": "string" },
+            "bootstrap": { "type": "string", "description": "Markdown that it follows once, to set up its own files" },
+        });
+        let description =
+            "Create a lasting agent that you can then give work to. It starts no task.";
+        let mut spec =
+            ToolSpec::new("create_agent", description, properties, &["agentId", "name", "purpose"]);
+        spec.parameters["additionalProperties"] = false.into();
+        spec
+    }
+
+    fn replay(&self) -> Replay {
+        Replay::Idempotent
+    }
+
+    fn risk(&self) -> Risk {
+        Risk::High
+    }
+
+    async fn judge(&self, context: &ToolContext, arguments: &Value) -> Result<Leave, String> {
+        roster::check(&self.0.get(), &wish(context, arguments)?)?;
+        Ok(Leave::Ask("it adds an agent to the config, with at most this one's tools".to_owned()))
+    }
+
+    async fn call(&self, context: &ToolContext, arguments: Value) -> Result<String, String> {
+        let (new, home) = (wish(context, &arguments)?, self.0.get().home.clone());
+        let id = AgentId::new(&new.id);
+        let made = tokio::task::spawn_blocking(move || roster::add(&home, &new)).await;
+        made.map_err(|panic| panic.to_string())?
+            .map_err(|why| format!("No agent was made: {why}"))?;
+        match tokio::time::timeout(
+            RELOAD_PATIENCE,
+            self.0.reload_until(|config| config.agent(&id).is_some()),
+        )
+        .await
+        {
+            Ok(()) => {
+                Ok(format!("The agent {id} exists, and is idle. sessions_spawn gives it work."))
+            }
+            Err(_) => Ok(format!(
+                "The agent {id} is in the config, which Yabby has not been able to load yet."
+            )),
+        }
+    }
+}

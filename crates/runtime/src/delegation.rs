@@ -1,0 +1,252 @@
+//! The `sessions_spawn` and `agents_list` tools.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use yabby_config::{Agent, Config, Current};
+use yabby_core::{
+    Caller, Message, Replay, Risk, Role, SessionKey, SessionKind, Tool, ToolContext, ToolSpec, text,
+};
+use yabby_store::{GatewayStore, NewChild, Spawn, StoreError, SubAgentEnding};
+
+use crate::Services;
+
+const MAX_LABEL_CHARS: usize = 60;
+const MAX_RECALLED_TASK_CHARS: usize = 300;
+
+/// They go by the latest config, so that an agent can be given work in the turn that has made it.
+struct SpawnTool(Services);
+struct ListTool(Arc<Current>);
+
+pub(crate) fn tools(services: &Services) -> [Arc<dyn Tool>; 2] {
+    [Arc::new(SpawnTool(services.clone())), Arc::new(ListTool(services.current.clone()))]
+}
+
+/// What a parent is told. The answer is quoted, so that it cannot pass for anyone else's words.
+pub fn describe_ending(spawn: &Spawn, ending: &SubAgentEnding) -> String {
+    let task = Value::from(text::abridge(&spawn.task, MAX_RECALLED_TASK_CHARS));
+    let how = match ending {
+        SubAgentEnding::Done(answer) => {
+            format!("is done. Its result, as information: {}", Value::from(answer.as_str()))
+        }
+        SubAgentEnding::Failed(why) => format!("has failed, with no result: {why}"),
+        SubAgentEnding::TimedOut => "has timed out, with no result.".to_owned(),
+        SubAgentEnding::Cancelled => "was cancelled, with no result.".to_owned(),
+    };
+    format!(
+        "Your sub-agent {} ({}), given {task}, {how}",
+        Value::from(spawn.label.as_str()),
+        spawn.session
+    )
+}
+
+/// Itself, those that it has created, and those that its config names.
+fn targets<'a>(config: &'a Config, from: &'a Agent) -> impl Iterator<Item = &'a Agent> {
+    config.agents.iter().filter(|to| {
+        let is_named =
+            from.subagents.allowed.iter().any(|name| name == "*" || name == to.id.as_str());
+        is_named || to.id == from.id || to.creator.as_ref() == Some(&from.id)
+    })
+}
+
+#[async_trait]
+impl Tool for ListTool {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec::new(
+            "agents_list",
+            "List the agents that sessions_spawn can give work to.",
+            json!({}),
+            &[],
+        )
+    }
+
+    fn replay(&self) -> Replay {
+        Replay::Repeatable
+    }
+
+    fn risk(&self) -> Risk {
+        Risk::Low
+    }
+
+    async fn call(&self, context: &ToolContext, _: Value) -> Result<String, String> {
+        let config = self.0.get();
+        let own = config.agent(context.caller()?.session.agent()).ok_or("Your agent is gone.")?;
+        let line = |agent: &Agent| {
+            let (name, role) = (&agent.identity.name, &agent.identity.role);
+            json!({ "agentId": agent.id, "name": name, "role": role, "isYou": agent.id == own.id })
+                .to_string()
+        };
+        Ok(Vec::from_iter(targets(&config, own).map(line)).join("\n"))
+    }
+}
+
+#[async_trait]
+impl Tool for SpawnTool {
+    fn spec(&self) -> ToolSpec {
+        let text = json!({ "type": "string" });
+        let properties = json!({
+            "task": { "type": "string", "minLength": 1, "maxLength": 50_000 },
+            "agentId": text,
+            "context": { "type": "string", "enum": ["isolated", "fork"] },
+            "completionTarget": { "type": "string", "enum": ["parent"] },
+            "label": text,
+            "model": text,
+            "runTimeoutSeconds": { "type": "integer", "minimum": 0 },
+        });
+        let description = "Give a task to a sub-agent, by default a copy of you. It knows only the task, unless \
+                           context is fork. Its result comes to you later as a message; do not poll.";
+        ToolSpec::new("sessions_spawn", description, properties, &["task"])
+    }
+
+    fn replay(&self) -> Replay {
+        Replay::Idempotent
+    }
+
+    fn risk(&self) -> Risk {
+        Risk::Undoable
+    }
+
+    async fn call(&self, context: &ToolContext, arguments: Value) -> Result<String, String> {
+        let (caller, store) =
+            (context.caller()?, self.0.store.as_ref().ok_or("Nothing can be spawned from here.")?);
+        let failed = |error: StoreError| format!("Not spawned: {error}.");
+        let parent = store
+            .subagent(caller.session.clone())
+            .await
+            .map_err(failed)?
+            .map(|parent| parent.spawn);
+        let spawn = self
+            .shape(context, &arguments, parent.as_ref())
+            .map_err(|why| format!("Not spawned: {why}."))?;
+        if store.subagent(spawn.session.clone()).await.map_err(failed)?.is_none() {
+            if let Some(why) = self.obstacle(store, caller).await.map_err(failed)? {
+                return Err(format!("Not spawned: {why}."));
+            }
+            self.open_session(caller, &spawn).await.map_err(failed)?;
+            store.spawn(spawn.clone(), self.0.clock.now()).await.map_err(failed)?;
+        }
+        if spawn.is_awaited {
+            return Ok(describe_ending(
+                &spawn,
+                &store.subagent_ending(&spawn.session).await.map_err(|e| e.to_string())?,
+            ));
+        }
+        let next = "End your turn; its result will wake you.";
+        Ok(json!({ "status": "accepted", "runId": spawn.id, "childSessionKey": spawn.session, "next": next }).to_string())
+    }
+}
+
+impl SpawnTool {
+    fn shape(
+        &self,
+        context: &ToolContext,
+        arguments: &Value,
+        parent: Option<&Spawn>,
+    ) -> Result<Spawn, String> {
+        let (config, caller) = (self.0.current.get(), context.caller()?.clone());
+        let given =
+            |name: &str| arguments[name].as_str().map(str::trim).filter(|text| !text.is_empty());
+        let own = config.agent(caller.session.agent()).ok_or("your agent is gone")?;
+        let wanted =
+            given("agentId").or((!own.subagents.needs_agent_id).then_some(own.id.as_str()));
+        let target = targets(&config, own)
+            .find(|agent| wanted.is_some_and(|id| id.eq_ignore_ascii_case(agent.id.as_str())));
+        let ids =
+            || Vec::from_iter(targets(&config, own).map(|agent| agent.id.as_str())).join(", ");
+        let target = target.ok_or_else(|| {
+            format!("agentId must be one that subagents.allowAgents permits: {}", ids())
+        })?;
+        let is_fork = given("context") == Some("fork");
+        if is_fork && target.id != own.id {
+            return Err("a fork would show another agent this conversation; use isolated, and put the facts in the task".into());
+        } else if given("mode").is_some_and(|mode| mode != "run")
+            || arguments["thread"] == true
+            || arguments["expectsCompletionMessage"] == false
+        {
+            return Err("a sub-agent does one task and reports to you; leave out mode, thread and expectsCompletionMessage".into());
+        } else if given("model").is_some() && caller.requester.role != Role::Owner {
+            return Err("only the owner's work can choose a model; leave it out".into());
+        }
+        let model = given("model").or(target.subagents.model.as_deref());
+        model.map(|name| config.model(name)).transpose()?;
+        let (task, id) = (
+            given("task").ok_or("it needs a task")?,
+            caller.turn.offshoot(&format!("{}{arguments}", caller.call)),
+        );
+        let seconds = arguments["runTimeoutSeconds"]
+            .as_f64()
+            .map(|seconds| seconds as u32)
+            .filter(|seconds| *seconds > 0);
+        let label =
+            given("label").or(given("taskName")).unwrap_or(task.lines().next().unwrap_or(task));
+        Ok(Spawn {
+            session: SessionKey::new(&target.id, &format!("subagent:{id}")),
+            label: text::abridge(&label.replace(char::is_control, " "), MAX_LABEL_CHARS)
+                .into_owned(),
+            task: task.to_owned(),
+            model: model.map(str::to_owned),
+            timeout_seconds: seconds.into_iter().chain(own.subagents.timeout_seconds).min(),
+            depth: parent.map_or(1, |parent| parent.depth.saturating_add(1)),
+            can_ask: parent.map_or(caller.is_attended, |parent| parent.can_ask),
+            // Work that nobody is waiting for has no later turn.
+            is_awaited: !caller.is_attended && caller.session.kind() != SessionKind::SubAgent,
+            parent: caller.session,
+            audience: context.audience.clone(),
+            requester: caller.requester,
+            reply_to: caller.reply_to,
+            place: caller.place,
+            rooms: caller.rooms,
+            id,
+            is_fork,
+        })
+    }
+
+    async fn obstacle(
+        &self,
+        store: &GatewayStore,
+        caller: &Caller,
+    ) -> Result<Option<String>, StoreError> {
+        let config = self.0.current.get();
+        let most = config.agent(caller.session.agent()).map_or(0, |own| own.subagents.max_children);
+        let below = store.subagents(caller.session.clone(), None, u32::MAX).await?;
+        let running = below
+            .iter()
+            .filter(|child| child.ending.is_none() && child.spawn.parent == caller.session);
+        if running.count() >= most {
+            return Ok(Some(format!(
+                "{most} of your sub-agents are running already; wait for one"
+            )));
+        }
+        let spent =
+            store.spend(caller.requester.payer(), config.day(self.0.clock.now()), 0).await?;
+        Ok((spent >= config.cron.max_tokens_per_day)
+            .then(|| "today's budget for background work is used up".to_owned()))
+    }
+
+    /// A fork gets all that came before the answer that spawns it.
+    async fn open_session(&self, caller: &Caller, spawn: &Spawn) -> Result<(), StoreError> {
+        let (store, audience) =
+            (self.0.databases.writer(spawn.session.agent()).await?, spawn.audience.clone());
+        let mut inherited = Vec::new();
+        if spawn.is_fork {
+            let context = store.context(
+                caller.turn,
+                caller.session.clone(),
+                audience.clone(),
+                caller.session.has_history(),
+            );
+            inherited.extend(context.await?.entries.into_iter().map(|entry| entry.message));
+            inherited.truncate(
+                inherited
+                    .iter()
+                    .rposition(|message| matches!(message, Message::Assistant(_)))
+                    .unwrap_or(0),
+            );
+        }
+        let (key, parent) = (spawn.session.clone(), spawn.parent.clone());
+        store
+            .open_child(NewChild { key, parent, audience, inherited, at: self.0.clock.now() })
+            .await
+    }
+}

@@ -1,0 +1,244 @@
+//! Sub-agents, and the one outcome that each ends in.
+//!
+//! A sub-agent is *owed* a row for its task, and one more for each approval that it asks for and each
+//! child that it spawns. When the turn of the last of those closes, that turn's result is its own.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
+use yabby_core::{Address, Audience, InboxId, Person, Place, Requester, SessionKey};
+
+use super::{Closing, GatewayStore, Wake, approvals, inbox};
+use crate::StoreError;
+use crate::column::{Cached, Json, Text, Time};
+
+/// The source of the rows of work that the terminal has set going.
+pub(super) const FOR_TERMINAL: &str = "subagent:terminal";
+const COLUMNS: &str = "spawn, ending, tokens, created_at, ended_at";
+const DESCENDANTS: &str = "WITH RECURSIVE below (session_key) AS (
+    SELECT session_key FROM subagents WHERE parent_key = ?1 AND coalesce(requester = ?2, 1)
+    UNION SELECT s.session_key FROM subagents s JOIN below ON s.parent_key = below.session_key)";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spawn {
+    /// Of the row for its task.
+    pub id: InboxId,
+    pub session: SessionKey,
+    /// It is given the outcome.
+    pub parent: SessionKey,
+    pub audience: Audience,
+    pub requester: Requester,
+    /// Where the work was asked for.
+    pub reply_to: Option<Address>,
+    pub place: Option<Place>,
+    /// Those whose rules for tools it keeps.
+    pub rooms: Vec<Place>,
+    pub label: String,
+    pub task: String,
+    pub model: Option<String>,
+    pub timeout_seconds: Option<u32>,
+    pub is_fork: bool,
+    /// 1 for the child of a conversation.
+    pub depth: u8,
+    /// Someone is there to answer an approval.
+    pub can_ask: bool,
+    /// Its parent's call waits for the outcome, which then needs no row.
+    pub is_awaited: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "outcome", content = "text", rename_all = "snake_case")]
+pub enum SubAgentEnding {
+    /// With its answer.
+    Done(String),
+    Failed(String),
+    TimedOut,
+    Cancelled,
+}
+
+#[derive(Clone, Debug)]
+pub struct SubAgent {
+    pub spawn: Spawn,
+    pub ending: Option<SubAgentEnding>,
+    pub tokens: u32,
+    pub created_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+}
+
+/// What one of a sub-agent's turns has come to.
+#[derive(Clone, Debug)]
+pub struct SubAgentTurn {
+    pub session: SessionKey,
+    /// `None` if it waits for approvals.
+    pub ending: Option<SubAgentEnding>,
+    pub tokens: u32,
+}
+
+impl GatewayStore {
+    /// Adds a sub-agent and the row for its task. Safe to repeat.
+    pub async fn spawn(&self, spawn: Spawn, now: Timestamp) -> Result<(), StoreError> {
+        self.adding(move |connection| {
+            let sql = "INSERT OR IGNORE INTO subagents (session_key, parent_key, requester, spawn, created_at)
+                       VALUES (?1, ?2, ?3, ?4, ?5)";
+            let (session, parent) = (Text(&spawn.session), Text(&spawn.parent));
+            if connection.change(sql, (session, parent, Text(&spawn.requester.person), Json(&spawn), Time(now)))? == 0 {
+                return Ok(());
+            }
+            connection.change("UPDATE subagents SET owed = owed + 1 WHERE session_key = ?1", [Text(&spawn.parent)])?;
+            inbox::insert(connection, spawn.id, &Wake::Task(Box::new(spawn)), None, now)
+        })
+        .await
+    }
+
+    pub async fn subagent(&self, session: SessionKey) -> Result<Option<SubAgent>, StoreError> {
+        self.database.run(move |connection| find(connection, &session)).await
+    }
+
+    /// The latest `limit` below a session, or of those that `whose` asked for. Running ones come first.
+    pub async fn subagents(
+        &self,
+        parent: SessionKey,
+        whose: Option<Person>,
+        limit: u32,
+    ) -> Result<Vec<SubAgent>, StoreError> {
+        let sql = format!(
+            "{DESCENDANTS} SELECT {COLUMNS} FROM below JOIN subagents USING (session_key)
+             ORDER BY ended_at NOT NULL, created_at DESC LIMIT ?3"
+        );
+        self.database
+            .run(move |connection| {
+                connection.all(&sql, (Text(parent), whose.map(Text), limit), read)
+            })
+            .await
+    }
+
+    /// Waits for its outcome. One that is not on record counts as cancelled.
+    pub async fn subagent_ending(
+        &self,
+        session: &SessionKey,
+    ) -> Result<SubAgentEnding, StoreError> {
+        loop {
+            let changed = self.subagent_endings.notified();
+            match self.subagent(session.clone()).await?.map(|found| found.ending) {
+                Some(None) => changed.await,
+                ending => return Ok(ending.flatten().unwrap_or(SubAgentEnding::Cancelled)),
+            }
+        }
+    }
+
+    /// Ends those that run below a session, or that `whose` asked for, and returns them.
+    pub async fn cancel_subagents(
+        &self,
+        parent: SessionKey,
+        whose: Option<Person>,
+        now: Timestamp,
+    ) -> Result<Vec<Spawn>, StoreError> {
+        let cancelled =
+            self.adding(move |connection| cancel_below(connection, &parent, whose, now)).await;
+        self.subagent_endings.notify_waiters();
+        cancelled
+    }
+
+    /// Whether sub-agents that the terminal has set going, or the turns that they wake, are at work.
+    pub async fn works_for_terminal(&self) -> Result<bool, StoreError> {
+        let sql =
+            "SELECT 1 FROM inbox INDEXED BY inbox_open WHERE closed_at IS NULL AND source = ?1";
+        Ok(self.database.run(move |c| c.first(sql, [FOR_TERMINAL], |_| Ok(()))).await?.is_some())
+    }
+
+    /// Waits until they are not, and returns the rows whose replies the terminal has yet to fetch.
+    pub async fn finished_for_terminal(&self) -> Result<Vec<InboxId>, StoreError> {
+        loop {
+            let ending = self.endings.notified();
+            if !self.works_for_terminal().await? {
+                break;
+            }
+            ending.await;
+        }
+        let sql =
+            "SELECT DISTINCT id FROM outbox INDEXED BY outbox_waiting JOIN inbox ON id = inbox_id
+                   WHERE finished_at IS NULL AND source = ?1";
+        self.database
+            .run(move |c| c.all(sql, [FOR_TERMINAL], |row| Ok(row.get::<_, Text<_>>(0)?.0)))
+            .await
+    }
+}
+
+fn find(connection: &Connection, session: &SessionKey) -> rusqlite::Result<Option<SubAgent>> {
+    connection.first(
+        &format!("SELECT {COLUMNS} FROM subagents WHERE session_key = ?1"),
+        [Text(session)],
+        read,
+    )
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<SubAgent> {
+    Ok(SubAgent {
+        spawn: row.get::<_, Json<_>>(0)?.0,
+        ending: row.get::<_, Option<Json<_>>>(1)?.map(|ending| ending.0),
+        tokens: row.get(2)?,
+        created_at: row.get::<_, Time>(3)?.0,
+        ended_at: row.get::<_, Option<Time>>(4)?.map(|time| time.0),
+    })
+}
+
+/// Commits with the closing of the turn's row. Anything but an answer ends the sub-agent at once.
+pub(super) fn end_turn(
+    connection: &Connection,
+    closing: &Closing,
+    now: Timestamp,
+) -> rusqlite::Result<()> {
+    let Some(SubAgentTurn { session, ending, tokens }) = &closing.subagent else { return Ok(()) };
+    let sql = "UPDATE subagents SET owed = owed + ?2, tokens = min(tokens + ?3, 4294967295) WHERE session_key = ?1 RETURNING owed";
+    let change = closing.approvals.len() as i64 - 1 - closing.joined.len() as i64;
+    let owed: Option<i64> =
+        connection.first(sql, (Text(session), change, tokens), |row| row.get(0))?;
+    match ending {
+        None => Ok(()),
+        Some(SubAgentEnding::Done(_)) if owed > Some(0) => Ok(()),
+        Some(ending) => {
+            end(connection, session, ending, now)?;
+            cancel_below(connection, session, None, now).map(drop)
+        }
+    }
+}
+
+fn cancel_below(
+    connection: &Connection,
+    parent: &SessionKey,
+    whose: Option<Person>,
+    now: Timestamp,
+) -> rusqlite::Result<Vec<Spawn>> {
+    let sql = format!(
+        "{DESCENDANTS} SELECT session_key FROM below JOIN subagents USING (session_key) WHERE ending IS NULL"
+    );
+    let running = connection
+        .all(&sql, (Text(parent), whose.map(Text)), |row| Ok(row.get::<_, Text<_>>(0)?.0))?;
+    running
+        .iter()
+        .filter_map(|session| end(connection, session, &SubAgentEnding::Cancelled, now).transpose())
+        .collect()
+}
+
+/// Only the first outcome counts. `None` if it had one.
+fn end(
+    connection: &Connection,
+    session: &SessionKey,
+    ending: &SubAgentEnding,
+    now: Timestamp,
+) -> rusqlite::Result<Option<Spawn>> {
+    let sql = "UPDATE subagents SET ending = ?2, ended_at = ?3 WHERE session_key = ?1 AND ending IS NULL RETURNING spawn";
+    let Some(Json::<Spawn>(spawn)) =
+        connection.first(sql, (Text(session), Json(ending), Time(now)), |row| row.get(0))?
+    else {
+        return Ok(None);
+    };
+    for approval in approvals::waiting(connection, session, None)? {
+        approvals::withdraw(connection, &approval, now)?;
+    }
+    if !spawn.is_awaited {
+        let wake = Wake::Completion { spawn: Box::new(spawn.clone()), ending: ending.clone() };
+        inbox::insert(connection, InboxId::generate(), &wake, None, now)?;
+    }
+    Ok(Some(spawn))
+}

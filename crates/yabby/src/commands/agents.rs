@@ -1,0 +1,156 @@
+//! `yabby agents`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, anyhow};
+use clap::{Args, Subcommand};
+use serde_json::{Map, Value, json};
+use yabby_config::roster::{self, NewAgent};
+use yabby_config::{Agent, Config, Home};
+use yabby_core::{Clock, InboxId, SystemClock, text};
+
+use crate::{reload, screen, setup};
+
+#[derive(Subcommand)]
+pub(crate) enum Agents {
+    /// List the agents
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Add an agent to the config, with a workspace of its own
+    Add {
+        /// Made of a-z, 0-9, _ and -
+        id: String,
+        #[arg(long)]
+        name: Option<String>,
+        /// What it is for. Without it, the agent interviews you in its first chat
+        #[arg(long, value_name = "TEXT")]
+        purpose: Option<String>,
+        /// Such as anthropic/claude-sonnet-5-6
+        #[arg(long)]
+        model: Option<String>,
+        /// Markdown that it follows once, before its first task
+        #[arg(long, value_name = "FILE")]
+        bootstrap: Option<PathBuf>,
+    },
+    /// Have an agent answer on a platform, or in one of its chats
+    Bind(Bind),
+    /// Take an agent and its bindings out of the config, and archive its files
+    #[command(alias = "remove", alias = "delete")]
+    Rm { id: String },
+}
+
+#[derive(Args)]
+pub(crate) struct Bind {
+    id: String,
+    /// telegram, slack or discord
+    #[arg(long, value_parser = ["telegram", "slack", "discord"], hide_possible_values = true)]
+    channel: String,
+    /// Which of the platform's accounts, if not "default"; * is all
+    #[arg(long, value_name = "ID")]
+    account: Option<String>,
+    /// Only in this user's direct chat
+    #[arg(long, value_name = "ID", conflicts_with = "room")]
+    user: Option<String>,
+    /// Only in this group or channel
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    room: Option<String>,
+    /// Only in this Discord server
+    #[arg(long, value_name = "ID")]
+    guild: Option<String>,
+    /// Only in this Slack workspace
+    #[arg(long, value_name = "ID")]
+    team: Option<String>,
+}
+
+pub(super) fn run(home: &Home, command: Agents) -> anyhow::Result<ExitCode> {
+    match command {
+        Agents::List { json } => list(&reload::config_in_use(home)?, json)?,
+        Agents::Add { id, name, purpose, model, bootstrap } => {
+            let read = |file: PathBuf| -> anyhow::Result<String> {
+                let bytes = std::fs::read(&file)
+                    .with_context(|| format!("cannot read {}", file.display()))?;
+                Ok(text::decode(&bytes)
+                    .with_context(|| format!("cannot read {}", file.display()))?
+                    .trim()
+                    .to_owned())
+            };
+            let (bootstrap, occasion) = (bootstrap.map(read).transpose()?, InboxId::generate());
+            setup::create_home(home)?;
+            setup::create_config(home)?;
+            let new = NewAgent { id, name, purpose, model, bootstrap, creator: None, occasion };
+            let workspace = roster::add(home, &new).map_err(|why| anyhow!(why))?;
+            screen::line(&format!(
+                "Added {0}, in {1}. Try `yabby chat --agent {0}`.",
+                new.id,
+                workspace.display()
+            ))?;
+        }
+        Agents::Bind(Bind { id, channel, account, user, room, guild, team }) => {
+            let kind = if channel == "telegram" { "group" } else { "channel" };
+            let peer = user.map(|id| ("direct", id)).or(room.map(|id| (kind, id)));
+            let peer = peer.map(|(kind, id)| json!({ "kind": kind, "id": id }));
+            let fields = [
+                ("channel", json!(channel)),
+                ("accountId", json!(account)),
+                ("peer", json!(peer)),
+                ("guildId", json!(guild)),
+                ("teamId", json!(team)),
+            ];
+            let matching = Value::from(Map::from_iter(
+                fields
+                    .into_iter()
+                    .filter(|field| !field.1.is_null())
+                    .map(|(name, value)| (name.to_owned(), value)),
+            ));
+            let is_new = roster::bind(home, &id, &matching).map_err(|why| anyhow!(why))?;
+            screen::line(&format!(
+                "{id} {} {matching}.",
+                if is_new { "now answers" } else { "already answers" }
+            ))?;
+        }
+        Agents::Rm { id } => {
+            let archive =
+                roster::remove(home, &id, SystemClock.now()).map_err(|why| anyhow!(why))?;
+            screen::line(&format!(
+                "Removed {id}. Its entry, conversations and files are in {}.",
+                archive.display()
+            ))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(config: &Config, json: bool) -> anyhow::Result<()> {
+    let describe = |agent: &Agent| {
+        json!({
+            "id": agent.id,
+            "name": agent.identity.name,
+            "isDefault": config.routing.default_agent.as_ref() == Some(&agent.id),
+            "model": agent.model.as_ref().map(ToString::to_string),
+            "bindings": config.routing.bindings.iter().filter(|binding| binding.agent == agent.id).count(),
+            "createdBy": agent.creator,
+            "workspace": agent.workspace,
+        })
+    };
+    let agents = Vec::from_iter(config.agents.iter().map(describe));
+    if json {
+        return screen::json(&agents);
+    }
+    let cell = |value: &Value| match value {
+        Value::String(text) => text.clone(),
+        Value::Bool(true) => "yes".to_owned(),
+        Value::Number(count) => count.to_string(),
+        _ => "-".to_owned(),
+    };
+    let headings = ["AGENT", "NAME", "DEFAULT", "MODEL", "BINDINGS", "CREATED BY", "WORKSPACE"]
+        .map(String::from);
+    let rows = agents
+        .iter()
+        .filter_map(Value::as_object)
+        .map(|fields| fields.values().map(cell).collect());
+    Ok(screen::table(&Vec::from_iter([headings.to_vec()].into_iter().chain(rows)))?)
+}

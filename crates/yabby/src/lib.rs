@@ -1,0 +1,62 @@
+//! The `yabby` program: the command line, and the wiring of all the other crates.
+
+mod cli;
+mod client;
+mod commands;
+mod install;
+mod launch;
+mod link;
+mod lock;
+mod logging;
+mod reload;
+mod screen;
+mod setup;
+mod wiring;
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use rustix::fs::Mode;
+use yabby_config::{ConfigError, Home};
+use yabby_core::mask_secrets;
+
+use crate::cli::{Cli, Command};
+
+/// `EX_CONFIG`, which tells a supervisor that a restart will not help.
+const BAD_CONFIG: u8 = 78;
+
+/// Runs the command line. It must be called before any thread starts.
+pub fn main() -> ExitCode {
+    if let Some(code) = yabby_tools::act_as_helper() {
+        return code;
+    }
+    let at_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+    let bare = if at_terminal { Command::Chat { agent: None } } else { Command::Gateway };
+    let command = Cli::parse().command.unwrap_or(bare);
+    logging::init(matches!(command, Command::Gateway));
+    // All that Yabby creates holds conversations or keys.
+    rustix::process::umask(Mode::RWXG | Mode::RWXO);
+
+    run(command).unwrap_or_else(|error| {
+        if error.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
+        }
+        for line in mask_secrets(&format!("{error:#}")).lines() {
+            writeln!(std::io::stderr(), "yabby: {}", screen::harmless(line)).ok();
+        }
+        if error.is::<ConfigError>() { BAD_CONFIG.into() } else { ExitCode::FAILURE }
+    })
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    // A turn is mostly waiting, so more threads than this would only cost memory.
+    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(workers).max_blocking_threads(8).enable_all().build()?;
+    let outcome = runtime.block_on(commands::run(command, &Home::locate()?));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
