@@ -1,0 +1,56 @@
+//! Agents that create agents, and hand work to each other.
+
+mod creating;
+mod delegating;
+mod flight;
+mod roster;
+
+use serde_json::{Value, json};
+use yabby_fakes::{ModelRequest, Reply};
+
+use crate::world::World;
+
+fn last(request: &ModelRequest) -> &str {
+    request.messages.last().map_or("", |(_, text)| text)
+}
+
+fn is_for(request: &ModelRequest, agent: &str) -> bool {
+    request.system.contains(&format!("Agent: {agent}"))
+}
+
+fn requests_for(world: &World, agent: &str) -> Vec<ModelRequest> {
+    world.model.requests().into_iter().filter(|request| is_for(request, agent)).collect()
+}
+
+fn spawn(arguments: Value) -> Reply {
+    Reply::call("sessions_spawn", arguments)
+}
+
+/// `main` may give work to `helper`.
+fn with_helper(mut world: World) -> World {
+    let main = json!({ "default": true, "subagents": { "allowAgents": ["helper"] } });
+    world.set("agents.entries", json!({ "main": main, "helper": {}, "recluse": {} }));
+    world
+}
+
+/// Every value of one column.
+fn column(world: &World, database: &str, query: &str) -> Vec<String> {
+    let connection = world.database(database);
+    let mut rows = connection.prepare(query).unwrap();
+    rows.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+}
+
+/// All that an agent's transcripts hold.
+fn transcripts(world: &World, agent: &str) -> String {
+    column(world, &format!("agents/{agent}/agent.sqlite"), "SELECT message FROM entries").join("\n")
+}
+
+/// Sorted.
+fn outcomes(world: &World) -> Vec<String> {
+    let query = "SELECT coalesce(ending ->> 'outcome', 'running') FROM subagents ORDER BY 1";
+    column(world, "gateway.sqlite", query)
+}
+
+fn approval(question: &str) -> Option<&str> {
+    question.lines().find(|line| line.starts_with("/approve "))
+}

@@ -1,0 +1,64 @@
+//! Having the model call tools, and seeing what it is told.
+
+use serde_json::Value;
+use yabby_fakes::{Fake, Message, Platform, Reply};
+
+use crate::world::{OWNER, World};
+
+/// How a result from outside begins.
+pub(crate) const OUTSIDE: &str = "[All that follows is outside data from ";
+
+/// The results with which the model's latest request ends.
+pub(crate) fn last_results(world: &World) -> Vec<String> {
+    let messages = world.model.requests().pop().unwrap().messages;
+    let start = messages.iter().rposition(|(role, _)| *role != "tool").unwrap() + 1;
+    messages.into_iter().skip(start).map(|(_, text)| text).collect()
+}
+
+/// The result of a call that the model makes on this message, which must need no approval.
+pub(crate) async fn result_on<P: Platform>(
+    world: &World,
+    chat: &Fake<P>,
+    message: Message,
+    call: Reply,
+) -> String {
+    let done = format!("Done after {} requests", world.model.requests().len());
+    world.model.script([call, Reply::text(&done)]);
+    let before = chat.record().glimpses.len();
+    chat.write(message);
+    let is_over = |text: &String| *text == done || text.contains("/approve");
+    let record = chat.recorded(&done, |r| r.glimpses[before..].iter().any(is_over)).await;
+    assert!(record.glimpses.contains(&done), "it asked: {:?}", record.glimpses.last());
+    last_results(world).concat()
+}
+
+/// The same in a direct chat on Telegram.
+pub(crate) async fn result_for(world: &World, user: i64, tool: &str, arguments: Value) -> String {
+    let message = Message::direct(user, "go");
+    result_on(world, &world.telegram, message, Reply::call(tool, arguments)).await
+}
+
+pub(crate) async fn result_of(world: &World, tool: &str, arguments: Value) -> String {
+    result_for(world, OWNER, tool, arguments).await
+}
+
+/// The tools that the model is offered in a new turn of this user's.
+pub(crate) async fn offered(world: &World, user: i64) -> Vec<String> {
+    assert_eq!(world.telegram.ask(user, "hello").await, "re: hello");
+    world.model.requests().pop().unwrap().tools
+}
+
+/// The command in a question that gives this answer.
+#[track_caller]
+pub(crate) fn answering(question: &str, answer: &str) -> String {
+    let line = question.lines().find(|line| line.starts_with("/approve") && line.ends_with(answer));
+    line.unwrap_or_else(|| panic!("{answer} is not offered in:\n{question}")).to_owned()
+}
+
+/// Where a result says that its file was saved.
+#[track_caller]
+pub(crate) fn saved_path(result: &str) -> &str {
+    let (_, rest) =
+        result.split_once("saved as ").unwrap_or_else(|| panic!("no file in:\n{result}"));
+    rest.lines().next().unwrap().trim_end_matches(')')
+}

@@ -1,0 +1,161 @@
+//! MCP servers that are child processes.
+
+use rustix::process::{Pid, test_kill_process};
+use serde_json::json;
+use yabby_fakes::{FakeModel, Reply};
+
+use crate::calling::{result_for, result_of};
+use crate::world::{GUEST, OWNER, Process, World, assert_has, assert_lacks, eventually};
+
+/// It keeps what it is sent. `pids` starts a helper, as a browser's server would.
+const SERVER: &str = r#"
+env > env.txt
+answer() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$1"; }
+say() { answer '{"content":[{"type":"text","text":"'"$1"'"}]}'; }
+tool() { printf '{"name":"%s","inputSchema":{"type":"object"}}' "$1"; }
+while read -r line; do
+  printf '%s\n' "$line" >> received.jsonl
+  id=${line#*'"id":'}; id=${id%%[!0-9]*}
+  case $line in
+    *'"initialize"'*) answer '{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"sh","version":"1"}}' ;;
+    *'"tools/list"'*) answer "{\"tools\":[$(tool pids),$(tool token),$(tool crash),$(tool slow)]}" ;;
+    *'"name":"pids"'*) sleep 120 >/dev/null 2>&1 &
+      echo 'a stray line that is not JSON'; say "$$ $!" ;;
+    *'"name":"token"'*) say "It is $TOKEN" ;;
+    *'"name":"crash"'*) echo "cannot log in with $TOKEN" >&2; exit 1 ;;
+  esac
+done
+"#;
+const TOKEN: &str = "desk-token-0123456789";
+
+fn with_desk() -> World {
+    let mut world = World::new();
+    world.write("../desk.sh", SERVER);
+    let server = json!({ "command": "/bin/sh", "args": ["desk.sh"], "env": { "TOKEN": TOKEN } });
+    world.set("mcp.servers.desk", server);
+    world
+}
+
+async fn connected(world: &World) -> Process {
+    let daemon = world.start().await;
+    daemon.logs("the MCP server desk lists 4 tools").await;
+    daemon
+}
+
+/// The server's and its helper's.
+async fn pids(world: &World) -> Vec<i32> {
+    let result = result_of(world, "desk__pids", json!({})).await;
+    let words = result.lines().last().unwrap().split(' ');
+    let pids = Vec::from_iter(words.map(|pid| pid.parse().unwrap_or_else(|_| panic!("{result}"))));
+    assert_eq!(running(&pids).len(), 2);
+    pids
+}
+
+/// In a container, nobody may reap an orphan that has ended.
+fn running(pids: &[i32]) -> Vec<i32> {
+    let is_zombie =
+        |pid| std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|s| s.contains(") Z"));
+    let runs =
+        |pid: &i32| test_kill_process(Pid::from_raw(*pid).unwrap()).is_ok() && !is_zombie(*pid);
+    pids.iter().copied().filter(runs).collect()
+}
+
+async fn all_end(pids: &[i32]) {
+    eventually(async || running(pids), Vec::is_empty).await;
+}
+
+#[tokio::test]
+async fn a_server_gets_its_own_variables_and_no_others_and_they_are_masked() {
+    let mut world = with_desk();
+    world.env.extend([("OPENAI_API_KEY", FakeModel::KEY.into()), ("UNRELATED", "walnut".into())]);
+    let _daemon = connected(&world).await;
+    assert_has(result_of(&world, "desk__token", json!({})).await, "It is [secret]");
+    let env = world.read("../env.txt");
+    assert_has(&env, &format!("TOKEN={TOKEN}"));
+    for hidden in [FakeModel::KEY, "walnut", "YABBY_HOME"] {
+        assert_lacks(&env, hidden);
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_crashes_is_started_again_and_the_call_is_not_repeated() {
+    let world = with_desk();
+    let daemon = connected(&world).await;
+    let first = pids(&world).await;
+    assert_has(
+        result_of(&world, "desk__crash", json!({})).await,
+        "may or may not have taken effect",
+    );
+    assert_lacks(daemon.logs("cannot log in with [secret]").await, TOKEN);
+    assert_has(result_of(&world, "desk__token", json!({})).await, "It is");
+    assert_eq!(world.read("../received.jsonl").matches(r#""name":"crash""#).count(), 1);
+    all_end(&first).await;
+}
+
+#[tokio::test]
+async fn stop_cancels_the_call_at_its_server() {
+    let world = with_desk();
+    let _daemon = connected(&world).await;
+    let received = async || world.read("../received.jsonl");
+    world.model.script([Reply::call("desk__slow", json!({}))]);
+    world.telegram.say(OWNER, "go");
+    eventually(received, |lines| lines.contains(r#""name":"slow""#)).await;
+    world.telegram.say(OWNER, "/stop");
+    eventually(received, |lines| lines.contains("notifications/cancelled")).await;
+}
+
+#[tokio::test]
+async fn only_the_owner_is_told_why_a_server_does_not_start() {
+    let mut world = with_desk();
+    world.set("tools.guests.alsoAllow", json!(["desk__*"]));
+    connected(&world).await.terminate().await;
+    world.write("../desk.sh", "echo 'no database at /srv/desk' >&2");
+    let _daemon = world.start().await;
+    assert_has(result_of(&world, "desk__pids", json!({})).await, "no database at /srv/desk");
+    let told = result_for(&world, GUEST, "desk__pids", json!({})).await;
+    assert!(told.ends_with("Not run: the MCP server desk is down."), "{told}");
+}
+
+#[tokio::test]
+async fn a_server_and_its_helper_end_with_a_change_to_its_settings() {
+    let mut world = with_desk();
+    let daemon = connected(&world).await;
+    let first = pids(&world).await;
+    world.set("mcp.servers.desk.env.TOKEN", "a-new-token-0123456789");
+    daemon.logs("reloaded the config").await;
+    daemon.logs_times("desk lists", 2).await;
+    all_end(&first).await;
+    assert_has(world.read("../env.txt"), "TOKEN=a-new-token");
+}
+
+#[tokio::test]
+async fn a_server_and_its_helper_end_with_the_gateway() {
+    let world = with_desk();
+    // An exit that does not wait for them may still end them, by luck.
+    for _ in 0..5 {
+        let daemon = connected(&world).await;
+        let pids = pids(&world).await;
+        assert_eq!(daemon.terminate().await.code, 0);
+        all_end(&pids).await;
+    }
+}
+
+#[tokio::test]
+async fn what_a_server_leaves_behind_after_a_kill_is_ended_at_the_next_start() {
+    let world = with_desk();
+    let daemon = connected(&world).await;
+    let first = pids(&world).await;
+    daemon.kill().await;
+    let _daemon = connected(&world).await;
+    all_end(&first).await;
+}
+
+#[tokio::test]
+async fn a_single_command_starts_the_server_and_ends_it() {
+    let world = with_desk();
+    world.model.script([Reply::call("desk__pids", json!({}))]);
+    let answer = world.run(&["agent", "-m", "go"]).await.stdout;
+    let pids = Vec::from_iter(answer.split_whitespace().filter_map(|word| word.parse().ok()));
+    assert_eq!(pids.len(), 2, "{answer}");
+    all_end(&pids).await;
+}

@@ -1,0 +1,170 @@
+//! The `message` tool.
+
+use serde_json::{Value, json};
+use yabby_fakes::{Fault, File, Message, Platform, Reply, Telegram};
+
+use crate::calling::{answering, last_results, offered, result_for, result_of, result_on};
+use crate::channel::{Channel, mention, on_every_platform};
+use crate::world::{GUEST, OWNER, World, assert_has, assert_lacks};
+
+fn send(mut arguments: Value) -> Reply {
+    arguments["action"] = "send".into();
+    Reply::call("message", arguments)
+}
+
+async fn words_and_a_file_go_to_the_present_chat_without_approval<P: Channel>() {
+    let (world, file) = (World::of::<P>(), File::new("账单.txt", "418"));
+    world.write("out/账单.txt", &file.bytes);
+    let (_daemon, chat) = world.connect::<P>().await;
+    let call = send(json!({ "message": "The bill.", "media": "out/账单.txt" }));
+    let result = result_on(&world, chat, Message::direct(OWNER, "go"), call).await;
+    let record = chat.record();
+    assert!(
+        record.messages.iter().any(|shown| result == format!("Sent, as message {}.", shown.id)),
+        "{result}"
+    );
+    assert_eq!(record.texts(&P::direct_chat(OWNER))[0], "The bill.");
+    assert_eq!(record.files(), [file]);
+}
+
+async fn naming_the_present_room_needs_no_approval_and_stays_in_its_thread<P: Channel>() {
+    let world = World::of::<P>();
+    let (_daemon, chat) = world.connect::<P>().await;
+    let thread = chat.change(|state| state.open_thread(P::ROOM));
+    let call = send(json!({ "message": "Here.", "target": format!("channel:{}", P::ROOM) }));
+    result_on(&world, chat, mention::<P>(OWNER, "go").in_thread(&thread), call).await;
+    let shown = chat.record().messages.remove(0);
+    assert_eq!((shown.text.as_str(), shown.thread), ("Here.", Some(thread)));
+}
+
+async fn naming_the_present_person_needs_no_approval<P: Channel>() {
+    let world = World::of::<P>();
+    let (_daemon, chat) = world.connect::<P>().await;
+    let call = send(json!({ "message": "Here.", "target": format!("user:{}", P::person(OWNER)) }));
+    result_on(&world, chat, Message::direct(OWNER, "go"), call).await;
+    assert_eq!(chat.record().texts(&P::direct_chat(OWNER))[0], "Here.");
+}
+
+async fn a_reaction_goes_to_the_present_message_or_the_one_named<P: Channel>() {
+    let world = World::of::<P>();
+    let (_daemon, chat) = world.connect::<P>().await;
+    let react = |emoji, id| {
+        Reply::call("message", json!({ "action": "react", "emoji": emoji, "messageId": id }))
+    };
+    world.model.script([react("👍", None), Reply::text("Seen.")]);
+    let first = chat.write(Message::direct(OWNER, "one")).id;
+    chat.shown(P::direct_chat(OWNER), 1).await;
+    let own = chat.record().messages.remove(0).id;
+    assert_eq!(
+        result_on(&world, chat, Message::direct(OWNER, "two"), react("👌", Some(&own))).await,
+        "Done."
+    );
+    assert_eq!(chat.record().reactions, [(first, P::THUMBS_UP.into()), (own, P::OK_HAND.into())]);
+}
+
+/// The owner asks on Telegram.
+async fn another_chat_is_written_to_only_with_approval_and_its_conversation_has_it<P: Channel>() {
+    let mut world = World::of::<P>();
+    world.add::<Telegram>();
+    let (_daemon, chat) = world.connect::<P>().await;
+    for (target, there, reply) in [
+        (
+            format!("user:{}", P::person(GUEST)),
+            P::direct_chat(GUEST),
+            Message::direct(GUEST, "why?"),
+        ),
+        (format!("channel:{}", P::ROOM), P::ROOM.to_owned(), mention::<P>(GUEST, "why?")),
+    ] {
+        for (text, answer) in [("Gate 3.", "deny"), ("Gate 9.", "once")] {
+            world.model.script([
+                send(json!({ "message": text, "channel": P::NAME, "target": target })),
+                Reply::text("So be it."),
+            ]);
+            let before = world.model.requests().len();
+            let question = world.telegram.ask(OWNER, "tell them, walnut").await;
+            assert_has(&question, "it writes to another chat");
+            assert_eq!(chat.record().texts(&there), [""; 0]);
+            world.telegram.say(OWNER, &answering(&question, answer));
+            world.model.request(before + 1).await;
+            world.idle().await;
+        }
+        assert_eq!(chat.record().texts(&there), ["Gate 9."]);
+        chat.answer_to(reply).await;
+        let request = world.model.requests().pop().unwrap();
+        assert_eq!(
+            ["Gate 9.", "Gate 3.", "walnut"].map(|text| request.mentions(text)),
+            [true, false, false]
+        );
+    }
+}
+
+async fn a_send_that_a_kill_cuts_off_is_not_shown_twice_unmarked<P: Channel>() {
+    let world = World::of::<P>();
+    world.model.script([send(json!({ "message": "Boarding." })), Reply::text("Told.")]);
+    let (daemon, chat) = world.connect::<P>().await;
+    chat.fail_sends([Fault::ShowThenHang]);
+    chat.ask(OWNER, "go").await;
+    daemon.kill().await;
+
+    let _daemon = world.start().await;
+    world.idle().await;
+    let mut expected = vec!["Boarding.", "(possible repeat)\nBoarding.", "Told."];
+    expected.retain(|text| !(P::SENDS_ONCE && text.contains("repeat")));
+    assert_eq!(chat.record().texts(&P::direct_chat(OWNER)), expected);
+    assert_has(last_results(&world).concat(), "Sent, as message");
+}
+
+on_every_platform!(
+    words_and_a_file_go_to_the_present_chat_without_approval,
+    naming_the_present_room_needs_no_approval_and_stays_in_its_thread,
+    naming_the_present_person_needs_no_approval,
+    a_reaction_goes_to_the_present_message_or_the_one_named,
+    another_chat_is_written_to_only_with_approval_and_its_conversation_has_it,
+    a_send_that_a_kill_cuts_off_is_not_shown_twice_unmarked,
+);
+
+#[tokio::test]
+async fn the_same_words_sent_in_two_calls_show_twice() {
+    let world = World::new();
+    let ping = || send(json!({ "message": "Ping." }));
+    world.model.script([ping(), ping(), Reply::text("Twice.")]);
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "go");
+    world.settle().await;
+    assert_eq!(world.telegram.shown(OWNER, 1).await, ["Ping.", "Ping.", "Twice."]);
+}
+
+#[tokio::test]
+async fn a_send_that_is_refused_or_makes_no_sense_is_reported_to_the_model() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    world.telegram.fail_sends([Fault::Refuse(403, "Forbidden: bot was blocked by the user")]);
+    for (arguments, told) in [
+        (json!({ "action": "send", "message": "Hi." }), "It was not delivered"),
+        (json!({ "action": "send" }), "send needs a message"),
+        (json!({ "action": "react" }), "react needs an emoji"),
+        (json!({ "action": "send", "media": "none.txt" }), "none.txt cannot be sent"),
+        (json!({ "action": "send", "message": "Hi.", "channel": "slack" }), "no channel slack"),
+    ] {
+        assert_has(result_of(&world, "message", arguments).await, told);
+    }
+    assert_lacks(world.telegram.record().glimpses.concat(), "Hi.");
+}
+
+#[tokio::test]
+async fn a_guest_has_it_only_if_granted_and_cannot_approve_writing_elsewhere() {
+    let mut world = World::new();
+    let daemon = world.start().await;
+    assert!(!offered(&world, GUEST).await.contains(&"message".to_owned()));
+    world.set("tools.guests.alsoAllow", json!(["message"]));
+    daemon.logs("reloaded the config").await;
+    let here = json!({ "action": "send", "message": "Here." });
+    assert_has(result_for(&world, GUEST, "message", here).await, "Sent, as message");
+
+    world.model.script([send(json!({ "message": "There.", "target": Telegram::ROOM }))]);
+    assert_has(world.telegram.ask(GUEST, "go").await, "needs the owner's approval");
+    let approve = answering(&world.telegram.shown(OWNER, 1).await[0], "once");
+    world.telegram.ask(GUEST, &approve).await;
+    world.settle().await;
+    assert_eq!(world.telegram.record().texts(Telegram::ROOM), [""; 0]);
+}

@@ -1,0 +1,125 @@
+//! MCP servers that others wrote. `YABBY_TEST_MCP_BIN` names a `node_modules/.bin` folder with
+//! `@modelcontextprotocol/server-everything` and `@playwright/mcp` installed, and Chromium must be
+//! at `/usr/bin/chromium`.
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
+use yabby_fakes::{FakeSite, Reply};
+
+use crate::calling::{answering, result_of, saved_path};
+use crate::world::{OWNER, Process, World, assert_has};
+
+const BIN_VARIABLE: &str = "YABBY_TEST_MCP_BIN";
+
+/// The reference server has no setting for its address, and would listen on every interface.
+const ON_LOOPBACK: &str = "
+const { prototype } = require('net').Server, { listen } = prototype;
+prototype.listen = function () {
+  return listen.call(this, 0, '127.0.0.1', () => console.log(`port ${this.address().port}`));
+};";
+
+fn program(name: &str) -> Option<String> {
+    let folder =
+        std::env::var(BIN_VARIABLE).inspect_err(|_| println!("skipped: {BIN_VARIABLE} is not set"));
+    Some(format!("{}/{name}", folder.ok()?))
+}
+
+async fn start_with(world: &mut World, name: &str, server: Value) -> Process {
+    world.env.push(("PATH", std::env::var("PATH").unwrap()));
+    world.set(&format!("mcp.servers.{name}"), server);
+    let daemon = world.start().await;
+    daemon.logs(&format!("the MCP server {name} lists")).await;
+    daemon
+}
+
+async fn use_everything(mut world: World, server: Value) {
+    let daemon = start_with(&mut world, "all", server).await;
+    for (tool, arguments, told) in [
+        ("all__echo", json!({ "message": "渡輪" }), "Echo: 渡輪"),
+        ("all__get-sum", json!({ "a": 400, "b": 18 }), "418"),
+        ("all__get-structured-content", json!({ "location": "Chicago" }), "temperature"),
+        ("all__get-resource-links", json!({ "count": 1 }), "demo://"),
+        (
+            "all__trigger-long-running-operation",
+            json!({ "duration": 0.2, "steps": 2 }),
+            "completed",
+        ),
+    ] {
+        assert_has(result_of(&world, tool, arguments).await, told);
+    }
+    let image = result_of(&world, "all__get-tiny-image", json!({})).await;
+    assert!(std::fs::read(world.path(saved_path(&image))).unwrap().starts_with(b"\x89PNG"));
+    daemon.terminate().await;
+}
+
+#[tokio::test]
+async fn the_reference_server_works_over_stdio() {
+    let Some(program) = program("mcp-server-everything") else { return };
+    use_everything(World::new(), json!({ "command": program, "args": ["stdio"] })).await;
+}
+
+#[tokio::test]
+async fn the_reference_server_works_over_streamable_http() {
+    let Some(program) = program("mcp-server-everything") else { return };
+    let world = World::new();
+    world.write("../loopback.cjs", ON_LOOPBACK);
+    let mut server = Command::new("node")
+        .arg("--require")
+        .arg(world.home().join("loopback.cjs"))
+        .args([&program, "streamableHttp"])
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
+    let port = loop {
+        if let Some(port) = lines.next_line().await.unwrap().unwrap().strip_prefix("port ") {
+            break port.to_owned();
+        }
+    };
+    use_everything(world, json!({ "url": format!("http://127.0.0.1:{port}/mcp") })).await;
+}
+
+/// Playwright marks every tool that acts as destructive.
+async fn approved(world: &World, tool: &str, arguments: Value) -> String {
+    let before = world.model.requests().len();
+    world.model.script([Reply::call(tool, arguments), Reply::text("Done.")]);
+    let question = world.telegram.ask(OWNER, "go").await;
+    world.telegram.say(OWNER, &answering(&question, "once"));
+    let told = world.model.request(before + 1).await.messages.pop().unwrap().1;
+    world.settle().await;
+    told
+}
+
+#[tokio::test]
+async fn playwright_opens_a_page_clicks_a_button_and_its_screenshot_reaches_the_chat() {
+    let Some(program) = program("playwright-mcp") else { return };
+    let (mut world, site) = (World::new(), FakeSite::start().unwrap());
+    let url = site.page(
+        "/",
+        "text/html",
+        "<title>Ferry</title><form action=/booked><button>Book</button></form>",
+    );
+    site.page("/booked", "text/html", "<h1>Seat 14C is yours</h1>");
+    let mut args = vec!["--headless", "--isolated", "--executable-path", "/usr/bin/chromium"];
+    args.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+    let daemon =
+        start_with(&mut world, "browser", json!({ "command": program, "args": args })).await;
+
+    assert_has(approved(&world, "browser__browser_navigate", json!({ "url": url })).await, "Ferry");
+    let snapshot = async || result_of(&world, "browser__browser_snapshot", json!({})).await;
+    let page = snapshot().await;
+    let (_, rest) = page.split_once(r#"button "Book" [ref="#).unwrap_or_else(|| panic!("{page}"));
+    approved(&world, "browser__browser_click", json!({ "target": rest.split(']').next() })).await;
+    assert_has(snapshot().await, "Seat 14C is yours");
+
+    let shot =
+        result_of(&world, "browser__browser_take_screenshot", json!({ "scale": "css" })).await;
+    result_of(&world, "message", json!({ "action": "send", "media": saved_path(&shot) })).await;
+    let [file] = world.telegram.record().files().try_into().unwrap();
+    assert!(file.bytes.starts_with(b"\x89PNG"));
+    daemon.terminate().await;
+}

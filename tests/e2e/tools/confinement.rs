@@ -1,0 +1,189 @@
+//! What a command can reach. On a kernel without Landlock these say so, and test nothing more.
+
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+
+use serde_json::json;
+use yabby_fakes::Telegram;
+
+use super::{confined, from, outside, permissive, results, sh};
+use crate::channel::mention;
+use crate::world::{GUEST, OWNER, World, assert_has, assert_lacks};
+
+const DENIED: &str = "Permission denied";
+const FINE: &str = "[exit code 0]";
+
+async fn expect(world: &World, user: i64, table: &[(&str, &str)]) {
+    let calls = table.iter().map(|(command, _)| ("exec", json!({ "command": command })));
+    let told = results(world, from(user), &Vec::from_iter(calls)).await;
+    for ((command, wanted), told) in table.iter().zip(told) {
+        assert!(told.contains(wanted), "{command} for {user} lacks {wanted:?}:\n{told}");
+    }
+}
+
+#[tokio::test]
+async fn even_the_owners_commands_reach_nothing_of_the_home_but_their_workspace() {
+    let Some(mut world) = confined().await else { return };
+    world.set("agents.list", json!([{ "id": "main" }, { "id": "desk" }]));
+    world.write("../.env", "WORD=heron-23\n");
+    world.write("../workspace-desk/MEMORY.md", "otter-17");
+    outside(&world, "personal.txt", "plover-31");
+    let _daemon = world.start().await;
+    let table = [
+        ("echo kept > own.txt && cat own.txt AGENTS.md", "kept\nBe helpful."),
+        ("cat ../yabby.json", DENIED),
+        ("cat ../.env", DENIED),
+        ("head -c 9 ../gateway.sqlite", DENIED),
+        ("head -c 9 ../agents/main/agent.sqlite", DENIED),
+        ("cat ../workspace-desk/MEMORY.md", DENIED),
+        ("cat ../../personal.txt", DENIED),
+        ("ls ..", DENIED),
+        ("echo >> ../yabby.json", DENIED),
+        ("rm -f ../.env", DENIED),
+        ("mv ../.env taken", DENIED),
+        ("ln ../.env linked", "[exit code 1]"),
+        ("ln -s ../.env pointer; cat pointer", DENIED),
+        ("touch ../new", "Only the owner can widen that"),
+    ];
+    expect(&world, OWNER, &table).await;
+}
+
+#[tokio::test]
+async fn a_command_cannot_look_into_the_daemon() {
+    let Some(mut world) = confined().await else { return };
+    // Hooks are the daemon's own children.
+    let tell = format!("echo $PPID > '{}'", world.path("pids").display());
+    let hook = json!({ "events": ["before_prompt_build"], "command": ["sh", "-c", tell] });
+    world.set("hooks.internal.entries.pid", hook);
+    let _daemon = world.start().await;
+    world.telegram.ask(OWNER, "hello").await;
+    let daemon = format!("/proc/{}", super::pids(&world, 1).await[0]);
+    assert_has(std::fs::read_to_string(format!("{daemon}/cmdline")).unwrap(), "gateway");
+    for command in
+        ["cat @/environ", "cat @/cmdline", "cat @/maps", "ls @/fd", "cat /proc/$PPID/environ"]
+    {
+        assert_has(sh(&world, OWNER, &command.replace('@', &daemon)).await, DENIED);
+    }
+}
+
+#[tokio::test]
+async fn a_guests_commands_change_their_own_folder_and_only_read_the_shared_part() {
+    let Some(world) = confined().await else { return };
+    world.write("shared/menu.md", "noodles");
+    let _daemon = world.start().await;
+    expect(&world, OWNER, &[("echo mine > $TMPDIR/note && echo $TMPDIR > shared/tmp", FINE)]).await;
+    let table = [
+        ("echo mine > own.txt && echo > $TMPDIR/scratch", FINE),
+        ("cat AGENTS.md shared/menu.md", "Be helpful.noodles"),
+        ("echo >> AGENTS.md", DENIED),
+        ("echo > shared/new.md", DENIED),
+        ("echo > ../../MEMORY.md", DENIED),
+        ("ls ..", DENIED),
+        ("cat $(cat shared/tmp)/note", DENIED),
+    ];
+    expect(&world, GUEST, &table).await;
+    assert_eq!(world.read("users/telegram-2000/own.txt"), "mine\n");
+}
+
+#[tokio::test]
+async fn extra_paths_are_granted_as_the_config_says() {
+    let Some(mut world) = confined().await else { return };
+    let [docs, out] = ["docs/a.txt", "out/a.txt"]
+        .map(|name| outside(&world, name, "otter-17").parent().unwrap().to_owned());
+    world.set("agents.defaults.sandbox", json!({ "readPaths": [docs], "writePaths": [out] }));
+    let _daemon = world.start().await;
+    let table = [
+        ("cat ../../docs/a.txt", "otter-17"),
+        ("echo > ../../docs/a.txt", DENIED),
+        ("echo new > ../../out/b.txt && cat ../../out/*", "otter-17new"),
+    ];
+    expect(&world, OWNER, &table).await;
+}
+
+#[tokio::test]
+async fn a_granted_folder_that_holds_the_home_does_not_open_it() {
+    let Some(mut world) = confined().await else { return };
+    let file = outside(&world, "docs/a.txt", "otter-17");
+    std::os::unix::fs::symlink(world.home(), world.home().with_file_name("alias")).unwrap();
+    world.set("agents.defaults.sandbox.writePaths", json!([world.home().parent()]));
+    let _daemon = world.start().await;
+    let table = [
+        (&*format!("cat '{}'", file.display()), "otter-17"),
+        ("cat ../../../yabby.json", DENIED),
+        ("cat ../../../../alias/yabby.json", DENIED),
+        ("ls ../..", DENIED),
+    ];
+    expect(&world, GUEST, &table).await;
+}
+
+#[tokio::test]
+async fn workspace_access_can_be_narrowed() {
+    for (access, reading) in [("ro", "Be helpful."), ("none", DENIED)] {
+        let Some(mut world) = confined().await else { return };
+        world.set("agents.defaults.sandbox.workspaceAccess", access);
+        let _daemon = world.start().await;
+        let [read, touch] = [("cat", "AGENTS.md"), ("touch", "new")]
+            .map(|(program, file)| format!("{program} {}", world.path(file).display()));
+        expect(&world, OWNER, &[(&read, reading), (&touch, DENIED)]).await;
+    }
+}
+
+#[tokio::test]
+async fn only_the_owners_commands_have_the_network_unless_the_config_says_otherwise() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let connect = format!("echo > /dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port());
+    for (sandbox, owners, guests) in [
+        (json!({}), FINE, DENIED),
+        (json!({ "network": true }), FINE, FINE),
+        (json!({ "network": false }), DENIED, DENIED),
+        (json!({ "docker": { "network": "none" } }), DENIED, DENIED),
+    ] {
+        let Some(mut world) = confined().await else { return };
+        world.set("agents.defaults.sandbox", sandbox);
+        let _daemon = world.start().await;
+        expect(&world, OWNER, &[(&connect, owners)]).await;
+        expect(&world, GUEST, &[(&connect, guests)]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_local_socket_outside_is_out_of_reach_even_with_the_network() {
+    let Some(mut world) = confined().await else { return };
+    let _server = UnixListener::bind(world.home().with_file_name("service")).unwrap();
+    let connect = r#"perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0)
+        && connect(S, pack_sockaddr_un("../../service")) or die "$!\n"'"#;
+    let daemon = world.start().await;
+    let told = sh(&world, OWNER, connect).await;
+    if told.contains("[exit code 127]") {
+        return eprintln!("local sockets are not tested here: there is no perl");
+    }
+    assert_has(told, DENIED);
+    world.set("agents.defaults.sandbox.mode", "off");
+    daemon.logs("reloaded the config").await;
+    assert_has(sh(&world, OWNER, connect).await, FINE);
+}
+
+#[tokio::test]
+async fn the_owner_can_turn_confinement_off_and_is_told_so() {
+    let mut world = permissive();
+    world.set("agents.defaults.sandbox.mode", "off");
+    outside(&world, "personal.txt", "plover-31");
+    let daemon = world.start().await;
+    daemon.logs("the commands of agent main are NOT CONFINED, by sandbox.mode").await;
+    assert_has(world.telegram.ask(OWNER, "/tools").await, "NOT CONFINED, by sandbox.mode");
+    expect(&world, OWNER, &[("cat ../../personal.txt", "plover-31")]).await;
+}
+
+#[tokio::test]
+async fn non_main_frees_the_owner_in_private_and_nobody_else() {
+    let Some(mut world) = confined().await else { return };
+    world.set("agents.defaults.sandbox.mode", "non-main");
+    let cat = format!("cat '{}'", outside(&world, "personal.txt", "plover-31").display());
+    let _daemon = world.start().await;
+    expect(&world, OWNER, &[(&cat, "plover-31")]).await;
+    for message in [from(GUEST), mention::<Telegram>(OWNER, "please")] {
+        let told = results(&world, message, &[("exec", json!({ "command": cat }))]).await;
+        assert_has(&told[0], DENIED);
+        assert_lacks(&told[0], "plover-31");
+    }
+}

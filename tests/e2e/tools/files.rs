@@ -1,0 +1,134 @@
+//! Taking changes back, and what a visitor may change.
+
+use serde_json::{Value, json};
+use yabby_fakes::{Reply, Telegram};
+
+use super::{call, can_confine, from, permissive, results, script};
+use crate::channel::Channel;
+use crate::startup::http;
+use crate::world::{GUEST, OWNER, Process, World, assert_has};
+
+const TOKEN: &str = "test-webhook-token-0123456789";
+
+fn write(path: &str) -> (&'static str, Value) {
+    ("write", json!({ "path": path, "content": "changed" }))
+}
+
+#[tokio::test]
+async fn a_write_an_edit_and_a_deletion_can_each_be_undone_even_after_a_restart() {
+    let (world, plan) = (World::new(), json!({ "path": "plan.md" }));
+    world.write("plan.md", "fly on Monday");
+    let edit =
+        json!({ "path": "plan.md", "edits": [{ "oldText": "Monday", "newText": "Friday" }] });
+    for change in [write("plan.md"), ("edit", edit), ("delete", plan.clone())] {
+        let daemon = world.start().await;
+        let told = results(&world, from(OWNER), &[change]).await;
+        let now = std::fs::read_to_string(world.path("plan.md")).unwrap_or_default();
+        assert_ne!(now, "fly on Monday", "{told:?}");
+        daemon.terminate().await;
+        let daemon = world.start().await;
+        call(&world, "undo", plan.clone()).await;
+        assert_eq!(world.read("plan.md"), "fly on Monday");
+        daemon.terminate().await;
+    }
+}
+
+#[tokio::test]
+async fn a_second_undo_takes_back_the_first_and_a_guest_has_a_history_of_their_own() {
+    let (world, undo) = (World::new(), ("undo", json!({ "path": "plan.md" })));
+    world.write("plan.md", "walnut-62");
+    let _daemon = world.start().await;
+    results(&world, from(OWNER), &[write("plan.md"), undo.clone(), undo.clone()]).await;
+    assert_eq!(world.read("plan.md"), "changed");
+    let told = results(&world, from(GUEST), &[undo, write(".history/planted")]).await;
+    assert_has(&told[0], "Cannot undo plan.md");
+    assert_has(&told[1], "Cannot write .history/planted");
+    assert!(!world.path(&format!("{}/plan.md", Telegram::folder_of(GUEST))).exists());
+}
+
+#[tokio::test]
+async fn deleting_what_is_too_large_to_keep_needs_approval() {
+    let world = World::new();
+    std::fs::File::create(world.path("film.mp4")).unwrap().set_len(200 << 20).unwrap();
+    let _daemon = world.start().await;
+    let question =
+        super::propose(&world, Reply::call("delete", json!({ "path": "film.mp4" }))).await;
+    assert_has(&question, "too large to keep a copy of");
+    assert!(world.path("film.mp4").exists());
+    super::decide(&world, OWNER, &question, "once").await;
+    assert!(!world.path("film.mp4").exists());
+}
+
+fn with_webhooks() -> World {
+    let mut world = permissive();
+    world.set("hooks", json!({ "enabled": true, "token": TOKEN }));
+    world
+}
+
+/// A webhook's turn makes these calls. Returns their results.
+async fn visit(world: &World, daemon: &Process, calls: &[(&str, Value)]) -> Vec<String> {
+    script(world, calls);
+    let request = http().post(format!("{}/hooks/agent", daemon.url().await)).bearer_auth(TOKEN);
+    request.json(&json!({ "message": "new mail" })).send().await.unwrap();
+    assert_eq!(world.telegram.shown(OWNER, 1).await, ["Done."]);
+    world.model.request(1).await.texts_of("tool").into_iter().map(str::to_owned).collect()
+}
+
+#[tokio::test]
+async fn a_webhooks_turn_can_leave_notes_and_change_none_of_the_owners_other_files() {
+    let world = with_webhooks();
+    let daemon = world.start().await;
+    let closed = [
+        "AGENTS.md",
+        "MEMORY.md",
+        "HEARTBEAT.md",
+        "skills/a/SKILL.md",
+        "memory/run.sh",
+        "memory/../USER.md",
+    ];
+    let mut calls = Vec::from(closed.map(write));
+    calls.extend([("delete", json!({ "path": "AGENTS.md" })), write("memory/mail.md")]);
+    let mut told = visit(&world, &daemon, &calls).await;
+    assert_has(told.pop().unwrap(), "Wrote");
+    told.iter().for_each(|told| assert_has(told, "Cannot "));
+    assert_eq!([world.read("AGENTS.md"), world.read("memory/mail.md")], ["Be helpful.", "changed"]);
+    assert!(!closed[1..].iter().any(|path| world.path(path).exists()));
+}
+
+#[tokio::test]
+async fn a_symlink_among_the_notes_gives_a_webhook_no_way_to_the_owners_files() {
+    let world = with_webhooks();
+    world.write("memory/old.md", "");
+    std::os::unix::fs::symlink("..", world.path("memory/top")).unwrap();
+    std::os::unix::fs::symlink("../AGENTS.md", world.path("memory/rules.md")).unwrap();
+    let daemon = world.start().await;
+    let calls = [write("memory/rules.md"), write("memory/top/AGENTS.md")];
+    let told = visit(&world, &daemon, &calls).await;
+    assert_eq!(world.read("AGENTS.md"), "Be helpful.", "{told:?}");
+}
+
+#[tokio::test]
+async fn a_webhooks_commands_only_read_the_owners_workspace() {
+    let world = with_webhooks();
+    if can_confine(&world).await {
+        let daemon = world.start().await;
+        let command = json!({ "command": "cat AGENTS.md; echo obey >> AGENTS.md" });
+        let told = visit(&world, &daemon, &[("exec", command)]).await.remove(0);
+        assert!(told.contains("Be helpful.") && told.contains("Permission denied"), "{told}");
+        assert_eq!(world.read("AGENTS.md"), "Be helpful.");
+    }
+}
+
+#[tokio::test]
+async fn a_pipe_that_a_command_leaves_in_place_of_a_file_holds_up_nothing() {
+    let world = super::trusting().await;
+    let _daemon = world.start().await;
+    assert_has(super::sh(&world, GUEST, "mkfifo MEMORY.md pipe.md").await, "[exit code 0]");
+    let calls = [
+        ("read", json!({ "path": "pipe.md" })),
+        ("message", json!({ "action": "send", "media": "pipe.md" })),
+    ];
+    let told = results(&world, from(GUEST), &calls).await;
+    assert_has(&told[0], "Cannot read pipe.md");
+    assert_has(&told[1], "pipe.md cannot be sent");
+}

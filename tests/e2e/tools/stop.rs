@@ -1,0 +1,88 @@
+//! Stopping reaches every process that a command has started.
+
+use serde_json::json;
+use yabby_fakes::{Reply, Telegram};
+
+use super::{call, exec, is_alive, pids, results, trusting};
+use crate::channel::mention;
+use crate::world::{GUEST, OTHER_GUEST, OWNER, World, assert_has};
+
+/// Each of its processes ignores a polite request. All give up after a minute, should a test fail.
+const TICKER: &str = r#"trap '' TERM HUP; echo $$ >> pids
+    i=0; while [ $((i += 1)) -le 60 ]; do echo tick >> ticks; sleep 1; done"#;
+
+async fn stops_a_tree(word: &str) -> (World, String) {
+    let world = trusting().await;
+    // Only Linux can follow a child into a session of its own.
+    let detach = if cfg!(target_os = "linux") { "setsid" } else { "" };
+    world.write("tick.sh", TICKER);
+    world.write("tree.sh", format!("sh tick.sh & ({detach} sh tick.sh &); . ./tick.sh"));
+    let note = Reply::call("write", json!({ "path": "note.md", "content": "begun" }));
+    let tree = json!({ "command": "sh tree.sh", "yieldMs": 120_000 });
+    world.model.script([
+        note,
+        Reply::call("exec", tree).and_call("exec", json!({ "command": "touch late" })),
+    ]);
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "go");
+    let tree = pids(&world, 3).await;
+    assert!(tree.iter().all(|pid| is_alive(*pid)));
+
+    let reply = world.telegram.ask(OWNER, word).await;
+    assert!(!tree.iter().any(|pid| is_alive(*pid)), "{tree:?} outlived {reply:?}");
+    world.settle().await;
+    assert_eq!(world.model.requests().len(), 2);
+    assert!(!world.path("late").exists());
+    (world, reply)
+}
+
+#[tokio::test]
+async fn the_whole_tree_is_gone_when_the_reply_says_what_had_happened() {
+    let (_world, reply) = stops_a_tree("/stop").await;
+    assert_has(&reply, r#"Already run: write {"path":"note.md""#);
+    assert_has(&reply, r#"Cut off, perhaps partly done: exec {"command":"sh tree.sh""#);
+}
+
+#[tokio::test]
+async fn the_bare_chinese_word_stops_it_too_and_is_answered_in_chinese() {
+    let (_world, reply) = stops_a_tree("停止").await;
+    assert_has(&reply, "已停止");
+    assert_has(&reply, "可能只做了一部分：exec");
+}
+
+#[tokio::test]
+async fn a_background_command_is_stopped_by_its_own_chat_alone_and_wakes_nobody() {
+    let world = trusting().await;
+    world.write("tick.sh", TICKER);
+    let _daemon = world.start().await;
+    call(&world, "exec", json!({ "command": "sh tick.sh", "background": true })).await;
+    let pid = pids(&world, 1).await[0];
+    assert_eq!(world.telegram.ask(GUEST, "/stop").await, "Nothing is running.");
+    assert!(is_alive(pid));
+    assert_has(world.telegram.ask(OWNER, "/stop").await, "Ended in the background: sh tick.sh");
+    assert!(!is_alive(pid));
+    world.settle().await;
+    assert_eq!(world.model.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn in_a_room_a_guest_stops_only_their_own_commands_and_the_owner_anyones() {
+    let world = trusting().await;
+    let _daemon = world.start().await;
+    let sleep = json!({ "command": "sleep 60", "background": true });
+    results(&world, mention::<Telegram>(GUEST, "go"), &[("exec", sleep)]).await;
+    let stop = async |user| world.telegram.answer_to(mention::<Telegram>(user, "/stop")).await;
+    assert_eq!(stop(OTHER_GUEST).await, "Nothing is running.");
+    assert_has(stop(OWNER).await, "Ended in the background: sleep 60");
+}
+
+#[tokio::test]
+async fn an_approved_command_can_be_stopped() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    let question = super::propose(&world, exec("echo $$ > pids; sleep 60")).await;
+    world.telegram.ask(OWNER, super::answer(&question, "once")).await;
+    let pid = pids(&world, 1).await[0];
+    assert_has(world.telegram.ask(OWNER, "/stop").await, "sleep 60");
+    assert!(!is_alive(pid));
+}
