@@ -6,6 +6,7 @@ use yabby_fakes::{ModelRequest, Reply};
 
 pub(crate) const OWNERS_WISH: &str = "幫我建立一個票規助理，專門檢查退改限制";
 pub(crate) const QUESTION: &str = "BR123 可以改到明天下午嗎？";
+pub(crate) const ONE_MOMENT: &str = "我確認一下票規，請稍候。";
 pub(crate) const RULING: &str = "Y26／OPEN：可改，手續費 TWD 1,500 加票價差額。";
 pub(crate) const OFFER: &str =
     "可以改。明天下午是 BR127，14:30 起飛，手續費 TWD 1,500 加差額 TWD 800，共 TWD 2,300。";
@@ -75,7 +76,7 @@ fn with_passenger(request: &ModelRequest, last: &str) -> Reply {
     } else if has(RULING) || (has("fareBasis") && !request.mentions(OFFER)) {
         Reply::call("booking__search_flights", json!({}))
     } else if has("childSessionKey") {
-        Reply::text("我確認一下票規，請稍候。")
+        Reply::text(ONE_MOMENT)
     } else if has("differenceTwd") {
         Reply::text(OFFER)
     } else if has("BR121") {

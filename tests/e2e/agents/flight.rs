@@ -6,7 +6,7 @@ mod script;
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::json;
@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use yabby_booking::Desk;
-use yabby_fakes::{FakeModel, FakeSlack, Gate, Platform, Slack};
+use yabby_fakes::{FakeModel, FakeSlack, Gate, Platform, Record, Slack};
 
 use super::{approval, column, is_for, outcomes, requests_for, transcripts};
 use crate::channel::Channel;
@@ -37,8 +37,10 @@ struct Story {
     daemon: Option<Process>,
     kill: Kill,
     kills: u64,
-    /// Holds back the answer to each request that the model has not had before.
+    /// Holds back the first answer at each point of the story.
     held: mpsc::UnboundedReceiver<Gate>,
+    /// Holds back the sub-agent until the passenger has been asked to wait, so that one turn runs at a time.
+    sub_agent: Arc<Mutex<Option<Gate>>>,
 }
 
 impl Story {
@@ -67,8 +69,17 @@ impl Story {
             assert_eq!(set.code, 0, "{}", set.stderr);
         }
         let ((hold, held), seen) = (mpsc::unbounded_channel(), Mutex::new(HashSet::new()));
+        let sub_agent = Arc::new(Mutex::new(Some(Gate::default())));
+        let waiting = sub_agent.clone();
         world.model.improvise(move |request| {
-            if kill == Kill::Never || !seen.lock().unwrap().insert(request.messages.clone()) {
+            if let Some(gate) =
+                waiting.lock().unwrap().as_ref().filter(|_| is_for(request, "fare_rules"))
+            {
+                return script::reply(request).after(gate);
+            }
+            // A call that was cut off is made again. Killing that too would never end.
+            let point = (request.messages.first().cloned(), request.messages.last().cloned());
+            if kill == Kill::Never || !seen.lock().unwrap().insert(point) {
                 return script::reply(request);
             }
             let gate = Gate::default();
@@ -76,7 +87,7 @@ impl Story {
             script::reply(request).after(&gate)
         });
         let daemon = Some(world.connect::<Slack>().await.0);
-        Self { world, daemon, kill, kills: 0, held }
+        Self { world, daemon, kill, kills: 0, held, sub_agent }
     }
 
     /// Returns the last message in their chat, once all that follows is done.
@@ -84,7 +95,18 @@ impl Story {
         self.world.slack.say(user, text);
         self.world.slack.until("the message to be stored", Slack::is_acknowledged).await;
         loop {
+            let is_told = |record: &Record| {
+                record
+                    .texts(&Slack::direct_chat(GUEST))
+                    .iter()
+                    .any(|text| text == script::ONE_MOMENT)
+            };
+            let is_due = user == GUEST && self.sub_agent.lock().unwrap().is_some();
             let gate = tokio::select! {
+                _ = self.world.slack.recorded("the interim answer", is_told), if is_due => {
+                    self.sub_agent.lock().unwrap().take().unwrap().open();
+                    continue;
+                }
                 gate = self.held.recv() => gate.unwrap(),
                 _ = self.world.idle() => return self.chat(user).pop().unwrap(),
             };
@@ -118,7 +140,7 @@ async fn play(kill: Kill) -> u64 {
     assert!(requests_for(&story.world, "fare_rules").is_empty());
 
     assert_eq!(story.say(GUEST, script::QUESTION).await, script::OFFER);
-    assert_eq!(story.chat(GUEST), ["我確認一下票規，請稍候。", script::OFFER]);
+    assert_eq!(story.chat(GUEST), [script::ONE_MOMENT, script::OFFER]);
     assert!(!workspace.join("BOOTSTRAP.md").exists());
     assert_has(fs::read_to_string(workspace.join("IDENTITY.md")).unwrap(), "📋");
     assert_kept_apart(&story.world);
@@ -172,10 +194,10 @@ async fn the_flight_desk_serves_one_passenger_and_shows_another_nothing() {
 
 #[tokio::test]
 async fn the_flight_desk_survives_a_kill_during_each_model_call() {
-    assert!(play(Kill::DuringEachModelCall).await >= 18);
+    assert!(play(Kill::DuringEachModelCall).await >= 17);
 }
 
 #[tokio::test]
 async fn the_flight_desk_survives_a_kill_just_after_each_answer() {
-    assert!(play(Kill::JustAfterEachAnswer).await >= 18);
+    assert!(play(Kill::JustAfterEachAnswer).await >= 17);
 }
