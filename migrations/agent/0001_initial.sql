@@ -26,10 +26,13 @@ CREATE TABLE turns (
     -- The session's prompt generation when the turn began; 0 before its first.
     generation INTEGER NOT NULL,
     -- How often the turn was started since it last made progress.
-    starts     INTEGER NOT NULL
+    starts     INTEGER NOT NULL,
+    -- If it has made a summary: the last turn that this covers. Later turns need none before that.
+    cut        INTEGER REFERENCES turns
 ) STRICT;
 
 CREATE INDEX turns_by_session ON turns (session, seq);
+CREATE INDEX turns_with_summary ON turns (session, seq) WHERE cut IS NOT NULL;
 
 -- The transcript. Append-only.
 CREATE TABLE entries (

@@ -119,11 +119,37 @@ CREATE TABLE runs (
 CREATE UNIQUE INDEX runs_by_row ON runs (inbox_id) WHERE inbox_id IS NOT NULL;
 CREATE INDEX runs_going ON runs (job_id) WHERE inbox_id IS NOT NULL AND outcome IS NULL;
 
--- The tokens that heartbeats, jobs, webhooks and sub-agents have used for each person, on the latest day.
-CREATE TABLE background_tokens (
-    person TEXT PRIMARY KEY,
-    day    TEXT NOT NULL,
-    tokens INTEGER NOT NULL
+-- The ledger of model calls.
+CREATE TABLE calls (
+    id            INTEGER PRIMARY KEY,
+    at            INTEGER NOT NULL,
+    agent_id      TEXT NOT NULL,
+    session_key   TEXT,
+    -- owner, webhook or <channel>:<id>.
+    person        TEXT NOT NULL,
+    -- A job's id, heartbeat, webhook or event.
+    job           TEXT,
+    is_background INTEGER NOT NULL,
+    purpose       TEXT NOT NULL,
+    model         TEXT NOT NULL,
+    -- Tokens. No kind includes another.
+    input         INTEGER NOT NULL,
+    output        INTEGER NOT NULL,
+    cache_read    INTEGER NOT NULL,
+    cache_write   INTEGER NOT NULL,
+    -- NULL if the model had no price.
+    usd           REAL,
+    -- The provider did not report the tokens, or the call was cut off.
+    is_estimated  INTEGER NOT NULL
+) STRICT;
+
+CREATE INDEX calls_by_time ON calls (at);
+
+-- How often each thing has happened, on the latest day that it did.
+CREATE TABLE daily_counts (
+    name  TEXT PRIMARY KEY,
+    day   TEXT NOT NULL,
+    count INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 -- People admitted through a code, beside those that the config names. A guest is admitted to
@@ -213,6 +239,8 @@ CREATE TABLE subagents (
     -- The inbox rows that it has yet to take.
     owed        INTEGER NOT NULL DEFAULT 1,
     tokens      INTEGER NOT NULL DEFAULT 0,
+    -- The latest that it has given.
+    answer      TEXT NOT NULL DEFAULT '',
     created_at  INTEGER NOT NULL,
     ended_at    INTEGER,
     ending      TEXT -- JSON SubAgentEnding; written once

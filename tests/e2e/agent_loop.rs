@@ -7,7 +7,7 @@ use crate::world::{GUEST, OWNER, World, assert_has};
 
 #[tokio::test]
 async fn the_file_tools_work_and_only_the_last_answer_reaches_the_chat() {
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let world = World::on(wire);
         world.write("old.txt", "");
         let edit = json!([{ "oldText": "乙", "newText": "丙" }]);
@@ -42,7 +42,8 @@ async fn the_file_tools_work_and_only_the_last_answer_reaches_the_chat() {
 
 #[tokio::test]
 async fn a_bad_call_goes_back_as_an_error_that_says_what_to_mend() {
-    for wire in Wire::BOTH {
+    // Ollama's wire cannot carry arguments that are not JSON.
+    for wire in [Wire::Anthropic, Wire::OpenAi, Wire::Responses] {
         let mut world = World::on(wire);
         world.set("tools.deny", json!(["DEL*"]));
         world.write("a.txt", "twice twice");
@@ -108,7 +109,7 @@ async fn a_long_file_can_be_paged_through_to_its_end() {
 
 #[tokio::test]
 async fn a_call_cut_off_at_the_length_limit_is_never_run() {
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let world = World::on(wire);
         world.model.script([
             Reply::call("write", json!({ "path": "a.txt", "content": "half" }))
@@ -159,7 +160,7 @@ async fn sessions_run_side_by_side_and_each_in_order() {
 
 #[tokio::test]
 async fn silence_is_delivered_as_silence_and_an_empty_answer_is_explained() {
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let world = World::on(wire);
         world.model.script([Reply::text("**NO_REPLY**"), Reply::text(" ")]);
         let _daemon = world.start().await;

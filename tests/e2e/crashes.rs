@@ -64,7 +64,7 @@ async fn nothing_is_acknowledged_while_it_cannot_be_stored() {
 
 #[tokio::test]
 async fn a_turn_resumes_after_its_last_step_with_the_prompt_it_began_with() {
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let world = World::on(wire);
         world.write("list.md", "# List\n");
         world.model.script([
@@ -180,7 +180,7 @@ async fn a_turn_that_outlasts_the_drain_resumes_and_is_not_counted_as_a_crash() 
 
 #[tokio::test]
 async fn a_conversation_continues_after_a_restart_on_the_other_wire() {
-    for [first, second] in [Wire::BOTH, [Wire::OpenAi, Wire::Anthropic]] {
+    for [first, second] in [[Wire::Anthropic, Wire::OpenAi], [Wire::OpenAi, Wire::Anthropic]] {
         let mut world = World::on(first);
         world.model.script([Reply::call("list", "{}"), Reply::text("Noted: 42.").reasoning("hm")]);
         let daemon = world.start().await;

@@ -74,7 +74,7 @@ async fn with_nowhere_to_deliver_status_says_so_and_no_model_is_called() {
 #[tokio::test]
 async fn a_failing_heartbeat_pauses_with_one_message_and_resumes_once_the_owner_is_answered() {
     let world = beating("- Check bills.md");
-    let refusal = Reply::refuse(400, json!({}));
+    let refusal = Reply::refuse(404, json!({}));
     world.model.script([refusal.clone(), refusal.clone(), refusal]);
     world.model.script([Reply::text("Here."), Reply::text("Back."), Reply::hang()]);
     let _daemon = world.start().await;

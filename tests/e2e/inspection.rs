@@ -73,7 +73,7 @@ async fn prompt_prints_the_very_request_that_the_next_turn_sends() {
         let (before, after) = text.rsplit_once(" | terminal |").unwrap();
         format!("{}{after}", before.rsplit_once('[').unwrap().0)
     };
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let world = World::on(wire);
         world.model.script([Reply::call("list", "{}").reasoning("look"), Reply::text("Seen.")]);
         world.run(&["agent", "-m", "look"]).await;

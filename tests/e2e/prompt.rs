@@ -39,7 +39,7 @@ async fn each_audience_gets_its_own_files_in_order_and_no_others() {
 
 #[tokio::test]
 async fn an_edit_shows_on_the_next_turn_and_nothing_else_moves_the_prefix() {
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let world = World::on(wire);
         world.write("MEMORY.md", "- likes tea\n");
         world.model.script((0..5).map(|_| Reply::text("ok").reasoning("signed")));
@@ -66,7 +66,7 @@ async fn an_edit_shows_on_the_next_turn_and_nothing_else_moves_the_prefix() {
 
 #[tokio::test]
 async fn time_and_events_are_appended_and_leave_all_before_them_byte_for_byte() {
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let world = World::on(wire);
         let _daemon = world.start().await;
         world.telegram.ask(OWNER, "one").await;
@@ -85,12 +85,12 @@ async fn time_and_events_are_appended_and_leave_all_before_them_byte_for_byte() 
         assert_eq!((&first.system, &first.messages[0]), (&second.system, &second.messages[0]));
         let header = |index: usize| second.messages[index].1.lines().next().unwrap();
         assert_ne!(header(0), header(2));
-        if wire == Wire::OpenAi {
+        if matches!(wire, Wire::OpenAi | Wire::Responses) {
             let key = &first.body["prompt_cache_key"];
             assert!(
                 *key == second.body["prompt_cache_key"] && *key != guests.body["prompt_cache_key"]
             );
-        } else {
+        } else if wire == Wire::Anthropic {
             let markers =
                 ["/system/0", "/system/1", "/messages/0/content/0", "/messages/2/content/0"]
                     .map(|at| second.body.pointer(at).unwrap()["cache_control"].clone());

@@ -155,11 +155,11 @@ async fn health_checks_are_open_and_everything_else_needs_the_token() {
 #[tokio::test]
 async fn no_secret_appears_in_a_log_at_any_level_or_in_a_chat() {
     let secrets = [FakeTelegram::TOKEN, FakeModel::KEY, GATEWAY_TOKEN];
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let mut world = World::on(wire);
         world.env.push(("YABBY_LOG", "trace".into()));
         let leak = json!({ "error": { "message": format!("bad: {}", secrets.join(" ")) } });
-        world.model.script([Reply::refuse(500, leak.clone()), Reply::refuse(400, leak)]);
+        world.model.script([Reply::refuse(500, leak.clone()), Reply::refuse(404, leak)]);
         world.telegram.fail_sends([Fault::ShowThenDrop]);
         world.telegram.go_down().await;
         let daemon = world.start().await;

@@ -52,7 +52,6 @@ pub struct Cron {
     pub is_enabled: bool,
     pub skips_missed: bool,
     pub max_concurrent_runs: usize,
-    pub max_tokens_per_day: u64,
     pub guest_jobs: u32,
     pub guest_interval: Duration,
     pub webhook_token: Option<Secret>,

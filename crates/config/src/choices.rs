@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use yabby_core::Language;
+use yabby_core::{Language, Thinking};
 
 /// Declares keys that have one permitted value. OpenClaw's other values are refused: they would
 /// open the gateway to the network or put two audiences in one session.
@@ -23,6 +23,38 @@ pub enum Api {
     AnthropicMessages,
     #[serde(alias = "openai")]
     OpenaiCompletions,
+    OpenaiResponses,
+    Ollama,
+}
+
+impl Api {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::AnthropicMessages => "anthropic-messages",
+            Self::OpenaiCompletions => "openai-completions",
+            Self::OpenaiResponses => "openai-responses",
+            Self::Ollama => "ollama",
+        }
+    }
+}
+
+/// How much a model reasons before it answers. Default `adaptive`: as much as it does by itself.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ThinkingLevel {
+    Adaptive,
+    Off,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    XHigh,
+}
+
+impl ThinkingLevel {
+    pub(crate) fn level(self) -> Option<Thinking> {
+        Thinking::named(&format!("{self:?}").to_lowercase())
+    }
 }
 
 /// Who may write to the bot, besides the owner. Default `pairing`.
@@ -223,7 +255,7 @@ pub(crate) enum ExecAsk {
 }
 
 /// Whose commands are confined. Default `all`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SandboxMode {
     All,
@@ -233,7 +265,7 @@ pub enum SandboxMode {
 }
 
 /// What confined commands may do in their conversation's folder. Default `rw`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum WorkspaceAccess {
     None,

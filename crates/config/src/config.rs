@@ -6,15 +6,17 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::Timestamp;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use regex::Regex;
-use serde_json::{Map, Value};
-use url::Url;
-use yabby_core::{Account, AgentId, ChatKind, Person, Secret};
+use serde_json::Value;
+use yabby_core::{Account, AgentId, ChatKind, Period, Person, Secret, Thinking};
 
 use crate::{
-    Api, Bot, ContextInjection, Cron, DmScope, Exec, Fetch, Heartbeat, Home, HookEvent, Identity,
-    McpServer, Messages, Problem, Reset, Search, ToolPolicy, Webhooks,
+    Bot, Budget, Compaction, ContextInjection, Cron, DmScope, Exec, Fetch, Heartbeat, Home,
+    HookEvent, Identity, McpServer, Messages, Model, ModelId, Problem, Reset, Search, ToolPolicy,
+    Webhooks,
 };
 
 #[derive(Debug)]
@@ -36,8 +38,12 @@ pub struct Config {
     pub approval_timeout: Duration,
     pub cron: Cron,
     pub webhooks: Option<Webhooks>,
-    /// The models that a job, a webhook or a heartbeat may ask for, by each name for them.
+    /// The models that the config lists, by each name for them.
     pub models: BTreeMap<String, Model>,
+    /// For each provider that is set up, a model with no id.
+    pub(crate) providers: BTreeMap<String, Model>,
+    pub compaction: Compaction,
+    pub budget: Budget,
     /// Short names for `provider/model`.
     pub aliases: BTreeMap<String, String>,
     pub time_zone: TimeZone,
@@ -81,14 +87,44 @@ impl Config {
         self.models.get(name.trim()).ok_or_else(unlisted)
     }
 
+    /// One that is listed, in any letter case, or any `provider/model` of a provider that is set up.
+    pub fn any_model(&self, name: &str) -> Option<Model> {
+        let listed = self.models.get(name).or_else(|| {
+            self.models
+                .iter()
+                .find(|(own, _)| own.eq_ignore_ascii_case(name))
+                .map(|(_, model)| model)
+        });
+        listed.cloned().or_else(|| {
+            let (provider, id) = name.split_once('/').filter(|(_, id)| !id.is_empty())?;
+            Some(Model {
+                id: ModelId::Named(id.to_owned()),
+                ..self.providers.get(provider)?.clone()
+            })
+        })
+    }
+
+    /// Each that the config names, once.
+    pub fn all_models(&self) -> Vec<&Model> {
+        let of_agents =
+            self.agents.iter().flat_map(|agent| agent.model.iter().chain(&agent.fallbacks));
+        let all = of_agents.chain(&self.compaction.model).chain(self.models.values());
+        BTreeMap::from_iter(all.map(|model| (model.to_string(), model))).into_values().collect()
+    }
+
     /// The IANA name of `userTimezone`, or else of the host's zone.
     pub fn zone_name(&self) -> &str {
         self.time_zone.iana_name().unwrap_or("UTC")
     }
 
-    /// The date by which budgets are kept.
-    pub fn day(&self, time: jiff::Timestamp) -> String {
-        self.time_zone.to_datetime(time).date().to_string()
+    /// The start of the day or month that holds `now`, and the date on which the next begins.
+    pub fn period(&self, period: Period, now: Timestamp) -> (Timestamp, Date) {
+        let today = self.time_zone.to_datetime(now).date();
+        let (first, last) = match period {
+            Period::Day => (today, today),
+            Period::Month => (today.first_of_month(), today.last_of_month()),
+        };
+        (self.time_zone.to_timestamp(first.into()).unwrap_or(now), last.tomorrow().unwrap_or(last))
     }
 
     /// An agent, the one that created it, and so on. It has no circle.
@@ -135,6 +171,8 @@ pub struct Agent {
     pub id: AgentId,
     pub workspace: PathBuf,
     pub model: Option<Model>,
+    pub fallbacks: Vec<Model>,
+    pub thinking: Option<Thinking>,
     pub identity: Identity,
     pub mention_patterns: Vec<Regex>,
     /// How many unaddressed messages of a room are kept as context.
@@ -154,6 +192,15 @@ pub struct Agent {
     pub skip_bootstrap: bool,
     /// `None` allows every skill.
     pub skills: Option<Vec<String>>,
+}
+
+impl Agent {
+    /// Whoever names a model means that one, so no other stands in for it.
+    pub fn pin(&mut self, model: Model) {
+        if self.model.as_ref().is_none_or(|own| own.to_string() != model.to_string()) {
+            (self.model, self.fallbacks) = (Some(model), Vec::new());
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -221,43 +268,6 @@ impl Program {
             .filter_map(|name| Some((name, std::env::var_os(name)?)));
         inherited.chain(self.env.iter().map(|(name, value)| (name.as_str(), value.expose().into())))
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct Model {
-    pub provider: String,
-    pub id: ModelId,
-    pub api: Api,
-    pub base_url: Url,
-    pub api_key: Option<Secret>,
-    /// The variable or config key to mend when the provider refuses the key.
-    pub key_source: String,
-    pub headers: BTreeMap<String, Secret>,
-    pub params: Map<String, Value>,
-    pub max_tokens: Option<u32>,
-    pub context_window: Option<u32>,
-    /// False only if the config says so.
-    pub takes_images: bool,
-    pub idle_timeout: Duration,
-}
-
-/// `provider/model`, as far as the config knows it.
-impl fmt::Display for Model {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.id {
-            ModelId::Named(id) => write!(f, "{}/{id}", self.provider),
-            _ => write!(f, "{} (whichever model the server offers)", self.provider),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ModelId {
-    Named(String),
-    /// The first chat model that the server lists. For local servers, where a guess costs nothing.
-    FirstListed,
-    /// The only model that the server lists, or else the named one if it may have that.
-    OnlyListedOr(String),
 }
 
 #[derive(Debug)]

@@ -18,6 +18,8 @@ mod file;
 mod home;
 mod identity;
 mod keys;
+mod models;
+mod presets;
 mod problem;
 mod resolve;
 pub mod roster;
@@ -40,8 +42,8 @@ pub use choices::{
     ReplyToMode, Reset, SandboxMode, StreamingMode, ToolProfile, WorkspaceAccess,
 };
 pub use config::{
-    Agent, Binding, Config, Expiry, Gateway, Hook, Model, ModelId, Program, Resets, Routing,
-    SkillEntry, Skills, StartupContext, SubAgents, Transcription,
+    Agent, Binding, Config, Expiry, Gateway, Hook, Program, Resets, Routing, SkillEntry, Skills,
+    StartupContext, SubAgents, Transcription,
 };
 pub use current::Current;
 use document::{Draft, Node};
@@ -51,6 +53,8 @@ pub use draft::{
 pub use environment::{Environment, GATEWAY_TOKEN_VARIABLE};
 pub use home::Home;
 pub use identity::Identity;
+pub use models::{Budget, Compaction, Key, Model, ModelId, Price};
+pub use presets::Quirks;
 use problem::Report;
 pub use problem::{ConfigError, Problem};
 pub use scalar::Id;

@@ -14,6 +14,7 @@ use yabby_core::{AgentId, InboxId};
 
 use crate::document::KeyPath;
 use crate::edit::{self, Editor};
+use crate::resolve::real_path;
 use crate::workspace::{self, BOOTSTRAP, TEMPLATES};
 use crate::{Config, Home};
 
@@ -84,6 +85,12 @@ pub fn check(config: &Config, new: &NewAgent) -> Result<(), String> {
     } else if new.bootstrap.as_ref().is_some_and(|text| text.chars().count() > MAX_BOOTSTRAP_CHARS)
     {
         Err(format!("the bootstrap is over {MAX_BOOTSTRAP_CHARS} characters"))
+    } else if let Some(name) =
+        new.model.as_ref().filter(|name| config.any_model(name).is_none() && name.contains('/'))
+    {
+        Err(format!(
+            "the provider of {name} is not set up; choose another model, or leave that out"
+        ))
     } else if config.agents.len() >= MAX_AGENTS {
         Err(format!("there are {MAX_AGENTS} agents already"))
     } else {
@@ -206,20 +213,21 @@ fn others_are_unmoved(before: &Config, after: &Config) -> Result<(), String> {
     }
 }
 
-/// `matching` is a binding's `match`. Returns false if the agent had that binding already.
-pub fn bind(home: &Home, agent: &str, matching: &Value) -> Result<bool, String> {
+/// `matching` is a binding's `match`. Returns the agent that had that binding before, if one had.
+pub fn bind(home: &Home, agent: &str, matching: &Value) -> Result<Option<AgentId>, String> {
     let mut editor = Editor::open(home)?;
     let config = editor.load()?;
     let (id, bindings) = (config.choose_agent(Some(agent))?, written_bindings(&config));
     let key = KeyPath::of("bindings");
-    match bindings.iter().position(|binding| binding["match"] == *matching) {
-        Some(at) if is_for(&bindings[at], &id) => return Ok(false),
+    let at = bindings.iter().position(|binding| binding["match"] == *matching);
+    match at {
+        Some(at) if is_for(&bindings[at], &id) => {}
         Some(at) => editor.set(&key.join(at).join("agentId"), &json!(id))?,
         None => {
             editor.set(&key.join(bindings.len()), &json!({ "agentId": id, "match": matching }))?
         }
     }
-    Ok(true)
+    Ok(at.and_then(|at| bindings[at]["agentId"].as_str()).map(AgentId::new))
 }
 
 fn written_bindings(config: &Config) -> &[Value] {
@@ -241,6 +249,19 @@ pub fn remove(home: &Home, agent: &str, now: Timestamp) -> Result<PathBuf, Strin
     let key = key.ok_or_else(|| {
         format!("{id} is the default agent; first mark another with default: true")
     })?;
+    let made = Vec::from_iter(
+        before
+            .agents
+            .iter()
+            .filter(|agent| agent.creator.as_ref() == Some(&id))
+            .map(|agent| agent.id.as_str()),
+    );
+    if !made.is_empty() {
+        return Err(format!(
+            "{id} sets the limits of {}, which it has created; first remove those, or their createdBy",
+            made.join(", ")
+        ));
+    }
     let bindings = Vec::from_iter(
         written_bindings(&before).iter().enumerate().filter(|(_, binding)| is_for(binding, &id)),
     );
@@ -262,7 +283,7 @@ pub fn remove(home: &Home, agent: &str, now: Timestamp) -> Result<PathBuf, Strin
     let workspace = before
         .agent(&id)
         .map(|agent| agent.workspace.clone())
-        .filter(|folder| folder.starts_with(home.root()));
+        .filter(|folder| real_path(folder).starts_with(real_path(home.root())));
     for (from, name) in workspace
         .map(|folder| (folder, "workspace"))
         .into_iter()

@@ -93,17 +93,25 @@ pub(crate) enum SecretSource {
     File,
 }
 
-/// `"provider/model"`, or the same under `primary`.
+/// `"provider/model"`, or the same under `primary`, with `fallbacks` for when that fails.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected \"provider/model\", or { primary: \"provider/model\" }")]
 pub(crate) enum ModelChoice {
     Name(String),
-    Primary { primary: String },
+    Primary {
+        primary: String,
+        #[serde(default)]
+        fallbacks: Vec<String>,
+    },
 }
 
 impl ModelChoice {
+    pub(crate) fn fallbacks(&self) -> &[String] {
+        if let Self::Primary { fallbacks, .. } = self { fallbacks } else { &[] }
+    }
+
     pub(crate) fn name(&self) -> &str {
-        let (Self::Name(name) | Self::Primary { primary: name }) = self;
+        let (Self::Name(name) | Self::Primary { primary: name, .. }) = self;
         name.trim()
     }
 }

@@ -1,6 +1,6 @@
 //! What agents may do, and how their tools are set up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -82,6 +82,45 @@ pub struct Exec {
     pub search_path: Vec<PathBuf>,
     pub env: BTreeMap<String, Secret>,
     pub sandbox: Sandbox,
+}
+
+impl Exec {
+    /// Takes away whatever `limit` would not allow.
+    pub(crate) fn keep_within(&mut self, limit: &Self) {
+        let covers = |wide: &Vec<String>, narrow: &Vec<String>| match wide.split_last() {
+            Some((last, start)) if last == "*" => narrow.starts_with(start),
+            _ => wide == narrow,
+        };
+        if limit.mode != ExecMode::Full {
+            let is_free = self.mode == ExecMode::Full;
+            let own = self
+                .allowlist
+                .iter()
+                .filter(|own| limit.allowlist.iter().any(|theirs| covers(theirs, own)));
+            let theirs = limit
+                .allowlist
+                .iter()
+                .filter(|theirs| is_free || self.allowlist.iter().any(|own| covers(own, theirs)));
+            self.allowlist = Vec::from_iter(BTreeSet::from_iter(own.chain(theirs).cloned()));
+        }
+        self.mode = self.mode.min(limit.mode);
+        let (own, limit) = (&mut self.sandbox, &limit.sandbox);
+        if own.mode == SandboxMode::Off {
+            return own.clone_from(limit);
+        } else if limit.mode == SandboxMode::Off {
+            return;
+        }
+        (own.mode, own.workspace) = (own.mode.min(limit.mode), own.workspace.min(limit.workspace));
+        own.network = [own.network, limit.network]
+            .into_iter()
+            .min_by_key(|network| network.map_or(1, |all| 2 * u8::from(all)))
+            .flatten();
+        own.read_paths.retain(|path| {
+            limit.read_paths.iter().chain(&limit.write_paths).any(|theirs| path.starts_with(theirs))
+        });
+        own.write_paths
+            .retain(|path| limit.write_paths.iter().any(|theirs| path.starts_with(theirs)));
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -144,7 +144,7 @@ fn other_unknown_keys_and_unneeded_variables_only_warn() {
     let warnings: Vec<String> = config.unwrap().warnings.iter().map(|w| w.to_string()).collect();
     let keys: Vec<&str> =
         warnings.iter().map(|warning| warning.split(": ").nth(1).unwrap()).collect();
-    let unknown = ["update", "hooks.presets", "channels.signal", "agents.defaults.model.fallbacks"];
+    let unknown = ["update", "hooks.presets", "channels.signal"];
     let unset = ["channels.telegram.botToken", "models.providers.spare.apiKey"];
     assert_eq!(keys, [&unknown[..], &unset].concat());
 }
@@ -182,7 +182,10 @@ fn the_environment_chooses_the_model_when_the_config_does_not() {
 
     let both = [("OPENAI_API_KEY", "o"), ("ANTHROPIC_API_KEY", "a")];
     let preferred = model(&both).unwrap();
-    assert_eq!((preferred.api, preferred.api_key.unwrap().expose()), (Api::AnthropicMessages, "a"));
+    assert_eq!(
+        (preferred.api, preferred.keys[0].secret.as_ref().unwrap().expose()),
+        (Api::AnthropicMessages, "a")
+    );
     let named = model(&[both[0], both[1], ("YABBY_MODEL", "openai/org/big")]).unwrap();
     assert_eq!(named.id, ModelId::Named("org/big".to_owned()));
 

@@ -30,6 +30,9 @@ pub struct Requester {
 }
 
 impl Requester {
+    pub const OWNER_AS_PAYER: &str = "owner";
+    pub const WEBHOOKS_AS_PAYER: &str = "webhook";
+
     /// Whoever has the terminal, the config or the gateway token is the owner.
     pub fn terminal() -> Self {
         Self { role: Role::Owner, person: Person::new(&Account::terminal().channel, "local") }
@@ -37,7 +40,13 @@ impl Requester {
 
     /// Whose budget their work counts to. The owner is one person on every platform.
     pub fn payer(&self) -> String {
-        if self.role == Role::Owner { "the owner".to_owned() } else { self.person.to_string() }
+        match self.role {
+            Role::Owner => Self::OWNER_AS_PAYER.to_owned(),
+            Role::Guest if self.person.channel == Account::webhook().channel => {
+                Self::WEBHOOKS_AS_PAYER.to_owned()
+            }
+            Role::Guest => self.person.to_string(),
+        }
     }
 }
 

@@ -2,6 +2,15 @@
 
 use std::time::Duration;
 
+/// How long a key or a model is passed over, after this many failures in a row.
+pub fn cooldown(failures: u32) -> Duration {
+    Duration::from_secs(match failures {
+        ..=1 => 30,
+        2 => 60,
+        _ => 300,
+    })
+}
+
 /// Doubles from half a second up to a cap, less up to a quarter so that callers spread out.
 #[derive(Clone, Debug)]
 pub struct Backoff {

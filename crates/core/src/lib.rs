@@ -14,14 +14,16 @@ mod language;
 mod message;
 mod outbound;
 mod provider;
+mod revision;
 mod schedule;
 mod secret;
+mod spend;
 pub mod text;
 mod tool;
 
 pub use address::{Account, Address, ChatKind, Person};
 pub use audience::{Audience, Requester, Role};
-pub use backoff::Backoff;
+pub use backoff::{Backoff, cooldown};
 pub use channel::{
     Channel, Intake, Listener, Manner, Mark, NotStored, Pace, RawEvent, Reception, Speaker,
     WebRequest, WebResponse,
@@ -39,9 +41,13 @@ pub use message::{
 pub use outbound::{
     Act, Blob, Button, Dialect, Face, MenuEntry, Piece, Postmark, Profile, Repeat, SendError,
 };
-pub use provider::{ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink, Provider};
+pub use provider::{
+    ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink, Provider, Thinking,
+};
+pub use revision::{Part, Revision, Spot};
 pub use schedule::{Schedule, Timetable, time_zone};
 pub use secret::{Secret, mask_secrets};
+pub use spend::{Cap, CapStanding, Limit, Period, Purse, Spend};
 pub use tool::{
     Caller, CommandPolicy, Leave, Replay, Risk, SkillFolder, Standpoint, Tool, ToolContext,
     ToolSpec, outside_data,

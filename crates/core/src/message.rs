@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Revision;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum Message {
@@ -37,6 +39,8 @@ pub enum Message {
         source: Source,
         text: String,
     },
+    /// Is never sent itself.
+    Revision(Revision),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,8 +63,10 @@ pub enum Source {
     Lapse,
     /// The user has stopped the turn.
     Stop,
-    /// The model has refused the images before this, which are not sent again.
-    Unseen,
+    /// What a compaction has left of the older messages.
+    Summary,
+    /// The model keeps making the same calls.
+    Loop,
 }
 
 impl Source {
@@ -76,7 +82,8 @@ impl Source {
             Self::SubAgent => "For your information",
             Self::Lapse => "Not approved in time, and so denied",
             Self::Stop => "Stopped by the user",
-            Self::Unseen => "The images above cannot be shown to you",
+            Self::Summary => "A summary of the conversation before this",
+            Self::Loop => "You are going round in circles",
         }
     }
 }
@@ -88,8 +95,12 @@ impl Message {
             Self::User { inbound, text, .. } => Some(format!("{inbound}\n{text}").into()),
             Self::Note { text } | Self::Overheard { text, .. } => Some(text.into()),
             Self::Context { source, text } => Some(format!("[{}]\n{text}", source.label()).into()),
-            Self::Assistant(_) | Self::Tool(_) => None,
+            Self::Assistant(_) | Self::Tool(_) | Self::Revision(_) => None,
         }
+    }
+
+    pub fn is_summary(&self) -> bool {
+        matches!(self, Self::Revision(Revision::Summary { .. }))
     }
 
     /// The media type and the bytes of each image that the model is to see.
@@ -123,6 +134,9 @@ pub struct Answer {
     /// The provider's own blocks, verbatim: reasoning and signatures must go back unchanged.
     pub raw: serde_json::Value,
     pub usage: Usage,
+    /// Yabby's guess at the request's tokens, which `usage` corrects for later ones.
+    #[serde(default)]
+    pub estimate: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -193,7 +207,7 @@ impl ToolResult {
     }
 }
 
-/// Tokens by kind. The kinds never overlap, whichever way the provider counts.
+/// Tokens by kind. The four kinds never overlap, whichever way the provider counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
@@ -201,12 +215,28 @@ pub struct Usage {
     pub output: u64,
     pub cache_read: u64,
     pub cache_write: u64,
+    /// The part of `cache_write` that is kept for an hour, and costs more.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_write_hour: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Usage {
     /// The size of the whole prompt, cached or not.
     pub fn prompt(&self) -> u64 {
         self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
+
+    /// The share of the prompt that was read from the cache.
+    pub fn cache_share(&self) -> f64 {
+        self.cache_read as f64 / self.prompt().max(1) as f64
+    }
+
+    pub fn total(&self) -> u64 {
+        self.prompt().saturating_add(self.output)
     }
 }
 
@@ -216,5 +246,6 @@ impl AddAssign for Usage {
         self.output = self.output.saturating_add(other.output);
         self.cache_read = self.cache_read.saturating_add(other.cache_read);
         self.cache_write = self.cache_write.saturating_add(other.cache_write);
+        self.cache_write_hour = self.cache_write_hour.saturating_add(other.cache_write_hour);
     }
 }

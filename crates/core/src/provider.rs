@@ -15,7 +15,7 @@ pub trait Provider: Send + Sync {
     /// The body that [`Self::complete`] would send. Calls no model.
     async fn body(&self, request: &ModelRequest<'_>) -> Result<serde_json::Value, ModelError>;
 
-    /// Streams one answer, retrying what is transient. An error is final for this call.
+    /// Streams one answer, trying each of its keys if need be. It never waits to try again.
     async fn complete(
         &self,
         request: &ModelRequest<'_>,
@@ -27,7 +27,7 @@ pub trait Provider: Send + Sync {
 }
 
 /// In the order in which a prefix cache reads it.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ModelRequest<'a> {
     pub tools: &'a [ToolSpec],
     /// The system text above the cache boundary, which an agent's sessions share.
@@ -41,6 +41,34 @@ pub struct ModelRequest<'a> {
     pub signed_from: usize,
     /// The same for all of a session's requests, for providers that route by it to a warm cache.
     pub cache_key: &'a str,
+    /// The most tokens in the answer. `None` leaves that to the server.
+    pub max_output: Option<u32>,
+    /// `None` leaves it to the model.
+    pub thinking: Option<Thinking>,
+}
+
+/// How much a model is to reason before it answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Thinking {
+    Off,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    XHigh,
+}
+
+impl Thinking {
+    pub const ALL: [Self; 6] =
+        [Self::Off, Self::Minimal, Self::Low, Self::Medium, Self::High, Self::XHigh];
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|level| level.name() == name)
+    }
 }
 
 /// A glimpse of a running turn. Previews may be dropped; the reply never depends on them.
@@ -66,14 +94,29 @@ pub struct ModelError {
 /// What the caller can do about a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ModelErrorKind {
-    /// Try again, after the provider's wait if it named one.
+    /// Retry, after the provider's wait if it named one; then fall back.
     Transient(Option<Duration>),
+    /// Take another key; then as for `Transient`.
+    RateLimited(Option<Duration>),
+    /// Take another key; then fall back.
     BadKey,
     OutOfCredit,
-    /// The conversation no longer fits the model's window.
-    Overflow,
-    /// The request itself was refused; sending it again would change nothing.
+    /// No such model, or no such server. Fall back.
+    Unusable,
+    /// Shrink the conversation, to the window if the provider named that.
+    Overflow(Option<u32>),
+    /// The request itself was refused. Leave out what it minds, or give up.
     Rejected,
+}
+
+impl ModelErrorKind {
+    /// `None` if waiting will not help. Otherwise the wait that the provider has asked for, or zero.
+    pub fn wait(self) -> Option<Duration> {
+        match self {
+            Self::Transient(wait) | Self::RateLimited(wait) => Some(wait.unwrap_or_default()),
+            _ => None,
+        }
+    }
 }
 
 impl ModelError {

@@ -35,6 +35,30 @@ pub fn abridge(text: &str, chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// About `chars` characters, from the start and the end, around a note of what is left out.
+pub fn shorten(text: &str, chars: usize) -> Cow<'_, str> {
+    const NOTE_CHARS: usize = 40;
+    match text.chars().count().saturating_sub(chars) {
+        ..=NOTE_CHARS => Cow::Borrowed(text),
+        cut => {
+            let (start, end) = (head(text, chars - chars / 2), tail(text, chars / 2));
+            Cow::Owned(format!("{start}\n[{cut} characters are left out]\n{end}"))
+        }
+    }
+}
+
+/// The same, to about `tokens` tokens.
+pub fn fit(text: &str, tokens: usize) -> Cow<'_, str> {
+    let mut chars = tokens.saturating_mul(4);
+    loop {
+        let short = shorten(text, chars);
+        if estimate_tokens(&short) <= tokens || chars == 0 {
+            return short;
+        }
+        chars = chars * 7 / 8;
+    }
+}
+
 /// A duration in its two largest units, such as `1h 30m`.
 pub fn span(duration: Duration) -> String {
     let units = [(86_400, "d"), (3_600, "h"), (60, "m"), (1, "s")];

@@ -117,6 +117,8 @@ pub struct Caller {
     /// It belongs to a conversation with a person.
     pub is_attended: bool,
     pub commands: CommandPolicy,
+    /// As the ledger names the job that the turn works for.
+    pub job: Option<String>,
 }
 
 /// What policy makes of a turn's commands.

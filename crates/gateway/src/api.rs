@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use yabby_core::{Account, AgentId, InboxId, Person, Role, SessionKey, Usage};
-pub use yabby_runtime::Outlook;
+pub use yabby_runtime::{Outlook, Trial};
 pub use yabby_scheduler::{JobOutcome, JobRequest};
 use yabby_store::Outcome;
 
@@ -25,6 +25,9 @@ pub const PAIRINGS: &str = "/api/v1/pairings";
 pub const CRON: &str = "/api/v1/cron";
 /// `POST` a [`SystemEvent`].
 pub const EVENTS: &str = "/api/v1/events";
+
+/// `POST` a list of names, or an empty one for all models, and get a [`Trial`] for each of their keys.
+pub const MODEL_TESTS: &str = "/api/v1/models/test";
 
 pub const MAX_BODY_BYTES: usize = 1024 * 1024;
 

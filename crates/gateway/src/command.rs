@@ -1,7 +1,7 @@
 //! The chat commands.
 
 use yabby_config::{QueueMode, Reset};
-use yabby_core::{Language, MenuEntry, OWN_MENTION};
+use yabby_core::{Language, MenuEntry, OWN_MENTION, Thinking};
 use yabby_scheduler::JobRequest;
 use yabby_store::Decision;
 
@@ -11,10 +11,15 @@ use crate::notice::{self, Words};
 const CRON_FORMS: &str = "/cron\n/cron runs ID\n/cron run ID\n/cron pause ID\n/cron resume ID\n/cron rm ID\n/cron zone Asia/Taipei";
 
 /// Each command's name, whether words may follow it, and what it does.
-const MENU: [(&str, bool, Words); 13] = [
+const MENU: [(&str, bool, Words); 18] = [
     ("new", false, notice::ABOUT_NEW),
     ("stop", false, notice::ABOUT_STOP),
     ("status", false, notice::ABOUT_STATUS),
+    ("model", true, notice::ABOUT_MODEL),
+    ("models", false, notice::ABOUT_MODELS),
+    ("think", true, notice::ABOUT_THINK),
+    ("compact", true, notice::ABOUT_COMPACT),
+    ("usage", false, notice::ABOUT_USAGE),
     ("whoami", false, notice::ABOUT_WHOAMI),
     ("context", true, notice::ABOUT_CONTEXT),
     ("tools", false, notice::ABOUT_TOOLS),
@@ -35,6 +40,12 @@ pub(crate) enum Command {
     Help,
     WhoAmI,
     SubAgents,
+    Usage,
+    Models,
+    Model(Setting<String>),
+    Think(Setting<Thinking>),
+    /// With what the summary should keep.
+    Compact(String),
     Look(Aspect),
     /// With no name, it lists the skills.
     Skill(String),
@@ -76,6 +87,8 @@ impl Command {
         let words: Vec<String> = tail.split_whitespace().take(4).map(str::to_lowercase).collect();
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let (name, rest) = words.split_first()?;
+        let as_written =
+            tail.split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim()).to_owned();
         let approve = |code: &str, decision| Self::Approve { code: code::as_typed(code), decision };
         Some(match (*name, rest) {
             ("new", []) => Self::Reset(Reset::New),
@@ -86,6 +99,21 @@ impl Command {
             ("help" | "start", _) => Self::Help,
             ("subagents", _) => Self::SubAgents,
             ("whoami", _) => Self::WhoAmI,
+            ("usage", _) => Self::Usage,
+            ("compact", _) => Self::Compact(as_written),
+            ("models", _) | ("model", ["list"]) => Self::Models,
+            ("model", [] | ["status"]) => Self::Model(Setting::Show),
+            ("model", ["reset" | "default"]) => Self::Model(Setting::Set(None)),
+            ("model", [_]) => Self::Model(Setting::Set(Some(as_written))),
+            ("model", _) => Self::Misused("/model\n/model NAME\n/model default"),
+            ("think" | "thinking", []) => Self::Think(Setting::Show),
+            ("think" | "thinking", ["reset" | "default"]) => Self::Think(Setting::Set(None)),
+            ("think" | "thinking", [level]) if let Some(level) = Thinking::named(level) => {
+                Self::Think(Setting::Set(Some(level)))
+            }
+            ("think" | "thinking", _) => {
+                Self::Misused("/think off|minimal|low|medium|high|xhigh\n/think default")
+            }
             ("context", [] | ["list"]) => Self::Look(Aspect::Layers),
             ("context", ["detail"]) => Self::Look(Aspect::Detail),
             ("tools", _) => Self::Look(Aspect::Tools),
@@ -125,12 +153,18 @@ impl Command {
         match self {
             Self::Queue(setting) => *setting != Setting::Show,
             Self::Activation(setting) => *setting != Setting::Show,
+            Self::Model(setting) => *setting != Setting::Show,
+            Self::Think(setting) => *setting != Setting::Show,
             Self::Cron(request) => {
                 !matches!(**request, JobRequest::List { .. } | JobRequest::Runs { .. })
             }
             other => matches!(
                 other,
-                Self::Reset(_) | Self::Stop | Self::Approve { .. } | Self::ForgetApprovals
+                Self::Reset(_)
+                    | Self::Compact(_)
+                    | Self::Stop
+                    | Self::Approve { .. }
+                    | Self::ForgetApprovals
             ),
         }
     }

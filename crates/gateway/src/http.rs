@@ -68,6 +68,7 @@ pub(crate) fn router(server: Server) -> Router {
         .route(api::MESSAGES, post(say))
         .route(api::CANCEL, post(cancel))
         .route(api::PROMPT, post(prompt))
+        .route(api::MODEL_TESTS, post(try_models))
         .route(api::CRON, post(cron))
         .route(api::EVENTS, post(event))
         .route(api::MISSED, post(missed))
@@ -235,6 +236,14 @@ async fn prompt(State(server): Shared, Json(look): Json<Look>) -> Result<Json<Ou
     let next =
         outlook(&setup.config, &setup.runtime, &owners, Some(preferences), &**clock, look).await;
     next.map(Json).map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))
+}
+
+async fn try_models(
+    State(server): Shared,
+    Json(names): Json<Vec<String>>,
+) -> Result<Json<Vec<api::Trial>>, Refusal> {
+    let trials = crate::models::try_models(&server.inspector.live.now(), &names).await;
+    trials.map(Json).map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))
 }
 
 async fn cron(

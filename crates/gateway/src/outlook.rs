@@ -51,7 +51,9 @@ pub(crate) async fn outlook(
         None => SessionKey::main(&config.choose_agent(None)?),
     };
     let id = config.choose_agent(Some(session.agent().as_str()))?;
-    let agent = runtime.agent(&id).ok_or(notice::NO_AGENT.say(Reader::LOG.language))?;
+    let chosen = preferences.and_then(|preferences| preferences.agent_in(runtime, &session));
+    let agent =
+        chosen.as_ref().or(runtime.agent(&id)).ok_or(notice::NO_AGENT.say(Reader::LOG.language))?;
     let (requester, presumed) = presume(config, &session, owners);
     let stored = agent.audience_of(session.clone()).await.map_err(|error| error.to_string())?;
     let (origin, text) = match session.kind() {
@@ -95,6 +97,7 @@ pub(crate) async fn outlook(
         place: None,
         rooms: Vec::new(),
         child: None,
+        job: None,
         room_rules: room_rules.unwrap_or_default(),
         zone: preferences.and_then(|preferences| preferences.zone(&requester, &audience)),
         received_at: clock.now(),

@@ -7,6 +7,7 @@ use yabby_core::{
     Account, Address, AgentId, Audience, ChatKind, Language, Person, Place, Requester, Role,
     Script, SessionKey, time_zone,
 };
+use yabby_runtime::{Agent, ModelChoice, Runtime};
 use yabby_store::{GatewayStore, Notice, StoreError};
 
 use crate::persist::persist;
@@ -63,6 +64,11 @@ impl Preferences {
 
     pub(crate) fn zone(&self, requester: &Requester, audience: &Audience) -> Option<TimeZone> {
         time_zone(&yabby_scheduler::zone_of(&self.store, requester, audience)?).ok()
+    }
+
+    /// A session's agent, with what `/model` and `/think` have set there.
+    pub(crate) fn agent_in(&self, runtime: &Runtime, session: &SessionKey) -> Option<Agent> {
+        Some(runtime.agent(session.agent())?.with_choice(&ModelChoice::of(&self.store, session)))
     }
 
     pub(crate) fn has_seen(&self, agent: &AgentId, script: &Script) -> bool {

@@ -170,8 +170,8 @@ impl Inspector {
         language: Language,
     ) -> Result<String, StoreError> {
         let settings = agent.settings();
-        let facts = agent.facts(route.session.clone(), &route.audience).await?;
-        let context = match settings.model.as_ref().and_then(|model| model.context_window) {
+        let facts = agent.size_of(route.session.clone(), &route.audience).await?;
+        let context = match agent.window() {
             Some(window) => notice::OUT_OF.with(language, &[&facts.context_tokens, &window]),
             None => facts.context_tokens.to_string(),
         };

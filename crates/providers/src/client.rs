@@ -1,49 +1,112 @@
-//! The HTTP side of a model call, and its retries.
+//! The HTTP side of a model call.
 
-use std::time::Duration;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use reqwest::multipart::{Form, Part};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde_json::Value;
 use tokio::sync::OnceCell;
-use tokio::time::{sleep, timeout};
-use yabby_config::{Api, Model, ModelId};
+use tokio::time::timeout;
+use yabby_config::{Api, Key, Model, ModelId};
 use yabby_core::{
-    Answer, Backoff, Blob, ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink,
-    Provider, Secret, text,
+    Answer, Blob, ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink, Provider, Secret,
+    Thinking, text,
 };
 
 use crate::anthropic::Anthropic;
+use crate::keys::KeyRing;
+use crate::ollama::Ollama;
 use crate::openai::OpenAi;
+use crate::responses::Responses;
 use crate::sse::Events;
-use crate::wire::Wire;
+use crate::think::{Veil, without_thoughts};
+use crate::wire::{Subject, Wire};
 use crate::{classify, discover};
 
-/// With the backoff, these span about half a minute.
-const MAX_ATTEMPTS: u32 = 8;
-const MAX_TRANSCRIPTION_ATTEMPTS: u32 = 3;
-const MAX_BACKOFF: Duration = Duration::from_secs(8);
-/// Past this, someone waiting in a chat is better served by an explanation.
-const MAX_REQUESTED_WAIT: Duration = Duration::from_secs(120);
 const MAX_STREAM_BYTES: usize = 64 * 1024 * 1024;
 const MAX_BODY_BYTES: usize = 8 * 1024 * 1024;
 
-pub struct ModelClient {
+/// Makes the clients for one config. Those of one provider share what is known of its keys.
+pub struct Connector {
+    http: Client,
+    rings: Mutex<HashMap<Vec<String>, Arc<KeyRing>>>,
+}
+
+impl Connector {
+    pub fn new(http: Client) -> Self {
+        Self { http, rings: Mutex::default() }
+    }
+
+    pub fn connect(&self, model: &Model) -> Arc<dyn Provider> {
+        let wire: Box<dyn Wire> = match model.api {
+            Api::AnthropicMessages => Box::<Anthropic>::default(),
+            Api::OpenaiCompletions => Box::<OpenAi>::default(),
+            Api::OpenaiResponses => Box::new(Responses),
+            Api::Ollama => Box::new(Ollama),
+        };
+        let sources = model.keys.iter().map(|key| key.source.clone()).collect();
+        let named = if let ModelId::Named(id) = &model.id { Some(id.clone()) } else { None };
+        Arc::new(ModelClient {
+            http: self.http.clone(),
+            ring: self
+                .rings
+                .lock()
+                .entry(sources)
+                .or_insert_with(|| Arc::new(KeyRing::of(model.keys.len())))
+                .clone(),
+            model: model.clone(),
+            id: OnceCell::new_with(named),
+            refused_levels: Mutex::default(),
+            omits_think_tag: AtomicBool::new(false),
+            wire,
+        })
+    }
+}
+
+struct ModelClient {
     http: Client,
     model: Model,
+    ring: Arc<KeyRing>,
     wire: Box<dyn Wire>,
     id: OnceCell<String>,
+    refused_levels: Mutex<Vec<Thinking>>,
+    omits_think_tag: AtomicBool,
 }
 
 impl ModelClient {
-    pub fn new(model: Model, http: Client) -> Self {
-        let wire: Box<dyn Wire> = match model.api {
-            Api::AnthropicMessages => Box::new(Anthropic),
-            Api::OpenaiCompletions => Box::new(OpenAi::default()),
-        };
-        let named = if let ModelId::Named(id) = &model.id { Some(id.clone()) } else { None };
-        Self { http, model, wire, id: OnceCell::new_with(named) }
+    /// Does what a refusal asks for, and tries again.
+    async fn adaptively(
+        &self,
+        request: &ModelRequest<'_>,
+        preview: &PreviewSink<'_>,
+    ) -> Result<Answer, ModelError> {
+        let (mut request, mut dropped) = (*request, None);
+        loop {
+            let error = match self.attempt(&request, preview).await {
+                Err(error) if error.kind == ModelErrorKind::Rejected => error,
+                Ok(answer) if let Some((level, why)) = dropped => {
+                    tracing::warn!(
+                        model = self.name(),
+                        "it refuses the thinking level {level:?}, which is left out: {why}"
+                    );
+                    self.refused_levels.lock().push(level);
+                    return Ok(answer);
+                }
+                done => return done,
+            };
+            let is_about_thinking =
+                ["think", "reasoning", "effort"].iter().any(|word| error.detail.contains(word));
+            if !self.wire.adapt(&error.detail) {
+                let Some(level) = request.thinking.take().filter(|_| is_about_thinking) else {
+                    return Err(error);
+                };
+                dropped = Some((level, error.detail));
+            }
+        }
     }
 
     async fn attempt(
@@ -51,31 +114,68 @@ impl ModelClient {
         request: &ModelRequest<'_>,
         preview: &PreviewSink<'_>,
     ) -> Result<Answer, ModelError> {
-        let post = self.request(Method::POST, self.wire.completion_route());
-        let post = post.json(&self.body(request).await?);
-        let answer = self.read_stream(self.send(post).await?, preview).await?;
-        Ok(Answer { model: self.name(), ..answer })
+        let body = self.body(request).await?;
+        let response = self.send(Method::POST, None, |post| post.json(&body)).await?;
+        drop(body);
+        let veil = Mutex::new(Veil::new(self.omits_think_tag.load(Ordering::Relaxed)));
+        let veiled = |seen: Preview<'_>| match seen {
+            Preview::Text(more) => veil.lock().pass(more, preview),
+            other => preview(other),
+        };
+        let answer = self.read_stream(response, &veiled).await?;
+        let text = without_thoughts(&answer.text).to_owned();
+        let lacks_tag =
+            text.len() < answer.text.len() && !answer.text.trim_start().starts_with('<');
+        self.omits_think_tag.store(lacks_tag, Ordering::Relaxed);
+        Ok(Answer { model: self.name(), api: self.model.api.name().to_owned(), text, ..answer })
     }
 
     async fn discover(&self) -> Result<String, ModelError> {
-        let listing = match self.send(self.request(Method::GET, "models")).await {
+        let listing = match self.send(Method::GET, Some("models"), |get| get).await {
             Ok(response) => self.read_body(response).await?.parse().unwrap_or_default(),
-            Err(error) if error.kind == ModelErrorKind::Rejected => Value::Null,
+            Err(ModelError {
+                kind: ModelErrorKind::Rejected | ModelErrorKind::Unusable, ..
+            }) => Value::Null,
             Err(error) => return Err(error),
         };
         discover::pick(&self.model.provider, &self.model.id, &listing)
     }
 
-    fn request(&self, method: Method, route: &str) -> RequestBuilder {
-        let mut url = self.model.base_url.clone();
-        let base_path = self.model.base_url.path().trim_end_matches('/');
-        url.set_path(&format!("{base_path}{}/{route}", self.wire.root(base_path)));
-        let key = self.model.api_key.as_ref().map(Secret::expose);
-        let signed = self.wire.sign(self.http.request(method, url), key);
-        (self.model.headers.iter()).fold(signed, |r, (name, value)| r.header(name, value.expose()))
+    /// With each key in turn, while the failure is the key's.
+    async fn send(
+        &self,
+        method: Method,
+        route: Option<&str>,
+        fill: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response, ModelError> {
+        let (mut url, mut errors) = (self.model.base_url.clone(), Vec::new());
+        url.set_path(&self.wire.path(self.model.base_url.path().trim_end_matches('/'), route));
+        for at in self.ring.ready() {
+            let key = &self.model.keys[at];
+            let signed = self.wire.sign(
+                self.http.request(method.clone(), url.clone()),
+                key.secret.as_ref().map(Secret::expose),
+            );
+            let signed = self
+                .model
+                .headers
+                .iter()
+                .fold(signed, |r, (name, value)| r.header(name, value.expose()));
+            match self.send_with(key, fill(signed)).await {
+                Err(error) if self.ring.failed(at, error.kind) => {
+                    if self.model.keys.len() > 1 {
+                        tracing::warn!("{} rests for a while: {error}", key.source);
+                    }
+                    errors.push(error);
+                }
+                done => return done.inspect(|_| self.ring.worked(at)),
+            }
+        }
+        let soonest = errors.into_iter().min_by_key(|error| error.kind.wait().ok_or(()));
+        Err(soonest.unwrap_or_else(|| ModelError::new(ModelErrorKind::BadKey, "no key is set")))
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response, ModelError> {
+    async fn send_with(&self, key: &Key, request: RequestBuilder) -> Result<Response, ModelError> {
         let response = self.patiently(request.send()).await?;
         if response.status().is_success() {
             return Ok(response);
@@ -87,8 +187,8 @@ impl ModelClient {
             return Err(error);
         }
         // Providers quote parts of a refused key, so their own words are left out.
-        let source = &self.model.key_source;
-        let detail = match self.model.api_key {
+        let source = &key.source;
+        let detail = match key.secret {
             Some(_) => format!("HTTP {status}. Correct {source}"),
             None => format!("no key is set. Set {source}"),
         };
@@ -110,9 +210,18 @@ impl ModelClient {
         mut response: Response,
         preview: &PreviewSink<'_>,
     ) -> Result<Answer, ModelError> {
-        let rejected = |why: &str| Err(ModelError::new(ModelErrorKind::Rejected, why));
-        let (mut events, mut reader) = (Events::default(), self.wire.reader());
+        let unusable = |why: &str| Err(ModelError::new(ModelErrorKind::Unusable, why));
+        let (mut events, mut reader) = (Events::new(self.wire.sends_lines()), self.wire.reader());
         let (mut size, mut any_event) = (0, false);
+        let kind = response
+            .headers()
+            .get("content-type")
+            .and_then(|kind| kind.to_str().ok())
+            .unwrap_or_default()
+            .to_owned();
+        if kind.contains("html") {
+            return unusable("the server sent a web page; check its address and its api");
+        }
         loop {
             let chunk = self.patiently(response.chunk()).await?;
             let completed = match &chunk {
@@ -128,12 +237,11 @@ impl ModelClient {
             let Some(chunk) = chunk else { break };
             size += chunk.len();
             if size > MAX_STREAM_BYTES {
-                return rejected("the answer's stream passed 64 MiB");
+                return unusable("the answer's stream passed 64 MiB");
             }
         }
-        let kind = response.headers().get("content-type").and_then(|kind| kind.to_str().ok());
-        if !any_event && !kind.is_some_and(|kind| kind.contains("event-stream")) {
-            return rejected("the server sent no event stream; check its address and its api");
+        if !any_event && !kind.contains("event-stream") && !self.wire.sends_lines() {
+            return unusable("the server sent no event stream; check its address and its api");
         }
         reader.finish()
     }
@@ -150,7 +258,7 @@ impl ModelClient {
         outcome.map_err(|error| {
             // A request that cannot even be built, from a bad header, never will be.
             let kind = match error.is_builder() {
-                true => ModelErrorKind::Rejected,
+                true => ModelErrorKind::Unusable,
                 false => ModelErrorKind::Transient(None),
             };
             let cause = text::root_cause(&error.without_url());
@@ -168,9 +276,12 @@ impl Provider for ModelClient {
 
     async fn body(&self, request: &ModelRequest<'_>) -> Result<Value, ModelError> {
         let id = self.id.get_or_try_init(|| self.discover()).await?;
-        let mut body = self.wire.body(&self.model, id, request);
-        body.extend(self.model.params.clone());
-        Ok(body.into())
+        let thinking = request.thinking.filter(|level| !self.refused_levels.lock().contains(level));
+        Ok(self.wire.body(&Subject {
+            model: &self.model,
+            id,
+            request: &ModelRequest { thinking, ..*request },
+        }))
     }
 
     async fn complete(
@@ -178,55 +289,26 @@ impl Provider for ModelClient {
         request: &ModelRequest<'_>,
         preview: &PreviewSink<'_>,
     ) -> Result<Answer, ModelError> {
-        let mut backoff = Backoff::up_to(MAX_BACKOFF);
-        let mut attempts = 0;
-        loop {
-            attempts += 1;
-            let error = match self.attempt(request, preview).await {
-                Err(error) if attempts < MAX_ATTEMPTS => error,
-                last => return last,
-            };
-            let wait = match error.kind {
-                ModelErrorKind::Rejected if self.wire.adapt(&error.detail) => continue,
-                ModelErrorKind::Transient(None) => backoff.next_wait(),
-                ModelErrorKind::Transient(Some(wait)) if wait <= MAX_REQUESTED_WAIT => wait,
-                _ => return Err(error),
-            };
-            if attempts == 1 {
-                tracing::info!(model = self.name(), %error, "a model call failed; retrying");
-            }
-            preview(Preview::Retrying(&error.detail));
-            sleep(wait).await;
-        }
+        self.adaptively(request, preview).await
     }
 
     async fn transcribe(&self, audio: &Blob, language: Option<&str>) -> Result<String, ModelError> {
         let id = self.id.get_or_try_init(|| self.discover()).await?;
-        let attempt = async || {
+        let fill = |post: RequestBuilder| {
             // Servers tell the format by the name's ending.
             let file = Part::bytes(audio.bytes.to_vec()).file_name(audio.name.clone());
             let form = Form::new().text("model", id.clone()).part("file", file);
-            let form =
-                language.iter().fold(form, |form, code| form.text("language", code.to_string()));
-            let post = self.request(Method::POST, "audio/transcriptions").multipart(form);
-            let body = self.read_body(self.send(post).await?).await?;
-            let words = body
-                .parse::<Value>()
-                .ok()
-                .and_then(|b| Some(b["text"].as_str()?.trim().to_owned()));
-            words.ok_or_else(|| {
-                ModelError::new(ModelErrorKind::Rejected, "the server sent no transcript")
-            })
+            post.multipart(
+                language.iter().fold(form, |form, code| form.text("language", code.to_string())),
+            )
         };
-        let mut backoff = Backoff::up_to(MAX_BACKOFF);
-        for _ in 1..MAX_TRANSCRIPTION_ATTEMPTS {
-            match attempt().await {
-                Err(ModelError { kind: ModelErrorKind::Transient(_), .. }) => {
-                    sleep(backoff.next_wait()).await
-                }
-                done => return done,
-            }
-        }
-        attempt().await
+        let body = self
+            .read_body(self.send(Method::POST, Some("audio/transcriptions"), fill).await?)
+            .await?;
+        let words =
+            body.parse::<Value>().ok().and_then(|b| Some(b["text"].as_str()?.trim().to_owned()));
+        words.ok_or_else(|| {
+            ModelError::new(ModelErrorKind::Unusable, "the server sent no transcript")
+        })
     }
 }

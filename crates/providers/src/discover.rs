@@ -35,5 +35,5 @@ pub(crate) fn pick(
             )
         }
     };
-    Err(ModelError::new(ModelErrorKind::Rejected, &problem))
+    Err(ModelError::new(ModelErrorKind::Unusable, &problem))
 }

@@ -1,12 +1,16 @@
-//! Model clients. `client` makes the calls and retries them, each wire turns a request into JSON
-//! and a stream into an answer, and `classify` decides what a failure means.
+//! Model clients. `client` makes the calls with the key that `keys` chooses, each wire turns a request
+//! into JSON and a stream into an answer, and `classify` decides what a failure means.
 
 mod anthropic;
 mod classify;
 mod client;
 mod discover;
+mod keys;
+mod ollama;
 mod openai;
+mod responses;
 mod sse;
+mod think;
 mod wire;
 
-pub use client::ModelClient;
+pub use client::Connector;

@@ -1,14 +1,20 @@
-//! Server-sent events, split as bytes so that a character may straddle two chunks.
+//! Server-sent events or lines of JSON, split as bytes so that a character may straddle two chunks.
 
 #[derive(Default)]
 pub(crate) struct Events {
     line: Vec<u8>,
     data: Option<String>,
     after_carriage_return: bool,
+    /// Each line is an event.
+    is_bare: bool,
 }
 
 impl Events {
-    /// The `data` of each event that `chunk` completes. Both wires repeat an event's type in there.
+    pub(crate) fn new(is_bare: bool) -> Self {
+        Self { is_bare, ..Self::default() }
+    }
+
+    /// The `data` of each event that `chunk` completes. The wires repeat an event's type in there.
     pub(crate) fn feed(&mut self, chunk: &[u8]) -> Vec<String> {
         let mut events = Vec::new();
         for &byte in chunk {
@@ -30,6 +36,9 @@ impl Events {
     fn end_line(&mut self) -> Option<String> {
         if self.line.is_empty() {
             return self.data.take().filter(|data| !data.is_empty());
+        }
+        if self.is_bare {
+            return Some(String::from_utf8_lossy(&std::mem::take(&mut self.line)).into_owned());
         }
         let line = String::from_utf8_lossy(&self.line);
         if let Some(value) = line.trim_start_matches('\u{feff}').strip_prefix("data:") {

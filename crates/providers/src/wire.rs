@@ -1,35 +1,82 @@
-//! What differs between model APIs.
+//! What differs between model APIs, and what they share.
 
 use reqwest::RequestBuilder;
 use serde_json::{Map, Value};
+use uuid::Uuid;
 use yabby_config::Model;
-use yabby_core::{Answer, ModelError, ModelRequest, PreviewSink, ToolCall, text};
+use yabby_core::{
+    Answer, Message, ModelError, ModelRequest, PreviewSink, Thinking, ToolCall, ToolResult, Usage,
+    text,
+};
+
+/// Always an object.
+pub(crate) type Body = Value;
 
 pub(crate) trait Wire: Send + Sync {
-    /// The path below the base URL at which the API's routes start.
-    fn root(&self, base_path: &str) -> &'static str;
+    /// Of a route such as `models`, or with `None` of a completion. `base` has no final slash.
+    fn path(&self, base: &str, route: Option<&str>) -> String;
 
-    fn completion_route(&self) -> &'static str;
+    fn sign(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
+        key.into_iter().fold(request, RequestBuilder::bearer_auth)
+    }
 
-    fn sign(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder;
+    /// Its stream is lines of JSON, and not server-sent events.
+    fn sends_lines(&self) -> bool {
+        false
+    }
 
-    fn body(&self, model: &Model, id: &str, request: &ModelRequest<'_>) -> Map<String, Value>;
+    fn body(&self, subject: &Subject<'_>) -> Body;
 
     fn reader(&self) -> Box<dyn Reader>;
 
-    /// Learns from a refusal that names its own remedy. True if another attempt is worthwhile.
+    /// Learns from a refusal that names its own remedy. True if that is news, and so worth another attempt.
     fn adapt(&self, _refusal: &str) -> bool {
         false
     }
 }
 
-/// Builds one answer from the `data` of a stream's events.
+/// Builds one answer from a stream's events.
 pub(crate) trait Reader: Send {
     /// Returns true at the closing event.
     fn read(&mut self, data: &str, preview: &PreviewSink<'_>) -> Result<bool, ModelError>;
 
     /// Fails if the stream ended before the answer did.
     fn finish(self: Box<Self>) -> Result<Answer, ModelError>;
+}
+
+/// A request, and the model that it is for.
+pub(crate) struct Subject<'a> {
+    pub(crate) model: &'a Model,
+    pub(crate) id: &'a str,
+    pub(crate) request: &'a ModelRequest<'a>,
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn system(&self) -> String {
+        format!("{}\n\n{}", self.request.shared, self.request.private)
+    }
+
+    /// Each with its position. No provider takes back an answer that says nothing.
+    pub(crate) fn messages(&self) -> impl Iterator<Item = (usize, &'a Message)> + use<'a> {
+        let is_blank = |message: &Message| matches!(message, Message::Assistant(answer) if answer.text.trim().is_empty() && answer.calls.is_empty());
+        self.request.messages.iter().enumerate().filter(move |(_, message)| !is_blank(message))
+    }
+
+    pub(crate) fn images(&self, message: &'a Message) -> impl Iterator<Item = (&'a str, &'a [u8])> {
+        message.shown_images().filter(|_| self.model.takes_images)
+    }
+
+    /// The provider's own fields if this very model wrote the answer, and otherwise null.
+    pub(crate) fn own_raw<'r>(&self, answer: &'r Answer) -> &'r Value {
+        let is_own = answer.api == self.model.api.name()
+            && answer.model.split_once('/') == Some((&self.model.provider, self.id));
+        if is_own { &answer.raw } else { &Value::Null }
+    }
+
+    pub(crate) fn with_params(&self, mut body: Body) -> Body {
+        self.model.params.iter().for_each(|(name, value)| body[name] = value.clone());
+        body
+    }
 }
 
 pub(crate) fn parse_event(data: &str) -> Result<Value, ModelError> {
@@ -53,6 +100,56 @@ pub(crate) fn replayable(call: &ToolCall) -> (String, Value) {
     (name, arguments.into())
 }
 
+pub(crate) fn is_well_formed(call: &ToolCall) -> bool {
+    replayable(call).0 == call.name && serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok()
+}
+
+/// Another provider's ids may repeat, or hold characters that this one refuses.
+pub(crate) fn foreign_call_id(message: usize, call: usize) -> String {
+    format!("call_past_{message}_{call}")
+}
+
+pub(crate) fn new_call_id() -> String {
+    format!("call_{}", Uuid::now_v7().simple())
+}
+
+/// For a wire that has no flag for a failed call.
+pub(crate) fn result_text(result: &ToolResult) -> String {
+    format!("{}{}", if result.is_error { "Error: " } else { "" }, result.content)
+}
+
+pub(crate) fn three_levels(level: Thinking) -> &'static str {
+    match level {
+        Thinking::Off | Thinking::Minimal | Thinking::Low => "low",
+        Thinking::Medium => "medium",
+        Thinking::High | Thinking::XHigh => "high",
+    }
+}
+
+/// OpenAI's wires count cached tokens within the prompt's total.
+pub(crate) fn usage_with_cache_inside(counts: &Value, prompt: &str, output: &str) -> Usage {
+    let details = &counts[format!("{prompt}_details")];
+    let cache_read = details["cached_tokens"]
+        .as_u64()
+        .or(counts["prompt_cache_hit_tokens"].as_u64())
+        .or(counts["cached_tokens"].as_u64());
+    let (cache_read, cache_write) = (
+        cache_read.unwrap_or_default(),
+        details["cache_write_tokens"].as_u64().unwrap_or_default(),
+    );
+    let [prompt, output] = [prompt, output].map(|name| counts[name].as_u64().unwrap_or_default());
+    // Gemini counts its reasoning only in the total.
+    let output =
+        output.max(counts["total_tokens"].as_u64().unwrap_or_default().saturating_sub(prompt));
+    Usage {
+        input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
+        output,
+        cache_read,
+        cache_write,
+        cache_write_hour: 0,
+    }
+}
+
 /// Appends a streamed fragment to a text field.
 pub(crate) fn extend_text(field: &mut Value, fragment: &str) {
     match field {
@@ -63,4 +160,8 @@ pub(crate) fn extend_text(field: &mut Value, fragment: &str) {
 
 pub(crate) fn base64(bytes: &[u8]) -> String {
     base64::Engine::encode(&base64::engine::general_purpose::STANDARD, bytes)
+}
+
+pub(crate) fn data_url((media_type, bytes): (&str, &[u8])) -> String {
+    format!("data:{media_type};base64,{}", base64(bytes))
 }

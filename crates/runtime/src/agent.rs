@@ -9,25 +9,28 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use yabby_config::{Config, Current, Model, Reset};
 use yabby_core::{
-    AgentId, Audience, Blob, Clock, InboxId, Message, ModelError, Provider, SessionKey, Source,
-    Tool, ToolContext,
+    AgentId, Audience, Blob, CapStanding, Clock, InboxId, Message, Part, Provider, Revision,
+    SessionKey, Source, Tool, ToolContext,
 };
 use yabby_store::{AgentStore, Context, GatewayStore, Layer, NewTurn, StoreError, Verdict};
 use yabby_tools::{Commands, Finished, McpServers, Processes};
 
+use crate::birth::Births;
+use crate::compaction::Compactor;
 use crate::creation::CreateTool;
 use crate::driver::Driver;
 use crate::gate::Gate;
 use crate::history::History;
 use crate::hooks::TurnHooks;
+use crate::models::{Line, Link, Models};
 use crate::plan::{Plan, gathered};
 use crate::policy::Policy;
 use crate::skills::Catalogue;
 use crate::toolbox::{self, Described, Toolbox};
 use crate::transcript::{Request, Transcript};
 use crate::{
-    Alerts, Controls, Databases, Ending, Failure, Hooks, Item, Origin, Presence, Report, Turn,
-    delegation, sessions,
+    Alerts, Controls, Databases, Ending, Failure, Hooks, Incident, Item, Ledger, ModelChoice,
+    Origin, Presence, Report, Turn, delegation, sessions,
 };
 
 /// A turn that has died with the process this often, getting no further, is not tried again.
@@ -42,11 +45,11 @@ pub struct Services {
     pub clock: Arc<dyn Clock>,
     pub databases: Arc<Databases>,
     pub alerts: Arc<Alerts>,
+    pub ledger: Arc<Ledger>,
     pub processes: Arc<Processes>,
     pub servers: Arc<McpServers>,
     pub current: Arc<Current>,
-    /// Held by the turn in which a new agent follows its `bootstrap`.
-    pub births: Arc<tokio::sync::Mutex<()>>,
+    pub births: Arc<Births>,
     /// Holds the audit record. `None` where no turn runs.
     pub store: Option<GatewayStore>,
 }
@@ -56,17 +59,13 @@ pub struct Runtime {
     agents: HashMap<AgentId, Agent>,
     hooks: Arc<Hooks>,
     processes: Arc<Processes>,
-    /// For each of `Config::models`.
-    providers: HashMap<String, Arc<dyn Provider>>,
-    transcribers: Vec<Arc<dyn Provider>>,
-    spoken_language: Option<String>,
 }
 
 #[derive(Clone)]
 pub struct Agent {
     pub(crate) config: Arc<Config>,
     pub(crate) settings: Arc<yabby_config::Agent>,
-    pub(crate) provider: Option<Arc<dyn Provider>>,
+    pub(crate) models: Arc<Models>,
     /// All but those of MCP servers, before policy.
     pub(crate) tools: Arc<[Arc<Described>]>,
     pub(crate) skills: Arc<Catalogue>,
@@ -78,7 +77,7 @@ impl Runtime {
     pub fn new(
         config: &Arc<Config>,
         services: &Services,
-        connect: impl Fn(&Model) -> Arc<dyn Provider>,
+        connect: impl Fn(&Model) -> Arc<dyn Provider> + Send + Sync + 'static,
     ) -> Self {
         let hooks = Arc::new(Hooks::new(config.clone(), services.alerts.clone()));
         let tools = services.tools.iter().cloned().chain(sessions::tools(config, services));
@@ -89,10 +88,11 @@ impl Runtime {
         let tools: Arc<[_]> = tools.map(Described::new).collect();
         toolbox::warn_of_idle_patterns(config, &tools);
         services.servers.follow(config);
+        let models = Arc::new(Models::new(Box::new(connect)));
         let agent = |settings: &yabby_config::Agent| Agent {
             config: config.clone(),
             settings: Arc::new(settings.clone()),
-            provider: settings.model.as_ref().map(&connect),
+            models: models.clone(),
             tools: tools.clone(),
             skills: Arc::default(),
             hooks: hooks.clone(),
@@ -102,48 +102,11 @@ impl Runtime {
             agents: config.agents.iter().map(|a| (a.id.clone(), agent(a))).collect(),
             hooks,
             processes: services.processes.clone(),
-            providers: config
-                .models
-                .iter()
-                .map(|(name, model)| (name.clone(), connect(model)))
-                .collect(),
-            transcribers: config.transcription.models.iter().map(&connect).collect(),
-            spoken_language: config.transcription.language.clone(),
         }
     }
 
     pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
         self.agents.get(id)
-    }
-
-    /// The agent on another of the config's models, or with less time.
-    pub fn vary(
-        &self,
-        agent: &Agent,
-        model: Option<&str>,
-        timeout: Option<Duration>,
-    ) -> Result<Agent, String> {
-        let (mut varied, mut settings) = (agent.clone(), (*agent.settings).clone());
-        if let Some(name) = model {
-            settings.model = Some(agent.config.model(name)?.clone());
-            varied.provider = self.providers.get(name.trim()).cloned();
-        }
-        settings.turn_timeout = timeout.unwrap_or(Duration::MAX).min(settings.turn_timeout);
-        Ok(Agent { settings: Arc::new(settings), ..varied })
-    }
-
-    /// By the first model that can. `None` if none is set up.
-    pub async fn transcribe(&self, audio: &Blob) -> Option<Result<String, ModelError>> {
-        let mut outcome = None;
-        for model in &self.transcribers {
-            if outcome
-                .insert(model.transcribe(audio, self.spoken_language.as_deref()).await)
-                .is_ok()
-            {
-                break;
-            }
-        }
-        outcome
     }
 
     pub fn processes(&self) -> &Processes {
@@ -212,14 +175,78 @@ impl Agent {
     }
 
     pub fn model_name(&self) -> Option<String> {
-        self.provider.as_ref().map(|provider| provider.name())
+        self.links().first().map(|link| link.provider.name())
+    }
+
+    /// In tokens, as the config or the model has said.
+    pub fn window(&self) -> Option<usize> {
+        self.links().first().map(|link| link.window())
+    }
+
+    /// Its model, and then its fallbacks.
+    pub(crate) fn links(&self) -> Vec<Arc<Link>> {
+        self.settings
+            .model
+            .iter()
+            .chain(&self.settings.fallbacks)
+            .map(|model| self.models.link(model))
+            .collect()
+    }
+
+    pub(crate) fn readiest_link(&self) -> Option<Arc<Link>> {
+        self.links().into_iter().min_by_key(|link| link.is_resting())
+    }
+
+    /// The agent on another of the config's models, or with less time.
+    pub fn vary(&self, model: Option<&str>, timeout: Option<Duration>) -> Result<Self, String> {
+        let mut settings = (*self.settings).clone();
+        model
+            .map(|name| self.config.model(name))
+            .transpose()?
+            .into_iter()
+            .for_each(|model| settings.pin(model.clone()));
+        settings.turn_timeout = timeout.unwrap_or(Duration::MAX).min(settings.turn_timeout);
+        Ok(Self { settings: Arc::new(settings), ..self.clone() })
+    }
+
+    /// The agent as a session has set it. A model that the config no longer has is passed over.
+    pub fn with_choice(&self, choice: &ModelChoice) -> Self {
+        let mut chosen = self.clone();
+        if let Some(model) = choice.model.as_ref().and_then(|name| self.config.any_model(name)) {
+            Arc::make_mut(&mut chosen.settings).pin(model);
+        }
+        if choice.thinking.is_some() {
+            Arc::make_mut(&mut chosen.settings).thinking = choice.thinking;
+        }
+        chosen
+    }
+
+    /// By the first model that can. `None` if none is set up.
+    pub async fn transcribe(&self, turn: &Turn, audio: &Blob) -> Option<Result<String, Failure>> {
+        let (line, mut outcome) =
+            (Line { agent: self, payer: turn.payer(), incidents: &Mutex::default() }, None);
+        for model in &self.config.transcription.models {
+            if outcome.insert(line.transcribe(&self.models.link(model), audio).await).is_ok() {
+                break;
+            }
+        }
+        outcome
+    }
+
+    /// The cap that would keep `turn` from calling a model, if one would.
+    pub async fn cap_reached(&self, turn: &Turn) -> Result<Option<CapStanding>, StoreError> {
+        self.services.ledger.reached(&self.config, &turn.payer()).await
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.services.ledger
     }
 
     /// Runs a turn, or resumes it. The caller must not run two of one session at once.
     pub async fn run(&self, turn: &Turn, controls: &Controls<'_>) -> Result<Report, StoreError> {
         match self.be_born(controls).await? {
             Some(unborn) => Ok(unborn),
-            None => self.run_one(turn, controls).await,
+            None => Box::pin(self.run_one(turn, controls)).await,
         }
     }
 
@@ -230,24 +257,18 @@ impl Agent {
     ) -> Result<Report, StoreError> {
         let (hooks, limit) = (self.hooks.of(turn, false), self.settings.turn_timeout);
         // Kept outside the work, which a stop drops wherever it stands.
-        let (mut opened, deeds) = (None, Mutex::default());
+        let (mut opened, deeds, incidents) = (None, Mutex::default(), Mutex::default());
         let work = async {
             let toolbox = &self.toolbox(turn).await;
             let (transcript, reach) = match self.open(turn, toolbox, &hooks).await? {
                 Ok(both) => opened.insert(both),
                 Err(failure) => return Ok(Ending::Failed(failure)),
             };
-            let Some(provider) = self.provider.as_deref() else {
-                return Ok(Ending::Failed(Failure::NoModel));
-            };
-            let approved = match &turn.origin {
-                Origin::Decision { ask, granted: true } => Some(&**ask),
-                _ => None,
-            };
             let (hooks, services, deeds) = (&hooks, &self.services, &deeds);
+            let line = &Line { agent: self, payer: turn.payer(), incidents: &incidents };
             let gate = Gate { toolbox, turn, reach, hooks, controls, services, deeds };
-            let driver = Driver { provider, gate, max_steps: self.settings.max_steps };
-            let ending = controls.interrupt.run_until_cancelled(driver.run(transcript, approved));
+            let driver = Driver { line, compactor: Compactor::new(line, reach, hooks), gate };
+            let ending = controls.interrupt.run_until_cancelled(Box::pin(driver.run(transcript)));
             ending.await.unwrap_or(Ok(Ending::Stopped))
         };
         let ending = tokio::select! {
@@ -257,21 +278,37 @@ impl Agent {
             ending = work => ending?,
             () = tokio::time::sleep(limit) => Ending::Failed(Failure::TimedOut(limit)),
         };
-        let mut report = Report { deeds: deeds.into_inner(), ..Report::from(ending) };
+        let mut report = Report {
+            deeds: deeds.into_inner(),
+            incidents: incidents.into_inner(),
+            ..Report::from(ending)
+        };
         let Some((transcript, _)) = &mut opened else { return Ok(report) };
         transcript.settle().await?;
-        match report.ending {
-            // Either is started again if the process ends now, through no fault of its own.
+        match &report.ending {
+            // Each may be started again, through no fault of its own.
             Ending::Suspended | Ending::GaveWay => {
                 self.writer().await?.count_start(turn.id, -1).await?
             }
-            Ending::Stopped => {
+            Ending::Failed(failure) if failure.outage().is_some() => {
+                self.writer().await?.count_start(turn.id, -1).await?
+            }
+            Ending::Stopped if !matches!(turn.origin, Origin::Compaction) => {
                 let mark = Message::Context { source: Source::Stop, text: STOPPED.to_owned() };
                 transcript.append(mark).await?;
             }
             _ => {}
         }
-        report.missed_images = transcript.has_context_from(Source::Unseen);
+        report.incidents.extend(transcript.own().iter().filter_map(|message| match message {
+            Message::Revision(Revision::Withheld(Part::Message(_))) => {
+                Some(Incident::LeftOutMessage)
+            }
+            Message::Revision(Revision::Withheld(Part::Images(_))) => Some(Incident::LeftOutImages),
+            Message::Revision(Revision::Withheld(Part::Reasoning)) => {
+                Some(Incident::LeftOutReasoning)
+            }
+            _ => None,
+        }));
         for answer in transcript.answers() {
             report.usage += answer.usage;
             report.model = Some(answer.model.clone());
@@ -326,7 +363,7 @@ impl Agent {
             at: clock.now(),
         });
         let request = Request::new(&turn.session, generation.prefix, plan.history);
-        (Transcript::new(store, clock, turn.id, request, Some(Box::pin(opening))), plan.reach)
+        (Transcript::new(store, clock, request, Some(Box::pin(opening))), plan.reach)
     }
 
     /// A resumed turn keeps the prompt that it began with.
@@ -349,7 +386,7 @@ impl Agent {
         let mut history = History::new(context.entries, turn.id, generation.number);
         self.load_images(&mut history).await;
         let request = Request::new(&turn.session, generation.prefix, history);
-        Ok(Ok(Transcript::new(store, self.services.clock.clone(), turn.id, request, None)))
+        Ok(Ok(Transcript::new(store, self.services.clock.clone(), request, None)))
     }
 
     async fn report_spoilt_files(&self, items: &[Item], audience: &Audience) {

@@ -1,7 +1,11 @@
 //! The turn in which an agent that was made with a `bootstrap` shapes itself, before any other.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use yabby_config::roster;
-use yabby_core::{Audience, InboxId, Requester, SessionKey};
+use yabby_core::{AgentId, Audience, InboxId, Requester, SessionKey};
 use yabby_store::StoreError;
 
 use crate::{Agent, Controls, Ending, Failure, Origin, Report, Turn};
@@ -9,6 +13,12 @@ use crate::{Agent, Controls, Ending, Failure, Origin, Report, Turn};
 const TASK: &str = "You have just been created, and nobody is there to ask. Do what BOOTSTRAP.md says now, \
 with your file tools: fill in IDENTITY.md, and put what you must always know in AGENTS.md, since a task \
 may come without your other files. Then delete BOOTSTRAP.md, and answer NO_REPLY.";
+
+pub(crate) const SESSION: &str = "bootstrap";
+
+/// A lock for each agent, held by the turn in which it follows its `bootstrap`.
+#[derive(Default)]
+pub struct Births(Mutex<HashMap<AgentId, Arc<tokio::sync::Mutex<()>>>>);
 
 impl Agent {
     /// Runs it if it is due. Returns its report if the turn that was waiting cannot go on now.
@@ -20,14 +30,14 @@ impl Agent {
         if roster::birth_turn(home, id).is_none() {
             return Ok(None);
         }
-        let Some(_alone) = controls.stop.run_until_cancelled(self.services.births.lock()).await
-        else {
+        let lock = self.services.births.0.lock().entry(id.clone()).or_default().clone();
+        let Some(_alone) = controls.stop.run_until_cancelled(lock.lock()).await else {
             return Ok(Some(Ending::Stopped.into()));
         };
         let Some(turn) = roster::birth_turn(home, id) else { return Ok(None) };
         let turn = Turn {
             id: turn,
-            session: SessionKey::new(id, "bootstrap"),
+            session: SessionKey::new(id, SESSION),
             audience: Audience::Owner,
             requester: Requester::terminal(),
             reply_to: None,
@@ -35,6 +45,7 @@ impl Agent {
             rooms: Vec::new(),
             room_rules: Vec::new(),
             child: None,
+            job: None,
             zone: None,
             origin: Origin::Unattended("bootstrap".to_owned()),
             received_at: self.services.clock.now(),
@@ -49,24 +60,39 @@ impl Agent {
             interrupt,
             ..*controls
         };
-        let mut settings = (*self.settings).clone();
-        settings.turn_timeout =
-            self.config.agent(id).map_or(settings.turn_timeout, |usual| usual.turn_timeout);
-        let report =
-            Box::pin(Self { settings: settings.into(), ..self.clone() }.run_one(&turn, &own))
-                .await?;
-        let next = match report.ending {
+        // Its time and its model are its own, whatever the waiting turn was given.
+        let settings =
+            self.config.agent(id).map_or(self.settings.clone(), |usual| Arc::new(usual.clone()));
+        let report = Box::pin(Self { settings, ..self.clone() }.run_one(&turn, &own)).await?;
+        let next = match &report.ending {
             Ending::Suspended => return Ok(Some(Ending::Suspended.into())),
-            Ending::Stopped
-            | Ending::Failed(Failure::NoModel | Failure::Model(_) | Failure::Workspace(_)) => {
-                Some(InboxId::generate())
+            Ending::Answered { .. } => {
+                self.with_files(Audience::Owner, |files| files.delete("BOOTSTRAP.md")).await.ok();
+                None
             }
+            Ending::Stopped
+            | Ending::Failed(
+                Failure::NoModel
+                | Failure::Model(_)
+                | Failure::OverBudget(_)
+                | Failure::NoLedger(_)
+                | Failure::Workspace(_),
+            ) => Some(InboxId::generate()),
             // Trying again would end the same way, and cost as much.
-            _ => None,
+            unfinished => {
+                let why = if matches!(unfinished, Ending::Asks(_)) {
+                    "a call needed approval"
+                } else {
+                    "it did not finish"
+                };
+                let text = format!(
+                    "The new agent {id} could not set itself up: {why}. Its BOOTSTRAP.md is kept; \
+                     go through it together with `yabby chat --agent {id}`."
+                );
+                self.services.alerts.raise(format!("unborn:{}", turn.id), &text).await;
+                None
+            }
         };
-        if next.is_none() {
-            self.with_files(Audience::Owner, |files| files.delete("BOOTSTRAP.md")).await.ok();
-        }
         roster::set_birth_turn(home, id, next)
             .map_err(|error| StoreError::Unavailable(error.to_string()))?;
         Ok(next.map(|_| report.ending.into()))

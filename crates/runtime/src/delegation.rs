@@ -8,9 +8,10 @@ use yabby_config::{Agent, Config, Current};
 use yabby_core::{
     Caller, Message, Replay, Risk, Role, SessionKey, SessionKind, Tool, ToolContext, ToolSpec, text,
 };
-use yabby_store::{GatewayStore, NewChild, Spawn, StoreError, SubAgentEnding};
+use yabby_store::{GatewayStore, NewChild, Payer, Spawn, StoreError, SubAgentEnding};
 
 use crate::Services;
+use crate::history::History;
 
 const MAX_LABEL_CHARS: usize = 60;
 const MAX_RECALLED_TASK_CHARS: usize = 300;
@@ -41,12 +42,20 @@ pub fn describe_ending(spawn: &Spawn, ending: &SubAgentEnding) -> String {
     )
 }
 
-/// Itself, those that it has created, and those that its config names.
+/// Itself, those that it has created, and those that its config names and its creators could reach too.
 fn targets<'a>(config: &'a Config, from: &'a Agent) -> impl Iterator<Item = &'a Agent> {
-    config.agents.iter().filter(|to| {
-        let is_named =
-            from.subagents.allowed.iter().any(|name| name == "*" || name == to.id.as_str());
-        is_named || to.id == from.id || to.creator.as_ref() == Some(&from.id)
+    config.agents.iter().filter(move |to| {
+        let is_named = |by: &Agent| {
+            by.subagents.allowed.iter().any(|name| name == "*" || name == to.id.as_str())
+        };
+        let is_within = |by: &Agent| config.lineage(to).any(|forebear| forebear.id == by.id);
+        let is_own = to.id == from.id || to.creator.as_ref() == Some(&from.id);
+        is_own
+            || (is_named(from)
+                && config
+                    .lineage(from)
+                    .skip(1)
+                    .all(|creator| is_named(creator) || is_within(creator)))
     })
 }
 
@@ -120,7 +129,7 @@ impl Tool for SpawnTool {
             .shape(context, &arguments, parent.as_ref())
             .map_err(|why| format!("Not spawned: {why}."))?;
         if store.subagent(spawn.session.clone()).await.map_err(failed)?.is_none() {
-            if let Some(why) = self.obstacle(store, caller).await.map_err(failed)? {
+            if let Some(why) = self.obstacle(store, caller, &spawn).await.map_err(failed)? {
                 return Err(format!("Not spawned: {why}."));
             }
             self.open_session(caller, &spawn).await.map_err(failed)?;
@@ -197,6 +206,7 @@ impl SpawnTool {
             reply_to: caller.reply_to,
             place: caller.place,
             rooms: caller.rooms,
+            job: caller.job,
             id,
             is_fork,
         })
@@ -206,22 +216,36 @@ impl SpawnTool {
         &self,
         store: &GatewayStore,
         caller: &Caller,
+        spawn: &Spawn,
     ) -> Result<Option<String>, StoreError> {
         let config = self.0.current.get();
         let most = config.agent(caller.session.agent()).map_or(0, |own| own.subagents.max_children);
         let below = store.subagents(caller.session.clone(), None, u32::MAX).await?;
         let running = below
             .iter()
-            .filter(|child| child.ending.is_none() && child.spawn.parent == caller.session);
-        if running.count() >= most {
+            .filter(|child| child.ending.is_none() && child.spawn.parent == caller.session)
+            .count();
+        if running >= most {
             return Ok(Some(format!(
                 "{most} of your sub-agents are running already; wait for one"
             )));
         }
-        let spent =
-            store.spend(caller.requester.payer(), config.day(self.0.clock.now()), 0).await?;
-        Ok((spent >= config.cron.max_tokens_per_day)
-            .then(|| "today's budget for background work is used up".to_owned()))
+        let reached = self
+            .0
+            .ledger
+            .reached(
+                &config,
+                &Payer {
+                    agent: spawn.session.agent().clone(),
+                    session: None,
+                    person: spawn.requester.payer(),
+                    job: None,
+                    is_background: true,
+                },
+            )
+            .await?;
+        Ok(reached
+            .map(|cap| format!("the budget is used up until {} ({})", cap.lifts, cap.cap.key)))
     }
 
     /// A fork gets all that came before the answer that spawns it.
@@ -236,7 +260,9 @@ impl SpawnTool {
                 audience.clone(),
                 caller.session.has_history(),
             );
-            inherited.extend(context.await?.entries.into_iter().map(|entry| entry.message));
+            let context = context.await?;
+            let generation = context.generation.map_or(0, |generation| generation.number);
+            inherited = History::new(context.entries, caller.turn, generation).messages;
             inherited.truncate(
                 inherited
                     .iter()

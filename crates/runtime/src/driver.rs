@@ -2,36 +2,64 @@
 //! turn that is resumed after a crash takes the same path as one that never stopped.
 
 use futures_util::future::join_all;
-use yabby_core::{
-    Ask, Message, ModelError, ModelErrorKind, Preview, Provider, Source, ToolCall, ToolResult,
-};
-use yabby_store::StoreError;
+use yabby_core::{Ask, Message, Preview, Source, ToolCall, ToolResult};
+use yabby_store::{Purpose, StoreError};
 
+use crate::compaction::Compactor;
 use crate::gate::{Gate, Past};
+use crate::models::{Call, Line, Patience};
 use crate::transcript::{Next, Transcript};
-use crate::{Ending, Failure, Stage};
+use crate::turn::Halt;
+use crate::{Ending, Failure, Origin, Stage, circles};
 
+/// After this many steps in a row that bring nothing new, the model is warned; after twice as many it is stopped.
+const IDLE_STEPS: usize = 2;
 const MAX_SIDE_BY_SIDE: usize = 8;
 
 const CUT_OFF: &str = "Not run: your answer was cut off before this call was complete. If it was \
                        too long, do the work in smaller calls.";
 const SUPERSEDED: &str = "Not run: a new message has come. Read it, and call again if need be.";
-const UNSEEN: &str = "Answer from the text alone.";
+const CIRCLING: &str =
+    "Your last calls gave what they gave before. Try another way, or say what is in the way.";
 
 pub(crate) struct Driver<'a> {
-    pub(crate) provider: &'a dyn Provider,
+    pub(crate) line: &'a Line<'a>,
+    pub(crate) compactor: Compactor<'a>,
     pub(crate) gate: Gate<'a>,
-    pub(crate) max_steps: usize,
 }
 
 impl Driver<'_> {
     /// Each step is committed before the next begins. Dropping this future loses only the step
-    /// in progress. An `approved` call is the turn's first step.
-    pub(crate) async fn run(
+    /// in progress.
+    pub(crate) async fn run(&self, transcript: &mut Transcript) -> Result<Ending, StoreError> {
+        let ended = match &self.gate.turn.origin {
+            Origin::Compaction => Box::pin(self.compact(transcript)).await,
+            Origin::Decision { ask, granted: true } => self.converse(transcript, Some(ask)).await,
+            _ => self.converse(transcript, None).await,
+        };
+        match ended {
+            Ok(ending) => Ok(ending),
+            Err(Halt::Failed(failure)) => Ok(Ending::Failed(failure)),
+            Err(Halt::Store(error)) => Err(error),
+        }
+    }
+
+    async fn compact(&self, transcript: &mut Transcript) -> Result<Ending, Halt> {
+        let link = self.line.agent.readiest_link().ok_or(Failure::NoModel)?;
+        let call = Call::new(&link, Purpose::Summary, Patience::BRIEF)
+            .after(transcript.history().last_answer.as_ref());
+        self.compactor
+            .on_request(call, transcript, &self.gate.turn.text)
+            .await
+            .map(Ending::Compacted)
+    }
+
+    /// An `approved` call is the turn's first step.
+    async fn converse(
         &self,
         transcript: &mut Transcript,
         approved: Option<&Ask>,
-    ) -> Result<Ending, StoreError> {
+    ) -> Result<Ending, Halt> {
         if transcript.has_context_from(Source::Stop) {
             return Ok(Ending::Stopped);
         }
@@ -63,18 +91,7 @@ impl Driver<'_> {
                 Next::Done { text, finish } => return Ok(Ending::Answered { text, finish }),
                 Next::Asks(asks) => return Ok(Ending::Asks(asks)),
                 Next::Ask if gives_way => return Ok(Ending::GaveWay),
-                Next::Ask if transcript.answers().count() >= self.max_steps => {
-                    return Ok(Ending::Failed(Failure::TooManySteps(self.max_steps)));
-                }
-                Next::Ask => {
-                    match self.provider.complete(&transcript.request(), controls.preview).await {
-                        Ok(answer) => Message::Assistant(answer),
-                        Err(error) if may_be_about_images(&error) && transcript.hide_images() => {
-                            Message::Context { source: Source::Unseen, text: UNSEEN.to_owned() }
-                        }
-                        Err(error) => return Ok(Ending::Failed(Failure::Model(error))),
-                    }
-                }
+                Next::Ask => self.ask(transcript).await?,
                 Next::Calls { calls, whole } if !whole || (gives_way && !may_have_run) => {
                     let why = if whole { SUPERSEDED } else { CUT_OFF };
                     Message::Tool(ToolResult::of(&calls[0], Err(why.to_owned())))
@@ -86,6 +103,26 @@ impl Driver<'_> {
             };
             may_have_run = false;
             transcript.append(step).await?;
+        }
+    }
+
+    async fn ask(&self, transcript: &mut Transcript) -> Result<Message, Halt> {
+        let (most, controls) = (self.line.agent.settings.max_steps, self.gate.controls);
+        let is_warned =
+            matches!(transcript.own().last(), Some(Message::Context { source: Source::Loop, .. }));
+        match circles::idle_steps(transcript.own()) {
+            (idle, tool) if idle >= 2 * IDLE_STEPS => {
+                Err(Failure::Circling(tool.to_owned()).into())
+            }
+            _ if transcript.answers().count() >= most => Err(Failure::TooManySteps(most).into()),
+            (IDLE_STEPS, _) if !is_warned => {
+                Ok(Message::Context { source: Source::Loop, text: CIRCLING.to_owned() })
+            }
+            _ => self
+                .line
+                .ask(transcript, &self.compactor, (controls.preview, controls.can_wait))
+                .await
+                .map(Message::Assistant),
         }
     }
 
@@ -111,9 +148,4 @@ impl Driver<'_> {
         (self.gate.controls.preview)(Preview::Tool(&call.name));
         self.gate.call(call, past).await
     }
-}
-
-/// Some servers without vision answer an image with a 500.
-fn may_be_about_images(error: &ModelError) -> bool {
-    error.kind == ModelErrorKind::Rejected || error.detail.to_lowercase().contains("image")
 }

@@ -30,7 +30,13 @@ impl Choice {
 
 pub(crate) fn is_warm(entries: &[Entry], now: Timestamp) -> bool {
     let last_answer = entries.iter().rfind(|entry| matches!(entry.message, Message::Assistant(_)));
-    last_answer.is_some_and(|entry| now.duration_since(entry.at) < CACHE_LIFETIME)
+    // A summary may have taken the place of notes.
+    let mut last_turn = entries
+        .iter()
+        .rev()
+        .take_while(|entry| entries.last().is_some_and(|last| last.turn == entry.turn));
+    !last_turn.any(|entry| entry.message.is_summary())
+        && last_answer.is_some_and(|entry| now.duration_since(entry.at) < CACHE_LIFETIME)
 }
 
 pub(crate) fn choose(stored: Option<Generation>, fresh: Prefix, warm: bool) -> Choice {

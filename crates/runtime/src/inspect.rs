@@ -2,36 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use yabby_core::{Audience, Message, SessionKey, Usage, text};
-use yabby_store::{Context, Entry, Layer, StoreError};
+use yabby_core::{Audience, Message, ModelRequest, SessionKey, Usage, text};
+use yabby_store::{Context, Layer, Purpose, SessionSize, StoreError};
 use yabby_tools::Confinement;
 
+use crate::models::{Call, Patience};
 use crate::plan::gathered;
 use crate::transcript::Request;
-use crate::{Agent, Failure, Item, Presence, ToolVerdict, Turn};
-
-/// The size of a conversation.
-#[derive(Debug, Default)]
-pub struct SessionFacts {
-    pub messages: usize,
-    /// Over all its model calls.
-    pub usage: Usage,
-    /// The prompt and answer of its latest model call, in tokens.
-    pub context_tokens: u64,
-}
-
-impl SessionFacts {
-    pub(crate) fn of(entries: Vec<Entry>) -> Self {
-        let mut facts = Self { messages: entries.len(), ..Self::default() };
-        for entry in entries {
-            if let Message::Assistant(answer) = entry.message {
-                facts.usage += answer.usage;
-                facts.context_tokens = answer.usage.prompt().saturating_add(answer.usage.output);
-            }
-        }
-        facts
-    }
-}
+use crate::{Agent, Failure, Item, Presence, ToolVerdict, Turn, size};
 
 /// What a turn would send.
 #[derive(Debug, Serialize, Deserialize)]
@@ -62,15 +40,15 @@ impl Agent {
         Ok(store.current_session(key).await?.map(|session| session.audience))
     }
 
-    pub async fn facts(
+    pub async fn size_of(
         &self,
         key: SessionKey,
         audience: &Audience,
-    ) -> Result<SessionFacts, StoreError> {
-        let Some(store) = self.reader().await? else { return Ok(SessionFacts::default()) };
+    ) -> Result<SessionSize, StoreError> {
+        let Some(store) = self.reader().await? else { return Ok(SessionSize::default()) };
         match store.current_session(key).await?.filter(|s| s.audience == *audience) {
-            Some(session) => store.transcript(session).await.map(SessionFacts::of),
-            None => Ok(SessionFacts::default()),
+            Some(session) => store.size_of(session).await,
+            None => Ok(SessionSize::default()),
         }
     }
 
@@ -111,9 +89,18 @@ impl Agent {
         items.extend(plan.items);
         items.sort_by_key(|item| Layer::ALL.iter().position(|layer| *layer == item.layer));
         let request = Request::new(&turn.session, generation.prefix, plan.history);
-        let earlier = request.history.messages.iter().take(request.history.turn_from);
-        let body = match &self.provider {
-            Some(provider) => provider.body(&request.as_sent()).await.map_err(|e| e.to_string()),
+        let earlier = request.history.messages.iter().take(request.history.turn_from());
+        let body = match self.links().first() {
+            Some(link) => {
+                let call = Call::new(link, Purpose::Turn, Patience::NONE)
+                    .after(request.history.last_answer.as_ref());
+                let sent = request.as_sent(self.settings.thinking);
+                let sent = ModelRequest {
+                    max_output: call.max_output(&sent, size::of_request(&sent)),
+                    ..sent
+                };
+                link.provider.body(&sent).await.map_err(|e| e.to_string())
+            }
             None => Err("no model is set up".to_owned()),
         };
         Ok(Ok(Outlook {
@@ -153,7 +140,7 @@ impl Item {
 }
 
 fn readable(request: &Request) -> String {
-    let request = request.as_sent();
+    let request = request.as_sent(None);
     let tools =
         request.tools.iter().map(|t| format!("{}: {} {}", t.name, t.description, t.parameters));
     let mut parts = vec![

@@ -4,6 +4,8 @@
 mod agent;
 mod alerts;
 mod birth;
+mod circles;
+mod compaction;
 mod consent;
 mod creation;
 mod databases;
@@ -15,11 +17,14 @@ mod history;
 mod hooks;
 mod inspect;
 mod lanes;
+mod ledger;
+mod models;
 mod plan;
 mod policy;
 pub mod process;
 mod prompt;
 mod sessions;
+mod size;
 pub mod skills;
 mod toolbox;
 mod transcript;
@@ -27,14 +32,17 @@ mod turn;
 
 pub use agent::{Agent, Runtime, Services};
 pub use alerts::Alerts;
+pub use birth::Births;
 pub use databases::Databases;
 pub use delegation::describe_ending;
 pub use hooks::Hooks;
-pub use inspect::{Outlook, SessionFacts};
+pub use inspect::Outlook;
 pub use lanes::Lanes;
+pub use ledger::Ledger;
+pub use models::{ModelChoice, Trial};
 pub use prompt::{Item, Presence};
 pub use toolbox::ToolVerdict;
 pub use turn::{
-    Approvals, Attached, Chat, Child, Controls, Deed, Ending, Failure, Grant, Origin, Report,
-    Stage, Turn,
+    Approvals, Attached, Chat, Child, Controls, Deed, Ending, Failure, Grant, Incident, Origin,
+    Report, Stage, Turn,
 };

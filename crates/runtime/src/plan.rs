@@ -66,7 +66,8 @@ impl Agent {
             place: turn.place.clone(),
             message: chat.and_then(|chat| chat.message_id.clone()),
             rooms: turn.rooms.clone(),
-            is_attended: !matches!(turn.origin, Origin::Unattended(_)) && turn.child.is_none(),
+            is_attended: !turn.is_background(),
+            job: turn.job.clone(),
             commands: self.command_policy(turn),
         });
         spawn_blocking(move || {
@@ -155,14 +156,19 @@ impl Agent {
             opening.push(message);
         };
         let started_by = context.session.and_then(|session| session.started_by);
-        let is_waking = !context.entries.iter().any(|e| matches!(e.message, Message::User { .. }));
+        let speaks = !matches!(turn.origin, Origin::Compaction);
+        let is_waking = speaks
+            && !context
+                .entries
+                .iter()
+                .any(|e| matches!(e.message, Message::User { .. }) || e.message.is_summary());
         if is_waking && let Some(text) = self.daily_notes(started_by, &gathered.reach).await {
             add(Layer::Inbound, "daily notes", Message::Context { source: Source::Startup, text });
         }
         if let Some(text) = choice.note.clone() {
             add(Layer::Inbound, "memory note", Message::Note { text });
         }
-        for (hook, text) in hooks.prepended_context().await {
+        for (hook, text) in if speaks { hooks.prepended_context().await } else { Vec::new() } {
             add(Layer::Hooks, &hook, Message::Context { source: Source::Hook, text });
         }
         if let Some(text) = gathered.invoked {
@@ -171,7 +177,9 @@ impl Agent {
         if let Some(earlier) = prompt::overheard(turn, &context.entries, zone) {
             add(Layer::Inbound, "earlier messages", earlier);
         }
-        add(Layer::Inbound, "", prompt::user_message(turn, zone));
+        if let Some(message) = prompt::user_message(turn, zone) {
+            add(Layer::Inbound, "", message);
+        }
 
         let mut history = with_opening(context.entries, &opening, turn.id, &choice, now);
         self.load_images(&mut history).await;
@@ -219,7 +227,8 @@ fn reach_of(
         audience,
         home: config.home.root().to_owned(),
         skills: skills.iter().filter_map(|found| found.folder(config)).collect(),
-        max_result_chars: match agent.model.as_ref().and_then(|model| model.context_window) {
+        max_result_chars: match agent.model.as_ref().map(|model| model.context_window as usize) {
+            Some(small @ ..32_000) => small / 2,
             Some(..100_000) => ToolContext::USUAL_RESULT_CHARS / 2,
             Some(200_000..) => ToolContext::USUAL_RESULT_CHARS * 2,
             _ => ToolContext::USUAL_RESULT_CHARS,

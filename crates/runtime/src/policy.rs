@@ -4,7 +4,7 @@ use wildmatch::WildMatch;
 use yabby_config::{Agent, Config, Confirmation, ExecMode, Scope, ToolProfile, ToolRule};
 use yabby_core::Role;
 
-use crate::{Child, Turn};
+use crate::{Child, Turn, birth};
 
 const GUESTS_TOOLS: &str =
     "group:fs group:memory group:web cron session_status sessions_spawn agents_list";
@@ -24,6 +24,7 @@ const NOT_FOR_LEAVES: &str = "sessions_history sessions_list sessions_spawn";
 pub(crate) struct Policy<'a> {
     layers: Vec<AgentPolicy<'a>>,
     child: Option<Child>,
+    is_birth: bool,
 }
 
 struct AgentPolicy<'a> {
@@ -38,6 +39,7 @@ impl<'a> Policy<'a> {
         Self {
             layers: config.lineage(agent).map(|agent| AgentPolicy::new(agent, turn)).collect(),
             child: turn.child,
+            is_birth: turn.session.rest() == birth::SESSION,
         }
     }
 
@@ -53,6 +55,9 @@ impl<'a> Policy<'a> {
                 return Err("subagents.maxSpawnDepth".to_owned());
             }
             _ => {}
+        }
+        if self.is_birth && tool == "sessions_spawn" {
+            return Err("an agent sets itself up alone".to_owned());
         }
         let by = own.decide(tool)?;
         for creator in creators {

@@ -10,14 +10,15 @@ use yabby_config::Config;
 use yabby_core::{
     Audience, Message, Replay, Risk, Tool, ToolContext, ToolSpec, outside_data, text,
 };
-use yabby_store::{AgentStore, SessionSummary};
+use yabby_store::{AgentStore, Entry, SessionSummary};
 
 use crate::inspect::said;
-use crate::{Services, SessionFacts};
+use crate::{ModelChoice, Services};
 
 const MAX_LISTED: usize = 100;
 const MAX_MESSAGES: usize = 200;
 const MAX_MESSAGE_CHARS: usize = 4_000;
+const PAGE: u32 = 500;
 const MAX_PREVIEWED: usize = 20;
 const MAX_PREVIEW_CHARS: usize = 200;
 
@@ -154,16 +155,19 @@ impl SessionTool {
 
     async fn status(&self, context: &ToolContext, arguments: &Value) -> Result<String, String> {
         if !arguments["model"].is_null() {
-            return Err("This tool cannot change the model; the config chooses it.".to_owned());
+            return Err("This tool cannot change the model; the owner can, with /model.".to_owned());
         }
         let (store, summary) =
             self.find(context, arguments["sessionKey"].as_str().unwrap_or_default()).await?;
-        let facts = SessionFacts::of(
-            store.transcript(summary.session).await.map_err(|error| error.to_string())?,
-        );
-        let model = self.config.agent(summary.key.agent()).and_then(|agent| agent.model.as_ref());
-        let window =
-            model.and_then(|model| model.context_window).map(|tokens| format!(" of {tokens}"));
+        let facts = store.size_of(summary.session).await.map_err(|error| error.to_string())?;
+        let chosen =
+            self.services.store.as_ref().and_then(|store| {
+                self.config.any_model(&ModelChoice::of(store, &summary.key).model?)
+            });
+        let model = chosen
+            .as_ref()
+            .or(self.config.agent(summary.key.agent()).and_then(|agent| agent.model.as_ref()));
+        let window = model.map(|model| format!(" of {}", model.context_window));
         Ok(format!(
             "Now: {} ({})\nSession: {}\nModel: {}\nMessages: {}\nContext: {}{} tokens\nUsed: {} in ({} cached), {} out",
             self.shown(self.services.clock.now()),
@@ -225,11 +229,9 @@ impl SessionTool {
         with_tools: bool,
         chars: usize,
     ) -> Result<String, String> {
-        let entries =
-            store.transcript(summary.session.clone()).await.map_err(|error| error.to_string())?;
-        let lines = entries.iter().rev().filter_map(|entry| {
+        let line = |entry: Entry| {
             let (role, text) = match &entry.message {
-                Message::Note { .. } => return None,
+                Message::Note { .. } | Message::Revision(_) => return None,
                 Message::Tool(_) if !with_tools => return None,
                 Message::Assistant(answer) if !with_tools => ("assistant", answer.text.clone()),
                 other => said(other),
@@ -241,8 +243,22 @@ impl SessionTool {
                     Value::from(text::abridge(&text, chars))
                 )
             })
-        });
-        let mut lines = Vec::from_iter(lines.skip(offset).take(limit));
+        };
+        let (mut lines, mut positions) = (Vec::new(), 0..);
+        for skip in (0..).step_by(PAGE as usize) {
+            let page = store
+                .latest_entries(summary.session.clone(), skip, PAGE)
+                .await
+                .map_err(|error| error.to_string())?;
+            let is_last = page.len() < PAGE as usize;
+            lines.extend(
+                page.into_iter().filter_map(line).filter(|_| positions.next() >= Some(offset)),
+            );
+            if is_last || lines.len() >= limit {
+                break;
+            }
+        }
+        lines.truncate(limit);
         lines.reverse();
         Ok(lines.join("\n"))
     }

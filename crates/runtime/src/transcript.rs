@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use yabby_core::{
-    Answer, Ask, Clock, Finish, InboxId, Message, ModelRequest, SessionKey, Source, ToolCall,
+    Answer, Ask, Clock, Finish, Message, ModelRequest, SessionKey, Source, Thinking, ToolCall,
     ToolSpec,
 };
 use yabby_store::{AgentStore, Prefix, StoreError};
 
 use crate::history::History;
-use crate::prompt;
+use crate::{prompt, size};
 
 /// All that the next model call is made of.
 pub(crate) struct Request {
@@ -31,7 +31,7 @@ impl Request {
         Self { tools: prefix.tools, shared, private, cache_key, history }
     }
 
-    pub(crate) fn as_sent(&self) -> ModelRequest<'_> {
+    pub(crate) fn as_sent(&self, thinking: Option<Thinking>) -> ModelRequest<'_> {
         ModelRequest {
             tools: &self.tools,
             shared: &self.shared,
@@ -39,16 +39,17 @@ impl Request {
             messages: &self.history.messages,
             signed_from: self.history.signed_from,
             cache_key: &self.cache_key,
+            max_output: None,
+            thinking,
         }
     }
 }
 
-type Write = Pin<Box<dyn Future<Output = Result<(), StoreError>> + Send>>;
+type Write = Pin<Box<dyn Future<Output = Result<(), StoreError>> + Send + Sync>>;
 
 pub(crate) struct Transcript {
     store: AgentStore,
     clock: Arc<dyn Clock>,
-    turn: InboxId,
     request: Request,
     /// The turn's first write, which overlaps with its first model call. Until it lands, the open
     /// inbox row is the message's durable copy. A resumed turn has none.
@@ -74,12 +75,11 @@ impl Transcript {
     pub(crate) fn new(
         store: AgentStore,
         clock: Arc<dyn Clock>,
-        turn: InboxId,
         request: Request,
         opening: Option<Write>,
     ) -> Self {
         let resumed = opening.is_none();
-        Self { store, clock, turn, request, opening, resumed }
+        Self { store, clock, request, opening, resumed }
     }
 
     pub(crate) fn is_resumed(&self) -> bool {
@@ -91,11 +91,12 @@ impl Transcript {
         if answer.calls.is_empty() || answer.finish == Finish::Refused {
             return Next::Done { text: answer.text.clone(), finish: answer.finish };
         }
-        let results = self.own().rev().map_while(|message| match message {
+        let since =
+            self.own().iter().rev().take_while(|message| !matches!(message, Message::Assistant(_)));
+        let results = Vec::from_iter(since.filter_map(|message| match message {
             Message::Tool(result) => Some(result),
             _ => None,
-        });
-        let results: Vec<_> = results.collect();
+        }));
         if let Some(calls @ [_, ..]) = answer.calls.get(results.len()..) {
             return Next::Calls { calls: calls.to_vec(), whole: answer.finish == Finish::Complete };
         }
@@ -103,13 +104,14 @@ impl Transcript {
         if asks.is_empty() { Next::Ask } else { Next::Asks(asks) }
     }
 
-    fn own(&self) -> impl DoubleEndedIterator<Item = &Message> {
-        self.request.history.messages.iter().skip(self.request.history.turn_from)
+    /// This turn's entries, as they are stored.
+    pub(crate) fn own(&self) -> &[Message] {
+        &self.history().own
     }
 
     /// What the model has said in this turn.
     pub(crate) fn answers(&self) -> impl Iterator<Item = &Answer> {
-        self.own().filter_map(|message| match message {
+        self.own().iter().filter_map(|message| match message {
             Message::Assistant(answer) => Some(answer),
             _ => None,
         })
@@ -117,26 +119,35 @@ impl Transcript {
 
     pub(crate) fn has_pending(&self) -> bool {
         self.own()
+            .iter()
             .any(|message| matches!(message, Message::Tool(result) if result.awaits.is_some()))
     }
 
     pub(crate) fn has_context_from(&self, wanted: Source) -> bool {
-        self.own().any(|m| matches!(m, Message::Context { source, .. } if *source == wanted))
+        self.own().iter().any(|m| matches!(m, Message::Context { source, .. } if *source == wanted))
     }
 
-    /// Returns whether any was being shown.
-    pub(crate) fn hide_images(&mut self) -> bool {
-        self.request.history.hide_images()
+    pub(crate) fn history(&self) -> &History {
+        &self.request.history
     }
 
-    pub(crate) fn request(&self) -> ModelRequest<'_> {
-        self.request.as_sent()
+    /// Of the history, in estimated tokens.
+    pub(crate) fn size(&self) -> usize {
+        size::of_messages(&self.history().messages)
+    }
+
+    pub(crate) fn prefix_size(&self) -> usize {
+        size::of_prefix(&self.request(None))
+    }
+
+    pub(crate) fn request(&self, thinking: Option<Thinking>) -> ModelRequest<'_> {
+        self.request.as_sent(thinking)
     }
 
     pub(crate) async fn append(&mut self, message: Message) -> Result<(), StoreError> {
         self.settle().await?;
-        self.store.append(self.turn, message.clone(), self.clock.now()).await?;
-        self.request.history.messages.push(message);
+        self.store.append(self.history().turn, message.clone(), self.clock.now()).await?;
+        self.request.history.push(message);
         Ok(())
     }
 

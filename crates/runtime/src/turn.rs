@@ -7,9 +7,10 @@ use jiff::tz::TimeZone;
 use tokio_util::sync::CancellationToken;
 use yabby_config::ToolRule;
 use yabby_core::{
-    Address, Ask, Audience, Blob, Finish, InboxId, ModelError, Place, PreviewSink, Remark,
-    Requester, Script, SessionKey, Usage,
+    Address, Ask, Audience, Blob, CapStanding, Finish, InboxId, ModelError, Place, PreviewSink,
+    Remark, Requester, Script, SessionKey, Usage,
 };
+use yabby_store::{Payer, StoreError};
 
 #[derive(Clone, Debug)]
 pub struct Turn {
@@ -27,6 +28,8 @@ pub struct Turn {
     pub room_rules: Vec<ToolRule>,
     /// Given if it is a sub-agent's.
     pub child: Option<Child>,
+    /// As the ledger names the job that it works for.
+    pub job: Option<String>,
     /// Its requester's own, if that is known.
     pub zone: Option<TimeZone>,
     pub origin: Origin,
@@ -57,6 +60,8 @@ pub enum Origin {
     Task,
     /// A sub-agent has ended.
     Completion,
+    /// `/compact`. The text says what the summary should keep.
+    Compaction,
 }
 
 /// What comes with a message. The default is bare text, from someone with no name on a platform.
@@ -113,6 +118,8 @@ pub struct Controls<'a> {
     /// Sets the turn aside, for the next start to resume.
     pub suspend: &'a CancellationToken,
     pub preview: &'a PreviewSink<'a>,
+    /// The caller sits out an outage, and then runs the turn again.
+    pub can_wait: bool,
 }
 
 /// What the owner has approved beforehand.
@@ -145,9 +152,28 @@ pub struct Report {
     pub usage: Usage,
     /// `provider/model`, if a model answered.
     pub model: Option<String>,
-    /// The model refused the images, and went on without them.
-    pub missed_images: bool,
+    pub incidents: Vec<Incident>,
     pub deeds: Vec<Deed>,
+}
+
+/// What has happened on the way to an answer, and its reader should know.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Incident {
+    FellBack {
+        from: String,
+        to: String,
+        why: String,
+    },
+    Compacted,
+    /// Older messages have made way for a digest, and not a summary.
+    Reduced,
+    /// A message was too long for the window by itself.
+    Shortened,
+    /// The provider refused these, which are no longer sent.
+    LeftOutMessage,
+    LeftOutImages,
+    LeftOutReasoning,
+    NearCap(CapStanding),
 }
 
 #[derive(Debug)]
@@ -156,6 +182,8 @@ pub enum Ending {
         text: String,
         finish: Finish,
     },
+    /// With the history's tokens before and after, if there was any to summarise.
+    Compacted(Option<(usize, usize)>),
     /// These calls wait for approval.
     Asks(Vec<Ask>),
     /// The next turn finds this one's message and steps in its history, and answers for both.
@@ -169,6 +197,19 @@ pub enum Ending {
 pub enum Failure {
     NoModel,
     Model(ModelError),
+    /// The prompt leaves no room for a conversation.
+    PromptTooLarge {
+        model: String,
+        tokens: usize,
+    },
+    /// The provider refuses the turn's own message, which is now left out.
+    MessageRefused,
+    NoSummary,
+    OverBudget(Box<CapStanding>),
+    /// What has been spent cannot be read, so nothing more is.
+    NoLedger(String),
+    /// It kept calling this tool to no effect.
+    Circling(String),
     TooManySteps(usize),
     TimedOut(Duration),
     /// The process died this many times in a row without the turn getting further.
@@ -184,13 +225,54 @@ pub enum Failure {
     },
 }
 
+/// Why a turn cannot take its next step.
+pub(crate) enum Halt {
+    Failed(Failure),
+    Store(StoreError),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<StoreError> for Halt {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl Failure {
+    /// Given if it may pass by itself: the wait that the provider has asked for, or zero.
+    pub fn outage(&self) -> Option<Duration> {
+        if let Self::Model(error) = self { error.kind.wait() } else { None }
+    }
+}
+
+impl Turn {
+    pub(crate) fn is_background(&self) -> bool {
+        matches!(self.origin, Origin::Unattended(_)) || self.child.is_some()
+    }
+
+    pub(crate) fn payer(&self) -> Payer {
+        Payer {
+            agent: self.session.agent().clone(),
+            session: Some(self.session.clone()),
+            person: self.requester.payer(),
+            job: self.job.clone(),
+            is_background: self.is_background(),
+        }
+    }
+}
+
 impl From<Ending> for Report {
     fn from(ending: Ending) -> Self {
         Self {
             ending,
             usage: Usage::default(),
             model: None,
-            missed_images: false,
+            incidents: Vec::new(),
             deeds: Vec::new(),
         }
     }

@@ -10,12 +10,13 @@ mod migrate;
 
 pub use agent::{
     AgentStore, Context, Entry, Generation, Layer, NewChild, NewTurn, Prefix, Section, Session,
-    SessionSummary,
+    SessionSize, SessionSummary,
 };
 pub use error::StoreError;
 pub use gateway::{
-    Alert, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, Closing, Content, Decided, Decision,
-    Delivery, Firing, GatewayStore, InboxRow, JobAlert, JobFilter, Letter, Missed, Notice,
-    OutboxRow, Outcome, Outgoing, Pairing, PairingRequest, Pause, Run, Setback, Spawn, StoredJob,
-    SubAgent, SubAgentEnding, SubAgentTurn, Timing, Verdict, Wake,
+    Alert, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, CallFilter, Closing, Content,
+    Decided, Decision, Delivery, Firing, GatewayStore, Grouping, InboxRow, JobAlert, JobFilter,
+    Letter, Missed, ModelCall, Notice, OutboxRow, Outcome, Outgoing, Pairing, PairingRequest,
+    Pause, Payer, Purpose, Run, Setback, Spawn, StoredJob, SubAgent, SubAgentEnding, SubAgentTurn,
+    Timing, UsageRow, Verdict, Wake,
 };

@@ -109,6 +109,21 @@ impl<'a> View<'a> {
         self.replace(&own, path, content.as_bytes())
     }
 
+    /// Appends those of `lines` that the file lacks, and so is safe to repeat.
+    pub fn add_lines(&self, path: &str, lines: &[String]) -> Result<(), FileError> {
+        let _alone = crate::files::CHANGING.lock();
+        let before = match self.read(path) {
+            Err(FileError::Missing) => String::new(),
+            read => read?,
+        };
+        let mut known = std::collections::HashSet::<&str>::from_iter(before.lines());
+        let added = String::from_iter(
+            lines.iter().filter(|line| known.insert(line)).map(|line| format!("{line}\n")),
+        );
+        let gap = if before.is_empty() || before.ends_with('\n') { "" } else { "\n" };
+        if added.is_empty() { Ok(()) } else { self.write(path, &format!("{before}{gap}{added}")) }
+    }
+
     pub(crate) fn replace(
         &self,
         own: &Dir,

@@ -6,6 +6,8 @@ use yabby_core::{Person, SessionKey};
 use crate::commands::agents::Agents;
 use crate::commands::audit::Audit;
 use crate::commands::cron::{Cron, System};
+use crate::commands::models::Models;
+use crate::commands::usage::Usage;
 
 /// Keeps Markdown-defined agents reachable in chat.
 ///
@@ -76,6 +78,11 @@ pub(crate) enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// List the models, and try their keys
+    #[command(subcommand)]
+    Models(Models),
+    /// Show what model calls have cost
+    Usage(Usage),
     /// Show the record of tool calls and approvals
     Audit(Audit),
     /// List, check and install skills

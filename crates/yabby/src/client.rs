@@ -66,6 +66,10 @@ impl Client {
         Ok(send(self.request(Method::POST, api::PROMPT)?.json(look)).await?.json().await?)
     }
 
+    pub(crate) async fn try_models(&self, names: &[String]) -> anyhow::Result<Vec<api::Trial>> {
+        Ok(send(self.request(Method::POST, api::MODEL_TESTS)?.json(names)).await?.json().await?)
+    }
+
     pub(crate) async fn cancel(&self, message: &Cancel) -> anyhow::Result<()> {
         send(self.request(Method::POST, api::CANCEL)?.json(message)).await.map(drop)
     }

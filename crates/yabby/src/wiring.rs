@@ -7,8 +7,8 @@ use anyhow::Context;
 use yabby_config::{Config, Current};
 use yabby_core::{Clock, Secret, SystemClock};
 use yabby_gateway::{Lifetime, Setup};
-use yabby_providers::ModelClient;
-use yabby_runtime::{Alerts, Databases, Runtime, Services};
+use yabby_providers::Connector;
+use yabby_runtime::{Alerts, Databases, Ledger, Runtime, Services};
 use yabby_store::GatewayStore;
 use yabby_tools::{McpServers, Processes};
 
@@ -39,6 +39,7 @@ impl Wiring {
             processes: Arc::new(Processes::new(store.clone().filter(|_| is_daemon), clock.clone())),
             servers: Arc::new(McpServers::new(is_daemon)),
             current: Arc::new(Current::new(config.clone())),
+            ledger: Arc::new(Ledger::new(store.clone(), clock.clone())),
             births: Arc::default(),
             store,
             clock,
@@ -56,9 +57,8 @@ impl Wiring {
             || yabby_gateway::message_tool(config.clone(), store.clone(), clock.clone());
         tools.extend((!config.bots.is_empty()).then(message_tool));
         let services = Services { tools, ..self.services.clone() };
-        Runtime::new(config, &services, |model| {
-            Arc::new(ModelClient::new(model.clone(), self.http.clone()))
-        })
+        let connector = Connector::new(self.http.clone());
+        Runtime::new(config, &services, move |model| connector.connect(model))
     }
 
     pub(crate) fn setup(&self, config: &Arc<Config>, tokens: Vec<Secret>) -> anyhow::Result<Setup> {

@@ -94,6 +94,55 @@ async fn a_new_agent_has_no_tool_that_its_creator_lacks_now_or_later() {
 }
 
 #[tokio::test]
+async fn a_created_agent_has_no_command_sandbox_or_delegate_beyond_its_creators() {
+    let mut world = World::new();
+    let main = json!({ "default": true, "tools": { "exec": { "mode": "allowlist", "allowlist": ["echo *"] } } });
+    let scout = json!({
+        "createdBy": "main",
+        "sandbox": { "mode": "off" },
+        "tools": { "exec": { "mode": "full", "allowlist": ["date", "echo hi"] } },
+        "subagents": { "allowAgents": ["*"] },
+    });
+    world.set("agents.entries", json!({ "main": main, "scout": scout, "ops": {} }));
+    let notes = async |agent| {
+        world.json(&["tools", "--session", &format!("agent:{agent}:main")]).await["notes"][0]
+            .to_string()
+    };
+    let _daemon = world.start().await;
+    assert_eq!(notes("scout").await.replace("2 on", "1 on"), notes("main").await);
+
+    let calls = Reply::call("exec", json!({ "command": "date" }))
+        .and_call("sessions_spawn", json!({ "agentId": "ops", "task": "go" }));
+    world.model.script([calls]);
+    world.run(&["agent", "--agent", "scout", "--message", "go"]).await;
+    let request = world.model.request(1).await;
+    assert_has(request.texts_of("tool")[0], "Denied");
+    assert_has(request.texts_of("tool")[1], "Not spawned");
+    assert_has(world.run(&["agents", "rm", "scout"]).await.stdout, "Removed");
+}
+
+#[tokio::test]
+async fn a_bootstrap_cannot_spawn_and_one_that_is_blocked_is_kept_and_reported() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    let mut wish = create("scout");
+    wish["bootstrap"] = "Look around.".into();
+    create_and_approve(&world, wish).await;
+    world.model.script([Reply::call("exec", json!({ "command": "uname" }))]);
+    assert_eq!(
+        world.run(&["agent", "--agent", "scout", "--message", "hi"]).await.stdout,
+        "re: hi\n"
+    );
+    assert!(!requests_for(&world, "scout")[0].tools.contains(&"sessions_spawn".into()));
+    assert!(world.home().join("workspace-scout/BOOTSTRAP.md").exists());
+    world.settle().await;
+    assert_has(
+        world.telegram.shown(OWNER, 1).await.pop().unwrap(),
+        "scout could not set itself up",
+    );
+}
+
+#[tokio::test]
 async fn a_bootstrap_runs_once_for_the_owner_before_two_first_tasks() {
     let world = World::new();
     let _daemon = world.start().await;

@@ -196,3 +196,56 @@ async fn the_terminal_waits_for_a_result() {
         "It costs 418."
     );
 }
+
+#[tokio::test]
+async fn a_child_that_has_nothing_to_add_when_it_is_woken_keeps_its_answer() {
+    let (world, gate) = (World::new(), Gate::default());
+    let held = gate.clone();
+    world.model.improvise(move |request| match request.last_line() {
+        "child" => spawn(json!({ "task": "grandchild" })),
+        "grandchild" => Reply::text("fine").after(&held),
+        _ if request.mentions("| a task for you") && last(request).contains("childSessionKey") => {
+            Reply::text("quote is 418")
+        }
+        _ if request.mentions("| a task for you") => Reply::text("NO_REPLY"),
+        _ => parent(request),
+    });
+    let daemon = world.start().await;
+    world.model.script([spawn(json!({ "task": "child" }))]);
+    world.telegram.say(OWNER, "go");
+    daemon.logs_times("a turn ended", 2).await;
+    gate.open();
+    world.settle().await;
+    assert_eq!(world.telegram.shown(OWNER, 1).await.pop().unwrap(), "It costs 418.");
+}
+
+#[tokio::test]
+async fn a_job_that_runs_out_of_time_takes_its_child_with_it() {
+    let world = World::new();
+    world.model.script([spawn(json!({ "task": "dawdle" })), Reply::hang()]);
+    let _daemon = world.start().await;
+    world.run(&["cron", "add", "--at", "1s", "--timeout-seconds", "4", "-m", "go"]).await;
+    assert_has(&world.telegram.shown(OWNER, 1).await[0], "failed");
+    assert_eq!(outcomes(&world), ["cancelled"]);
+}
+
+#[tokio::test]
+async fn slacks_slash_command_reaches_the_children_of_a_rooms_threads() {
+    let world = with_helper(World::of::<Slack>());
+    world.model.improvise(|request| {
+        if is_for(request, "helper") { Reply::hang() } else { Reply::text("Wait.") }
+    });
+    let (_daemon, slack) = world.connect::<Slack>().await;
+    let thread = slack.change(|state| state.open_thread(Slack::ROOM));
+    world.model.script([spawn(to_helper("get a quote"))]);
+    slack.answer_to(mention::<Slack>(GUEST, "how much?").in_thread(&thread)).await;
+    for (command, told) in [("subagents", "(helper): running"), ("stop", "Stopped")] {
+        slack.change(|slack| slack.slash_command(OWNER, Slack::ROOM, command));
+        slack
+            .recorded(told, |record| {
+                record.messages.iter().any(|message| message.text.contains(told))
+            })
+            .await;
+    }
+    assert_eq!(outcomes(&world), ["cancelled"]);
+}

@@ -58,3 +58,20 @@ async fn an_agent_whose_making_was_cut_off_is_whole_or_absent() {
     world.run(&["agent", "--agent", "scout", "--message", "hi"]).await;
     assert_has(world.model.request(0).await.system, "Find flights");
 }
+
+#[tokio::test]
+async fn removing_an_agent_spares_what_is_outside_the_home_and_names_what_it_leaves() {
+    let mut world = World::new();
+    let entries = serde_json::json!({ "main": { "default": true }, "far": { "workspace": "../far" }, "kid": { "createdBy": "far" } });
+    world.set("agents.entries", entries);
+    world
+        .run(&["cron", "add", "--agent", "far", "--every", "1h", "--name", "Brief", "-m", "go"])
+        .await;
+    assert_has(world.run(&["agents", "rm", "far"]).await.stderr, "sets the limits of kid");
+    world.run(&["agents", "rm", "kid"]).await;
+    assert_has(
+        world.run(&["agents", "rm", "far"]).await.stdout,
+        "Its job \"Brief\" can no longer run",
+    );
+    assert!(world.home().join("../far/AGENTS.md").exists());
+}

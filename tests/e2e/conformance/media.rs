@@ -9,7 +9,7 @@ use crate::channel::{Channel, mention, on_every_platform};
 use crate::world::{GUEST, OWNER, World, assert_has, assert_lacks, user_text};
 
 async fn an_image_reaches_the_model_on_either_wire<P: Channel>() {
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let mut world = World::of::<P>();
         world.set("models.providers.fake.api", wire.api());
         let (_daemon, chat) = world.connect::<P>().await;

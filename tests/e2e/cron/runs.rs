@@ -136,7 +136,7 @@ async fn a_job_never_overlaps_itself() {
 #[tokio::test]
 async fn failures_back_off_and_alert_once_and_a_success_clears_them() {
     let world = World::new();
-    let refusal = Reply::refuse(400, json!({}));
+    let refusal = Reply::refuse(404, json!({}));
     world.model.script([refusal.clone(), refusal, Reply::text("One."), Reply::text("Two.")]);
     let _daemon = world.start().await;
     let id = world.hourly(&["--name", "Brief", "-m", "Write the brief"]).await;
@@ -158,7 +158,7 @@ async fn failures_back_off_and_alert_once_and_a_success_clears_them() {
 #[tokio::test]
 async fn a_single_task_that_the_model_fails_is_tried_again_after_the_backoff() {
     let world = World::new();
-    world.model.script([Reply::refuse(400, json!({})), Reply::text("The brief.")]);
+    world.model.script([Reply::refuse(404, json!({})), Reply::text("The brief.")]);
     let _daemon = world.start().await;
     let id = string(&world.cron(&["add", "--at", "1s", "-m", "Write the brief"]).await["id"]);
     world.ended_runs(&id, 1).await;
@@ -186,14 +186,15 @@ async fn a_job_that_fails_ten_times_in_a_row_is_paused_and_says_so() {
 #[tokio::test]
 async fn once_the_days_budget_is_used_only_plain_reminders_come() {
     let mut world = World::new();
-    world.set("cron.maxTokensPerDay", 1);
+    world.set("budget.background.dailyTokens", 1);
     let _daemon = world.start().await;
     let id = world.hourly(&["-m", "think"]).await;
     for expected in ["on time", "skipped", "skipped"] {
         assert_eq!(world.occur(&id).await["status"], expected);
     }
     world.occur(&world.hourly(&["--text", "Stretch."]).await).await;
-    let [answer, notice, reminder] = world.telegram.shown(OWNER, 3).await.try_into().unwrap();
+    let [notice, answer, reminder] = world.telegram.shown(OWNER, 3).await.try_into().unwrap();
+    let [answer, notice] = if notice == "re: think" { [notice, answer] } else { [answer, notice] };
     assert_eq!([answer, reminder], ["re: think", "Stretch."]);
-    assert_has(notice, "cron.maxTokensPerDay");
+    assert_has(notice, "budget.background.dailyTokens");
 }

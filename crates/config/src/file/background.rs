@@ -46,8 +46,6 @@ blocks! {
         skip_missed_jobs: bool,
         /// The most jobs, heartbeats and webhook turns at once. Default 8.
         max_concurrent_runs: Option<NonZeroUsize>,
-        /// The most tokens that those may use for one person in a day. Default 2,000,000.
-        max_tokens_per_day: Option<NonZeroU32>,
         guest_quota: GuestQuota,
         /// Sent as a bearer token with each webhook delivery.
         webhook_token: Option<Credential>,

@@ -2,6 +2,7 @@
 
 pub(crate) mod background;
 pub(crate) mod channels;
+pub(crate) mod models;
 pub(crate) mod tools;
 
 use std::collections::BTreeMap;
@@ -13,10 +14,11 @@ use serde_json::{Map, Value};
 
 use self::background::{Cron, Heartbeat, Mapping};
 use self::channels::{Channels, GroupChat, Messages};
+use self::models::{Budget, Caps, Compaction, ModelSettings, Models};
 use self::tools::{Mcp, Sandbox, Tools};
 use crate::choices::{
-    Api, ContextInjection, DmScope, HookEvent, Input, Local, Loopback, Native, PeerKind, PerGroup,
-    PerSender, ReloadMode, Reset, ResetMode, SecretFileMode, Token,
+    ContextInjection, DmScope, HookEvent, Local, Loopback, Native, PeerKind, PerGroup, PerSender,
+    ReloadMode, Reset, ResetMode, SecretFileMode, ThinkingLevel, Token,
 };
 use crate::scalar::{CommandLine, Credential, Id, ModelChoice, SecretSource};
 
@@ -56,6 +58,7 @@ blocks! {
         skills: Skills,
         hooks: Hooks,
         cron: Cron,
+        budget: Budget,
     }
 
     Gateway {
@@ -82,34 +85,6 @@ blocks! {
         token: Option<Credential>,
     }
 
-    Models {
-        /// `anthropic`, `openai` and `ollama` need no entry; the environment sets them up.
-        providers: BTreeMap<String, Provider>,
-    }
-
-    Provider {
-        base_url: Option<String>,
-        api_key: Option<Credential>,
-        api: Option<Api>,
-        /// Sent with every request, and treated as secrets.
-        headers: BTreeMap<String, Credential>,
-        /// How long the server may stay silent before the call is retried. Default 300.
-        timeout_seconds: Option<NonZeroU32>,
-        models: Vec<ModelRow>,
-    }
-
-    ModelRow {
-        id: String,
-        /// Another name under which `model` may choose it.
-        name: Option<String>,
-        /// Shown by `/status` beside the conversation's size.
-        context_window: Option<NonZeroU32>,
-        /// The most tokens in one answer.
-        max_tokens: Option<NonZeroU32>,
-        /// What it can read. Default: images are tried, and left out once it has refused them.
-        input: Option<Vec<Input>>,
-    }
-
     Agents {
         defaults: AgentDefaults,
         /// Agents by id. Without any, there is one called `main`.
@@ -124,6 +99,8 @@ blocks! {
         model: Option<ModelChoice>,
         /// Settings by "provider/model".
         models: BTreeMap<String, ModelSettings>,
+        thinking_default: Option<ThinkingLevel>,
+        compaction: Compaction,
         /// Such as "Asia/Taipei". Default: the host's.
         user_timezone: Option<String>,
         /// The most time for one turn. Default 900.
@@ -186,12 +163,6 @@ blocks! {
         agent_id: Option<String>,
     }
 
-    ModelSettings {
-        alias: Option<String>,
-        /// Fields added to each request's body, under the provider's own names.
-        params: Map<String, Value>,
-    }
-
     AgentEntry {
         /// In `list` only.
         id: Option<String>,
@@ -199,6 +170,9 @@ blocks! {
         default: bool,
         workspace: Option<String>,
         model: Option<ModelChoice>,
+        thinking_default: Option<ThinkingLevel>,
+        /// Replaces `budget.perAgent`.
+        budget: Caps,
         /// This agent has no tool which that one lacks, and that one may give it work.
         created_by: Option<String>,
         tools: Tools,

@@ -3,10 +3,11 @@
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use yabby_core::AgentId;
+use yabby_core::{AgentId, Purse};
 
 use super::Resolver;
 
+use crate::choices::ThinkingLevel;
 use crate::document::KeyPath;
 use crate::file::AgentEntry;
 use crate::{Agent, ContextInjection, Reset, StartupContext, SubAgents};
@@ -121,6 +122,16 @@ impl<'a> Resolver<'a> {
             }
             (None, None) => self.default_model(),
         };
+        let fallbacks = match &entry.model {
+            Some(own) => self.fallbacks(own, &key.join("model")),
+            None => defaults
+                .model
+                .iter()
+                .flat_map(|shared| self.fallbacks(shared, &KeyPath::of("agents.defaults.model")))
+                .collect(),
+        };
+        let caps = self.caps(&entry.budget, &key.join("budget"));
+        self.agents_caps.extend((!caps.is_empty()).then(|| (Purse::Agent(id.clone()), caps)));
         let history_limit =
             entry.group_chat.history_limit.or(self.file.messages.group_chat.history_limit);
 
@@ -132,6 +143,11 @@ impl<'a> Resolver<'a> {
             id: id.clone(),
             workspace,
             model,
+            fallbacks,
+            thinking: entry
+                .thinking_default
+                .or(defaults.thinking_default)
+                .and_then(ThinkingLevel::level),
             identity,
             mention_patterns: self.mention_patterns(entry, key),
             history_limit: history_limit.unwrap_or(DEFAULT_HISTORY),
@@ -166,6 +182,14 @@ impl<'a> Resolver<'a> {
                 KeyPath::of("agents.defaults.subagents.model"),
             ),
         };
+        if own
+            .model
+            .as_ref()
+            .or(all.model.as_ref())
+            .is_some_and(|model| !model.fallbacks().is_empty())
+        {
+            self.report.warn(&model_key.join("fallbacks"), "has no effect here");
+        }
         let allowed = own.allow_agents.as_ref().or(all.allow_agents.as_ref()).into_iter().flatten();
         SubAgents {
             allowed: allowed.map(|id| id.trim().to_lowercase()).collect(),
@@ -209,8 +233,9 @@ impl<'a> Resolver<'a> {
                     format!("{creator} is no other agent, or descends from this one"),
                 );
             }
-            let strictest = line.iter().map(|agent| agent.exec.mode).min();
-            agents[index].exec.mode = strictest.unwrap_or(agents[index].exec.mode);
+            for limit in Vec::from_iter(line.iter().skip(1).map(|creator| creator.exec.clone())) {
+                agents[index].exec.keep_within(&limit);
+            }
         }
     }
 
@@ -242,7 +267,7 @@ impl<'a> Resolver<'a> {
 }
 
 /// Follows symlinks as far as the path exists.
-pub(super) fn real_path(path: &Path) -> PathBuf {
+pub(crate) fn real_path(path: &Path) -> PathBuf {
     let mut real = PathBuf::new();
     for component in path.components() {
         match component {

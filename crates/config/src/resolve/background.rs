@@ -113,7 +113,6 @@ impl Resolver<'_> {
             is_enabled: block.enabled.unwrap_or(true),
             skips_missed: block.skip_missed_jobs,
             max_concurrent_runs: block.max_concurrent_runs.map_or(8, usize::from).min(1_000),
-            max_tokens_per_day: block.max_tokens_per_day.map_or(2_000_000, u32::from).into(),
             guest_jobs: block.guest_quota.jobs.unwrap_or(20),
             guest_interval: block
                 .guest_quota

@@ -11,7 +11,7 @@ use super::{Resolver, seconds};
 use crate::document::KeyPath;
 use crate::file::HookEntry;
 use crate::scalar::CommandLine;
-use crate::{Agent, Hook, HookEvent, Program};
+use crate::{Agent, Hook, Program};
 
 const EXTRA_FILES: &str = "bootstrap-extra-files";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -81,12 +81,6 @@ impl<'a> Resolver<'a> {
         let only_for: Vec<AgentId> = entry.agents.iter().map(|id| AgentId::new(id)).collect();
         for id in only_for.iter().filter(|id| !agents.iter().any(|agent| agent.id == **id)) {
             self.report.error(&key.join("agents"), format!("there is no agent {id}"));
-        }
-        let is_idle =
-            |e: &HookEvent| matches!(e, HookEvent::BeforeCompaction | HookEvent::AfterCompaction);
-        if entry.events.iter().any(is_idle) {
-            let why = "Yabby does not compact conversations, so those events never come";
-            self.report.warn(&key.join("events"), why);
         }
         let program = Program { env: self.variables(&entry.env, &key.join("env")), ..program };
         Some(Hook {

@@ -3,6 +3,7 @@
 mod access;
 mod agents;
 mod background;
+mod budget;
 mod channels;
 mod credentials;
 mod hooks;
@@ -10,6 +11,7 @@ mod messages;
 mod models;
 mod outside;
 mod policy;
+mod providers;
 mod routing;
 mod skills;
 
@@ -19,8 +21,9 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use url::Url;
-use yabby_core::Secret;
+use yabby_core::{Cap, Purse, Secret};
 
+pub(crate) use self::agents::real_path;
 use crate::choices::ReloadMode;
 use crate::config::Written;
 use crate::document::KeyPath;
@@ -46,6 +49,7 @@ struct Resolver<'a> {
     identity_files: Vec<PathBuf>,
     /// Those that were named for background work.
     models: BTreeMap<String, Model>,
+    agents_caps: Vec<(Purse, Vec<Cap>)>,
 }
 
 pub(crate) fn config(
@@ -64,11 +68,12 @@ pub(crate) fn config(
         sources,
         identity_files: Vec::new(),
         models: BTreeMap::new(),
+        agents_caps: Vec::new(),
     };
     let (agents, default_agent) = resolver.agents();
     let concurrent_turns = file.agents.defaults.max_concurrent.map(|turns| turns.get() as usize);
     let gateway = resolver.gateway();
-    let config = Config {
+    let mut config = Config {
         home: home.clone(),
         webhooks: resolver.webhooks(&agents, gateway.token.as_ref()),
         cron: resolver.cron(&agents),
@@ -80,6 +85,9 @@ pub(crate) fn config(
             .approval_timeout_seconds
             .map_or(DEFAULT_APPROVAL_TIMEOUT, seconds),
         models: resolver.listed_models(),
+        providers: resolver.providers(),
+        compaction: resolver.compaction(),
+        budget: resolver.budget(),
         gateway,
         routing: resolver.routing(&agents, default_agent),
         owners: resolver.owners(),
@@ -100,11 +108,13 @@ pub(crate) fn config(
         hooks: resolver.hooks(&agents),
         extra_files: resolver.extra_files(),
         agents,
-        warnings: std::mem::take(&mut resolver.report.warnings),
+        warnings: Vec::new(),
         private_files: resolver.sources.clone(),
-        sources: [resolver.sources, resolver.identity_files].concat(),
+        sources: [&resolver.sources[..], &resolver.identity_files].concat(),
         as_written: Written(resolver.report.as_written.clone().into_value()),
     };
+    resolver.warn_of_unpriced(&config.budget, config.all_models().into_iter());
+    config.warnings = std::mem::take(&mut resolver.report.warnings);
     resolver.report.stop_on_errors()?;
     Ok(config)
 }

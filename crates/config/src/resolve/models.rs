@@ -3,58 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use url::Url;
-use yabby_core::{AgentId, Secret};
+use yabby_core::AgentId;
 
-use super::{Resolver, server_url};
-use crate::choices::Input;
+use super::{Resolver, seconds};
 use crate::document::KeyPath;
-use crate::file::Provider;
-use crate::{Api, Model, ModelId, Problem, Transcription, variables};
+use crate::scalar::ModelChoice;
+use crate::{Api, Compaction, Model, ModelId, Problem, Transcription, presets};
 
 const MODEL_VARIABLE: &str = "YABBY_MODEL";
-const OLLAMA_VARIABLE: &str = "OLLAMA_HOST";
-const OLLAMA_PORT: u16 = 11434;
-const DEFAULT_IDLE_SECONDS: u32 = 300;
-
-/// A provider that needs no entry in the config.
-struct BuiltIn {
-    name: &'static str,
-    api: Api,
-    url: &'static str,
-    url_variable: &'static str,
-    key_variable: &'static str,
-    /// `None` for a local server, which is asked what it has.
-    model: Option<&'static str>,
-}
-
-/// In order of preference, for when the environment sets up several.
-const BUILT_IN: [BuiltIn; 3] = [
-    BuiltIn {
-        name: "anthropic",
-        api: Api::AnthropicMessages,
-        url: "https://api.anthropic.com",
-        url_variable: "ANTHROPIC_BASE_URL",
-        key_variable: "ANTHROPIC_API_KEY",
-        model: Some("claude-sonnet-5-6"),
-    },
-    BuiltIn {
-        name: "openai",
-        api: Api::OpenaiCompletions,
-        url: "https://api.openai.com/v1",
-        url_variable: "OPENAI_BASE_URL",
-        key_variable: "OPENAI_API_KEY",
-        model: Some("gpt-5.6-terra"),
-    },
-    BuiltIn {
-        name: "ollama",
-        api: Api::OpenaiCompletions,
-        url: "http://127.0.0.1:11434/v1",
-        url_variable: OLLAMA_VARIABLE,
-        key_variable: "OLLAMA_API_KEY",
-        model: None,
-    },
-];
 
 impl Resolver<'_> {
     pub(super) fn aliases(&self) -> BTreeMap<String, String> {
@@ -87,13 +43,26 @@ impl Resolver<'_> {
         });
         let names = names.chain(defaults.models.keys().cloned()).chain(self.aliases().into_keys());
         let mut models = self.models.clone();
-        for name in names.chain(defaults.model.iter().map(|usual| usual.name().to_owned())) {
-            let errors = self.report.errors.len();
-            let model = self.chosen_model(&name, &KeyPath::default());
-            let is_sound = self.report.errors.split_off(errors).is_empty();
-            models.extend(model.filter(|_| is_sound).map(|model| (name, model)));
+        let usual = defaults.model.iter().flat_map(|usual| {
+            [usual.name().to_owned()].into_iter().chain(usual.fallbacks().to_vec())
+        });
+        for name in names.chain(usual) {
+            let model = self.if_sound(|own| own.chosen_model(&name, &KeyPath::default()));
+            models.extend(model.map(|model| (name, model)));
         }
         models
+    }
+
+    /// Takes back the errors that `resolve` reports.
+    pub(super) fn if_sound(
+        &mut self,
+        resolve: impl FnOnce(&mut Self) -> Option<Model>,
+    ) -> Option<Model> {
+        let errors = self.report.errors.len();
+        resolve(self).filter(|_| self.report.errors.len() == errors).or_else(|| {
+            self.report.errors.truncate(errors);
+            None
+        })
     }
 
     /// The model that an IDENTITY.md names, if the config lists it. An agent can write that file,
@@ -116,7 +85,7 @@ impl Resolver<'_> {
             let key = KeyPath::of("tools.media.audio.models").join(index);
             let name = format!("{}/{}", row.provider.as_deref().unwrap_or("openai"), row.model);
             let model = self.chosen_model(&name, &key)?;
-            if model.api != Api::OpenaiCompletions {
+            if !matches!(model.api, Api::OpenaiCompletions | Api::OpenaiResponses) {
                 self.report
                     .error(&key, "this provider's api has no transcriptions; choose another");
             }
@@ -138,20 +107,14 @@ impl Resolver<'_> {
             return self.model(provider, ModelId::Named(row.id.clone()));
         }
         let provider = self.default_provider()?;
-        let id = match built_in(provider).map(|known| (known, known.model)) {
-            Some((_, None)) => ModelId::FirstListed,
-            Some((known, Some(id))) if !self.is_redirected(known) => ModelId::Named(id.to_owned()),
-            other => {
-                ModelId::OnlyListedOr(other.and_then(|(_, id)| id).unwrap_or_default().to_owned())
-            }
+        let preset = self.preset(provider);
+        let usual = preset.and_then(|preset| preset.model.clone());
+        let id = match usual {
+            _ if preset.is_some_and(|preset| preset.is_local) => ModelId::FirstListed,
+            Some(id) if !self.is_redirected(provider) => ModelId::Named(id),
+            usual => ModelId::OnlyListedOr(usual.unwrap_or_default()),
         };
         self.model(provider, id)
-    }
-
-    fn is_redirected(&self, known: &BuiltIn) -> bool {
-        let entry = self.file.models.providers.get(known.name);
-        self.environment.get(known.url_variable).is_some()
-            || entry.is_some_and(|entry| entry.base_url.is_some())
     }
 
     /// Takes `provider/model`, an alias, or a model's own name.
@@ -160,7 +123,7 @@ impl Resolver<'_> {
         let full = self.aliases().remove(name).unwrap_or_else(|| name.to_owned());
         let split = full.split_once('/');
         if let Some((provider, id)) = split
-            && (providers.contains_key(provider) || built_in(provider).is_some())
+            && (providers.contains_key(provider) || presets::named(provider).is_some())
         {
             return match id {
                 "" => Err(format!("name a model after \"{provider}/\"")),
@@ -177,94 +140,37 @@ impl Resolver<'_> {
             (None, Some(provider)) if !full.is_empty() => Ok((provider.to_owned(), full)),
             (None, _) => Err("expected \"provider/model\", such as \"ollama/qwen3\"".to_owned()),
             (Some((provider, _)), _) => Err(format!(
-                "there is no provider {provider:?}; add it to models.providers, or put anthropic/, \
-                 openai/ or ollama/ in front"
+                "there is no provider {provider:?}; add it to models.providers, or use one of: {}",
+                presets::all_names()
             )),
         }
     }
 
-    fn model(&mut self, provider: &str, id: ModelId) -> Option<Model> {
-        let unlisted = Provider::default();
-        let entry = self.file.models.providers.get(provider).unwrap_or(&unlisted);
-        let key = KeyPath::of("models.providers").join(provider);
-        let known = built_in(provider);
-        let (api_key, key_source) = match (&entry.api_key, known) {
-            (Some(written), _) => (self.credential(written, &key.join("apiKey")), None),
-            (None, Some(BuiltIn { key_variable, .. })) => {
-                (self.environment.get(key_variable).map(Secret::new), Some(*key_variable))
-            }
-            (None, None) => (None, None),
-        };
-        let key_source = key_source.map_or_else(|| key.join("apiKey").to_string(), str::to_owned);
-        self.check_pasted(api_key.as_ref(), &key_source);
-        let headers = self.credentials(&entry.headers, &key.join("headers"));
-        let named = if let ModelId::Named(id) = &id { id.as_str() } else { "" };
-        let row = entry.models.iter().find(|row| row.id == named);
-        let settings = self.file.agents.defaults.models.get(&format!("{provider}/{named}"));
-        let idle_seconds = entry.timeout_seconds.map_or(DEFAULT_IDLE_SECONDS, u32::from);
-        Some(Model {
-            provider: provider.to_owned(),
-            api: entry.api.or(known.map(|known| known.api)).unwrap_or(Api::OpenaiCompletions),
-            base_url: self.base_url(entry, known, &key.join("baseUrl"))?,
-            api_key,
-            key_source,
-            headers,
-            params: settings.map(|settings| settings.params.clone()).unwrap_or_default(),
-            max_tokens: row.and_then(|row| row.max_tokens).map(u32::from),
-            context_window: row.and_then(|row| row.context_window).map(u32::from),
-            takes_images: row
-                .and_then(|row| row.input.as_ref())
-                .is_none_or(|i| i.contains(&Input::Image)),
-            idle_timeout: Duration::from_secs(idle_seconds.into()),
-            id,
-        })
+    pub(super) fn fallbacks(&mut self, choice: &ModelChoice, key: &KeyPath) -> Vec<Model> {
+        let names = choice.fallbacks().iter().enumerate();
+        names
+            .filter_map(|(index, name)| self.chosen_model(name, &key.join("fallbacks").join(index)))
+            .collect()
     }
 
-    fn base_url(
-        &mut self,
-        entry: &Provider,
-        known: Option<&BuiltIn>,
-        key: &KeyPath,
-    ) -> Option<Url> {
-        let found = match (&entry.base_url, known) {
-            (Some(written), _) => match variables::first_unfilled(written) {
-                Some(variable) => Err(self.report.locate(key, variables::not_set(variable))),
-                None => server_url(written).map_err(|why| self.report.locate(key, why)),
-            },
-            (None, Some(known)) => match self.environment.get(known.url_variable) {
-                Some(host) if known.url_variable == OLLAMA_VARIABLE => ollama_url(host),
-                given => server_url(given.unwrap_or(known.url)),
-            }
-            .map_err(|why| Problem::general(format!("{}: {why}", known.url_variable))),
-            (None, None) => Err(self.report.locate(key, "this provider needs an address")),
-        };
-        found.map_err(|problem| self.report.add(problem)).ok()
+    pub(super) fn compaction(&mut self) -> Compaction {
+        let (block, key) = (
+            &self.file.agents.defaults.compaction,
+            KeyPath::of("agents.defaults.compaction.model"),
+        );
+        Compaction {
+            is_automatic: block.enabled != Some(false),
+            reserve_tokens: block.reserve_tokens.map_or(20_000, usize::from),
+            keep_tokens: block.keep_recent_tokens.unwrap_or(20_000),
+            keep_turns: block.recent_turns_preserve.unwrap_or(3),
+            timeout: block.timeout_seconds.map_or(Duration::from_mins(3), seconds),
+            model: block.model.as_ref().and_then(|name| self.chosen_model(name, &key)),
+            tells_user: block.notify_user,
+            flushes_memory: block.memory_flush.enabled != Some(false),
+            recalled_sections: block
+                .post_compaction_sections
+                .clone()
+                .unwrap_or_else(|| vec!["Session Startup".to_owned()]),
+        }
     }
-}
-
-impl<'a> Resolver<'a> {
-    /// The first provider in the config, or else the first that the environment sets up.
-    fn default_provider(&self) -> Option<&'a str> {
-        let is_set = |variable: &str| self.environment.get(variable).is_some();
-        let offered = BUILT_IN.iter().find(|b| is_set(b.key_variable) || is_set(b.url_variable));
-        let configured = self.file.models.providers.keys().next().map(String::as_str);
-        configured.or(offered.map(|known| known.name))
-    }
-}
-
-fn built_in(name: &str) -> Option<&'static BuiltIn> {
-    BUILT_IN.iter().find(|known| known.name == name)
-}
-
-/// `OLLAMA_HOST` may lack its scheme, host or port, and often names the address that the server
-/// listens on.
-fn ollama_url(host: &str) -> Result<Url, &'static str> {
-    let host = host.replace("0.0.0.0", "127.0.0.1");
-    let with_scheme = match host.split('/').next().unwrap_or_default() {
-        _ if host.contains("://") => host,
-        port if port.starts_with(':') => format!("http://127.0.0.1{host}"),
-        name if name.contains(':') && !name.ends_with(']') => format!("http://{host}"),
-        name => format!("http://{name}:{OLLAMA_PORT}"),
-    };
-    server_url(&format!("{}/v1", with_scheme.trim_end_matches('/').trim_end_matches("/v1")))
 }

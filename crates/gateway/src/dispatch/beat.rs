@@ -170,7 +170,7 @@ impl Worker {
         settings: &Heartbeat,
         message: &str,
     ) -> Result<Option<Product>, StoreError> {
-        match setup.runtime.vary(agent, settings.model.as_deref(), None) {
+        match agent.vary(settings.model.as_deref(), None) {
             Ok(agent) => self.unattended_turn(setup, &agent, job, heartbeat::CAUSE, message).await,
             Err(why) => Ok(Some(Product::unattended(Outcome::Failed, why))),
         }

@@ -7,7 +7,7 @@ use yabby_core::{
     Account, Address, Audience, Cause, Destination, Errand, Payload, Place, Requester, Role,
     Schedule, SessionKey, SessionTarget, Source, Task, Timetable, text,
 };
-use yabby_runtime::{Agent, Origin};
+use yabby_runtime::{Agent, Ending, Origin};
 use yabby_store::{JobAlert, Notice, Outcome, StoreError, Wake};
 
 use super::job::{Job, Work};
@@ -23,9 +23,8 @@ use crate::{heartbeat, terminal};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_mins(10);
 const MAX_OUTPUT_CHARS: usize = 8_000;
-/// Counts, as if it were a person's tokens, the events that were handed to the owner.
 const UNHANDLED: &str = "unhandled events";
-const MAX_UNHANDLED_A_DAY: u64 = 20;
+const MAX_UNHANDLED_A_DAY: u32 = 20;
 const MAX_HANDED_CHARS: usize = 1_500;
 const MAX_LEFT_FOR_BEAT: u32 = 100;
 
@@ -149,12 +148,10 @@ impl Worker {
         errand: &Errand,
         chat: &Result<Option<Route>, String>,
     ) -> Result<Option<Product>, StoreError> {
-        let agent = setup
-            .runtime
-            .agent(&errand.task.agent)
-            .ok_or("its agent is gone from the config".to_owned());
+        let agent =
+            self.agent_for(setup, job).ok_or("its agent is gone from the config".to_owned());
         let product = match chat.clone().and(agent) {
-            Ok(agent) => self.do_task(setup, agent, job, errand).await?,
+            Ok(agent) => self.do_task(setup, &agent, job, errand).await?,
             Err(why) => Some(Product::unattended(Outcome::Blocked, why)),
         };
         let Some(mut product) = product else { return Ok(None) };
@@ -231,7 +228,7 @@ impl Worker {
             }
             Payload::SystemEvent { .. } => Ok(agent.clone()),
             Payload::AgentTurn { model, timeout_seconds, .. } => {
-                setup.runtime.vary(agent, model.as_deref(), seconds(timeout_seconds))
+                agent.vary(model.as_deref(), seconds(timeout_seconds))
             }
         };
         let mut cause = heartbeat::origin_of(errand);
@@ -251,7 +248,7 @@ impl Worker {
         }
     }
 
-    /// Within the day's budget, and never stalling on a question.
+    /// Within the budget, and never stalling on a question.
     pub(super) async fn unattended_turn(
         &self,
         setup: &Setup,
@@ -263,12 +260,8 @@ impl Worker {
         let Some(turn) = job.turn(&Origin::Unattended(cause.to_owned()), text) else {
             return Ok(Some(Product::silent(None)));
         };
-        let requester = turn.requester.clone();
-        if self.is_over_budget(setup, &requester).await? {
-            return Ok(Some(Product::unattended(
-                Outcome::Skipped,
-                "the day's cron.maxTokensPerDay is used up".to_owned(),
-            )));
+        if let Some(cap) = agent.cap_reached(&turn).await? {
+            return Ok(Some(Product::over_budget(&cap)));
         }
         let Some(_slot) = self.draining.run_until_cancelled(setup.background_slots.acquire()).await
         else {
@@ -278,7 +271,10 @@ impl Worker {
         let Some(report) = self.take_turn(setup, agent, job, turn).await? else {
             return Ok(Some(Product::silent(None)));
         };
-        self.charge(setup, &requester, &report).await?;
+        // A run that has timed out must not leave a sub-agent at work, which its retry would double.
+        if let (Ending::Failed(_), Some(session)) = (&report.ending, job.session()) {
+            self.store.cancel_awaited(session.clone(), self.clock.now()).await?;
+        }
         Ok(Product::of_unattended_turn(report))
     }
 
@@ -322,7 +318,7 @@ impl Worker {
     /// Nothing will run it again, so the owner is given its text.
     async fn hand_to_owner(&self, errand: &Errand, product: &Product) -> Result<(), StoreError> {
         let now = self.clock.now();
-        if self.store.spend(UNHANDLED.to_owned(), now.strftime("%F").to_string(), 1).await?
+        if self.store.count_today(UNHANDLED, now.strftime("%F").to_string()).await?
             > MAX_UNHANDLED_A_DAY
         {
             return Ok(());

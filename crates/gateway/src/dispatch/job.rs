@@ -12,8 +12,8 @@ use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 use yabby_config::{QueueMode, Reset, ToolRule};
 use yabby_core::{
-    Address, Audience, Errand, Inbound, InboxId, Language, Message, Place, Requester, SessionKey,
-    Standpoint,
+    Address, Audience, Cause, Errand, Inbound, InboxId, Language, Message, Place, Requester,
+    SessionKey, Standpoint,
 };
 use yabby_runtime::{Child, Deed, Origin, Stage, Turn};
 use yabby_scheduler::JobRequest;
@@ -56,6 +56,10 @@ pub(super) struct Course {
     /// Its own chat has not seen the `/stop`, and must be told.
     pub(super) stopped_from_elsewhere: AtomicBool,
     pub(super) interrupt: CancellationToken,
+    /// Its turn has begun, and no model could answer.
+    pub(super) is_in_outage: AtomicBool,
+    /// It is to wait no longer for a model.
+    pub(super) hurry: CancellationToken,
     /// Set once the job behind it can answer for both, to the last stage at which it gives way.
     pub(super) gives_way_until: SetOnce<Stage>,
     /// The jobs that have given way to it. Their rows stay open until its own closes.
@@ -112,6 +116,7 @@ pub(super) enum Work {
         chat: Route,
     },
     SubAgents,
+    Usage,
     NewOwner,
     /// Something that Yabby has to tell the owner.
     Notice(String),
@@ -176,6 +181,13 @@ impl Job {
         self.session().filter(|_| waits)
     }
 
+    /// Slack's slash command does not say which thread it is about, and so is about them all.
+    pub(super) fn covers_threads(&self) -> bool {
+        self.message
+            .as_ref()
+            .is_some_and(|message| message.id.is_none() && message.placeholder.is_none())
+    }
+
     /// The platform's id for its message.
     pub(super) fn message_id(&self) -> Option<&str> {
         self.message.as_ref()?.id.as_deref()
@@ -207,11 +219,24 @@ impl Job {
                 .subagent
                 .as_ref()
                 .map(|spawn| Child { depth: spawn.depth, is_fork: spawn.is_fork }),
+            job: self.ledger_name(),
             zone: self.zone.clone(),
             origin: origin.clone(),
             received_at,
             text: text.into(),
         })
+    }
+
+    fn ledger_name(&self) -> Option<String> {
+        match &self.work {
+            Work::Beat { .. } => Some("heartbeat".to_owned()),
+            Work::Errand { errand, .. } => Some(match &errand.cause {
+                Cause::Job { id, .. } => id.clone(),
+                Cause::Webhook { .. } => "webhook".to_owned(),
+                _ => "event".to_owned(),
+            }),
+            _ => self.subagent.as_ref()?.job.clone(),
+        }
     }
 
     pub(super) fn standpoint(&self) -> Option<Standpoint> {

@@ -3,12 +3,13 @@
 
 mod approval;
 mod beat;
-mod budget;
+mod choice;
 mod compose;
 mod errand;
 mod incoming;
 mod job;
 mod letter;
+mod outage;
 mod prepare;
 mod product;
 mod queue;
@@ -163,7 +164,7 @@ impl Dispatcher {
                     }
                 }
             }
-            Work::Turn { origin: Origin::Chat(_), .. } | Work::Reset(_)
+            Work::Turn { origin: Origin::Chat(_) | Origin::Compaction, .. } | Work::Reset(_)
                 if self.lanes.is_full(&session, self.sorter.setup.config.messages.max_waiting) =>
             {
                 tracing::warn!(%session, "refused a message: too many are waiting");

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use yabby_core::{Attachment, AttachmentKind, Backoff, Blob, Channel, Inbound, SendError};
-use yabby_runtime::{Agent, Attached, Chat, Origin, Turn};
+use yabby_runtime::{Agent, Attached, Chat, Failure, Origin, Turn};
 use yabby_store::{GatewayStore, StoreError};
 
 use super::job::Job;
@@ -19,7 +19,6 @@ const MAX_DOWNLOAD_ATTEMPTS: u32 = 5;
 const MAX_WAIT: Duration = Duration::from_secs(15);
 
 pub(super) struct Preparation<'a> {
-    setup: &'a Setup,
     agent: &'a Agent,
     job: &'a Job,
     channel: &'a dyn Channel,
@@ -32,7 +31,7 @@ impl<'a> Preparation<'a> {
         let account = &job.message.as_ref()?.place.address.account;
         let (channel, limit) =
             (&**setup.channel(account)?, setup.config.bot(account)?.max_media_bytes);
-        Some(Self { setup, agent, job, channel, limit })
+        Some(Self { agent, job, channel, limit })
     }
 
     /// Returns whether the turn now has anything for a model to read.
@@ -41,6 +40,7 @@ impl<'a> Preparation<'a> {
         turn: &mut Turn,
         store: &GatewayStore,
     ) -> Result<bool, StoreError> {
+        let payer = turn.clone();
         let (Origin::Chat(chat), Some(mut message)) = (&mut turn.origin, self.job.message.clone())
         else {
             return Ok(true);
@@ -62,7 +62,7 @@ impl<'a> Preparation<'a> {
         let Inbound { sender, mut text, attachments, quoted, .. } = message;
         let mut has_content = !text.trim().is_empty() || quoted.is_some();
         for attachment in attachments.iter().take(MAX_ATTACHMENTS) {
-            match self.take(attachment, turn.audience.clone(), chat, &mut text).await {
+            match self.take(attachment, &payer, chat, &mut text).await {
                 Ok(()) => has_content = true,
                 Err(remark) => self.job.course.remarks.lock().push(remark),
             }
@@ -78,7 +78,7 @@ impl<'a> Preparation<'a> {
     async fn take(
         &self,
         attachment: &Attachment,
-        audience: yabby_core::Audience,
+        turn: &Turn,
         chat: &mut Chat,
         text: &mut String,
     ) -> Result<(), String> {
@@ -86,8 +86,10 @@ impl<'a> Preparation<'a> {
         let kept = async {
             let file = self.download(attachment).await?;
             let copy = file.clone();
-            let path =
-                self.agent.with_files(audience, move |files| files.keep_attachment(&copy)).await;
+            let path = self
+                .agent
+                .with_files(turn.audience.clone(), move |files| files.keep_attachment(&copy))
+                .await;
             let unkept = notice::NOT_FETCHED.with(job.language, &[name]);
             Ok((file, path.map_err(|error| job.reader().explain(&unkept, &error.to_string()))?))
         };
@@ -100,7 +102,7 @@ impl<'a> Preparation<'a> {
             AttachmentKind::Image => chat.images.push(self.visible(attachment, file).await?),
             // Someone else's words must not pass for the sender's.
             AttachmentKind::Voice if attachment.is_quoted => {
-                let words = self.transcribe(&file).await?;
+                let words = self.transcribe(turn, &file).await?;
                 chat.quoted = Some(
                     format!("{}\n(voice note) {words}", chat.quoted.as_deref().unwrap_or_default())
                         .trim()
@@ -108,8 +110,9 @@ impl<'a> Preparation<'a> {
                 );
             }
             AttachmentKind::Voice => {
-                *text =
-                    format!("{text}\n{}", self.transcribe(&file).await?).trim_start().to_owned();
+                *text = format!("{text}\n{}", self.transcribe(turn, &file).await?)
+                    .trim_start()
+                    .to_owned();
                 chat.attachments.push(Attached::Transcribed);
             }
         }
@@ -168,14 +171,15 @@ impl<'a> Preparation<'a> {
             .ok_or_else(|| notice::CANNOT_SEE_THIS.with(self.job.language, &[&file.name]))
     }
 
-    async fn transcribe(&self, audio: &Blob) -> Result<String, String> {
+    async fn transcribe(&self, turn: &Turn, audio: &Blob) -> Result<String, String> {
         let (job, reader) = (self.job, self.job.reader());
-        match self.setup.runtime.transcribe(audio).await {
+        match self.agent.transcribe(turn, audio).await {
             Some(Ok(words)) if !words.is_empty() => Ok(words),
             Some(Ok(_)) => Err(job.say(notice::NOT_TRANSCRIBED).to_owned()),
-            Some(Err(error)) => {
+            Some(Err(Failure::Model(error))) => {
                 Err(reader.explain(job.say(notice::NOT_TRANSCRIBED), &error.detail))
             }
+            Some(Err(failure)) => Err(notice::failure(&failure, reader)),
             None => Err(reader
                 .explain(job.say(notice::CANNOT_LISTEN), "tools.media.audio.models is not set")),
         }

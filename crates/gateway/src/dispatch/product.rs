@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use jiff::Timestamp;
 use yabby_config::Config;
-use yabby_core::{Ask, Finish, Usage, text};
+use yabby_core::{Ask, CapStanding, Finish, Usage, text};
 use yabby_runtime::{Ending, Failure, Origin, Report};
 use yabby_store::{Approval, BeatEnd, Outcome, StoreError, Wake};
 
@@ -83,6 +83,10 @@ impl Product {
         }
     }
 
+    pub(super) fn over_budget(CapStanding { cap, lifts, .. }: &CapStanding) -> Self {
+        Self::unattended(Outcome::Skipped, format!("{} is used up until {lifts}", cap.key))
+    }
+
     /// For text that is no Markdown, and in which no tag counts.
     pub(super) fn verbatim(text: &str) -> Self {
         if Reply::of(text).is_empty() { Self::silent(None) } else { Self::answered(text) }
@@ -92,7 +96,10 @@ impl Product {
     pub(super) fn of_unattended_turn(report: Report) -> Option<Self> {
         Some(match report.ending {
             Ending::Suspended => return None,
-            Ending::Stopped | Ending::GaveWay => Self::new(Outcome::Stopped, None, None),
+            Ending::Stopped | Ending::GaveWay | Ending::Compacted(_) => {
+                Self::new(Outcome::Stopped, None, None)
+            }
+            Ending::Failed(Failure::OverBudget(cap)) => Self::over_budget(&cap),
             Ending::Answered { text, finish: Finish::Refused } if text.trim().is_empty() => {
                 Self::unattended(
                     Outcome::Failed,
@@ -145,7 +152,7 @@ impl Product {
         report: Report,
         now: Timestamp,
     ) -> Result<Option<Self>, StoreError> {
-        let mut product = match report.ending {
+        let product = match report.ending {
             Ending::Suspended => return Ok(None),
             Ending::GaveWay => Self::new(Outcome::Joined, None, None),
             Ending::Stopped => {
@@ -157,6 +164,10 @@ impl Product {
                 )
             }
             Ending::Answered { text, finish } => Self::answer(job, &text, finish),
+            Ending::Compacted(None) => Self::answered(job.say(notice::NOTHING_TO_COMPACT)),
+            Ending::Compacted(Some((before, after))) => {
+                Self::answered(&notice::COMPACTED_TO.with(job.language, &[&before, &after]))
+            }
             Ending::Asks(asks) => Self::pending(config, job, asks, now)?,
             Ending::Failed(failure @ Failure::NoSuchSkill { .. }) => {
                 Self::new(Outcome::Refused, None, Some(&notice::failure(&failure, job.reader())))
@@ -171,9 +182,6 @@ impl Product {
                 )
             }
         };
-        if report.missed_images && product.outcome == Outcome::Answered {
-            product.notices.push(job.say(notice::CANNOT_SEE).to_owned());
-        }
         Ok(Some(Self { model: report.model, usage: report.usage, ..product }))
     }
 

@@ -19,7 +19,9 @@ pub(super) fn arrive<'a>(job: &Job, ahead: impl Iterator<Item = &'a Arc<Job>>) {
     ahead.truncate(
         ahead.iter().rposition(|other| is_one_album(other, job)).map_or(ahead.len(), |at| at + 1),
     );
-    if matches!(job.work, Work::Turn { origin: Origin::Completion, .. }) {
+    if matches!(job.work, Work::Reset(_)) {
+        return ahead.iter().for_each(|other| other.course.hurry.cancel());
+    } else if matches!(job.work, Work::Turn { origin: Origin::Completion, .. }) {
         // It is read at its parent's next step. The terminal is waiting for the very turn that it began.
         let is_for_it = |last: &&&Arc<Job>| {
             matches!(last.work, Work::Turn { .. })

@@ -77,6 +77,10 @@ impl Sorter {
                     other => Work::Notice(notice::for_owner(other, job.language)),
                 }
             }
+            Some(Wake::Aside { to, text }) => {
+                job.reply_to = Some(to.clone());
+                Work::tell(Outcome::Answered, text)
+            }
             Some(Wake::Paired { to }) => {
                 let person = Person::new(&to.account.channel, to.user().unwrap_or(&to.chat));
                 (job.reply_to, job.language) = (Some(to.clone()), self.language_of(&person));
@@ -227,7 +231,7 @@ impl Sorter {
         Ok(match command {
             None => turn(chat),
             Some(Command::Skill(name)) => turn(Chat { skill: Some(name), ..chat }),
-            Some(Command::Reset(_) | Command::Queue(Setting::Set(_)))
+            Some(Command::Reset(_) | Command::Compact(_) | Command::Queue(Setting::Set(_)))
                 if is_in_room && !is_owners =>
             {
                 refuse(notice::ONLY_THE_OWNER)
@@ -243,10 +247,17 @@ impl Sorter {
             Some(Command::Help) => answer(&command::help(job.language)),
             Some(Command::WhoAmI) => answer(&who_am_i(job).unwrap_or_default()),
             Some(Command::Activation(_)) if !is_in_room => refuse(notice::ONLY_IN_GROUPS),
-            Some(Command::ForgetApprovals | Command::Activation(Setting::Set(_))) if !is_owners => {
-                refuse(notice::ONLY_THE_OWNER)
-            }
-
+            Some(
+                Command::ForgetApprovals
+                | Command::Activation(Setting::Set(_))
+                | Command::Model(Setting::Set(_))
+                | Command::Think(Setting::Set(_)),
+            ) if !is_owners => refuse(notice::ONLY_THE_OWNER),
+            Some(Command::Compact(text)) => Work::Turn { origin: Origin::Compaction, text },
+            Some(Command::Usage) => Work::Usage,
+            Some(Command::Models) => self.list_models(job),
+            Some(Command::Model(setting)) => self.choose_model(job, setting).await?,
+            Some(Command::Think(setting)) => self.choose_thinking(job, setting).await?,
             Some(Command::Approve { code, decision }) => Work::Approve { code, decision },
             Some(Command::ForgetApprovals) => {
                 let count = self.inspector.preferences.forget_approvals().await?;

@@ -55,10 +55,8 @@ pub(super) async fn apply(
     worker: &Worker,
 ) -> Result<bool, StoreError> {
     let Some(session) = job.session() else { return Ok(false) };
-    // Slack's slash command does not say which thread it is about.
-    let is_native = job.message.as_ref().is_some_and(|m| m.id.is_none() && m.placeholder.is_none());
     let is_stoppable = |other: &&Arc<Job>| {
-        (is_native || other.session() == Some(session))
+        (job.covers_threads() || other.session() == Some(session))
             && matches!(other.work, Work::Turn { .. } | Work::Errand { .. })
             && !other.course.stop.is_cancelled()
             && limited_to(job).is_none_or(|own| other.requester.as_ref() == Some(own))
@@ -73,8 +71,8 @@ pub(super) async fn apply(
     }
     let (whose, setup) =
         (limited_to(job).map(|own| own.person.clone()), worker.inspector.live.now());
-    let first = persist(|| worker.store.subagents(session.clone(), whose.clone(), 1)).await?;
-    let has_waiting = first.iter().any(|child| child.ending.is_none())
+    let children = persist(|| worker.subagents_of(job, whose.clone(), 1)).await?;
+    let has_waiting = children.iter().any(|child| child.ending.is_none())
         || persist(|| worker.store.has_approvals(session.clone(), whose.clone())).await?;
     if !stopped.is_empty()
         || has_waiting
@@ -109,6 +107,8 @@ impl Worker {
         let mut sessions = Vec::from_iter(
             [job].into_iter().chain(stopped.iter().map(|other| &**other)).filter_map(Job::session),
         );
+        let threads = self.delegating_threads(job).await?;
+        sessions.extend(&threads);
         sessions.dedup();
         for session in sessions {
             let person = whose.map(|own| own.person.clone());

@@ -4,7 +4,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use yabby_core::{Language, Message, SessionKey, SessionKind, Source, Standpoint, text};
+use yabby_core::{Message, Person, SessionKey, SessionKind, Source, Standpoint, text};
 use yabby_runtime::{Agent, Ending, Failure, Origin, Report, Turn, describe_ending};
 use yabby_store::{Outcome, Spawn, StoreError, SubAgent, SubAgentEnding, SubAgentTurn};
 
@@ -87,16 +87,10 @@ impl Worker {
         turn: Turn,
     ) -> Result<Option<Product>, StoreError> {
         let timeout = spawn.timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
-        let agent = match setup.runtime.vary(agent, spawn.model.as_deref(), timeout) {
+        let agent = match agent.vary(spawn.model.as_deref(), timeout) {
             Ok(agent) => agent,
             Err(why) => return Ok(Some(Product::unattended(Outcome::Failed, why))),
         };
-        if self.is_over_budget(setup, &spawn.requester).await? {
-            return Ok(Some(Product::unattended(
-                Outcome::Failed,
-                "the day's budget is used up".to_owned(),
-            )));
-        }
         let mut running = pin!(self.take_turn(setup, &agent, job, turn));
         let report = tokio::select! {
             biased;
@@ -109,7 +103,6 @@ impl Worker {
             report = &mut running => report?,
         };
         let Some(report) = report else { return Ok(Some(Product::silent(None))) };
-        self.charge(setup, &spawn.requester, &report).await?;
         let (usage, now) = (report.usage, self.clock.now());
         let product = match report.ending {
             Ending::GaveWay => Some(Product::new(Outcome::Joined, None, None)),
@@ -128,13 +121,38 @@ impl Worker {
         Ok(product.map(|product| Product { usage, ..product }))
     }
 
+    pub(super) async fn delegating_threads(
+        &self,
+        job: &Job,
+    ) -> Result<Vec<SessionKey>, StoreError> {
+        match job.session().filter(|_| job.covers_threads()) {
+            Some(room) => self.store.delegating_threads(room.clone()).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Up to `limit` for each conversation that a command is about.
+    pub(super) async fn subagents_of(
+        &self,
+        job: &Job,
+        whose: Option<Person>,
+        limit: u32,
+    ) -> Result<Vec<SubAgent>, StoreError> {
+        let mut found = Vec::new();
+        for session in self.delegating_threads(job).await?.into_iter().chain(job.session().cloned())
+        {
+            found.extend(self.store.subagents(session, whose.clone(), limit).await?);
+        }
+        Ok(found)
+    }
+
     /// The answer to `/subagents`.
     pub(super) async fn list_subagents(
         &self,
+        job: &Job,
         route: &Route,
-        language: Language,
     ) -> Result<Product, StoreError> {
-        let mut found = self.store.subagents(route.session.clone(), None, MAX_LISTED).await?;
+        let (mut found, language) = (self.subagents_of(job, None, MAX_LISTED).await?, job.language);
         found.retain(|child| child.spawn.audience == route.audience);
         let line = |SubAgent { spawn, ending, tokens, created_at, ended_at }: &SubAgent| {
             let state = match ending {
@@ -180,8 +198,7 @@ impl Product {
             }
             _ => Some(SubAgentEnding::Failed(self.detail.clone().unwrap_or_default())),
         };
-        let tokens =
-            self.usage.prompt().saturating_add(self.usage.output).try_into().unwrap_or(u32::MAX);
+        let tokens = self.usage.total().try_into().unwrap_or(u32::MAX);
         SubAgentTurn { session: spawn.session.clone(), ending, tokens }
     }
 }

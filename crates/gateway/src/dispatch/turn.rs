@@ -1,12 +1,16 @@
 //! Runs a job's turn, from fetching what it needs to showing its progress.
 
+use std::sync::atomic::Ordering;
+
 use jiff::{Timestamp, tz::TimeZone};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 use yabby_config::{Expiry, HookEvent, ReplyToMode, StreamingMode};
 use yabby_core::{Audience, ChatKind, Need, Preview, Script, SessionKind};
-use yabby_runtime::{Agent, Approvals, Controls, Ending, Grant, Origin, Report, Turn};
+use yabby_runtime::{
+    Agent, Approvals, Controls, Ending, Failure, Grant, Incident, Origin, Report, Turn,
+};
 use yabby_store::StoreError;
 
 use super::compose::Composer;
@@ -14,6 +18,7 @@ use super::job::{Job, Work};
 use super::prepare::Preparation;
 use super::worker::Worker;
 use crate::delivery::{Glimpse, Progress};
+use crate::notice;
 use crate::preferences::Preferences;
 use crate::routing::Route;
 use crate::setup::Setup;
@@ -49,7 +54,7 @@ impl Worker {
         turn: Turn,
     ) -> Result<Option<Report>, StoreError> {
         let glimpse = Mutex::default();
-        let running = self.run_turn(setup, agent, job, turn, &glimpse);
+        let running = Box::pin(self.run_turn(setup, agent, job, turn, &glimpse));
         let (Work::Turn { .. }, Some(to), None) = (&job.work, &job.reply_to, &job.subagent) else {
             return running.await;
         };
@@ -77,11 +82,12 @@ impl Worker {
         glimpse: &Mutex<Glimpse>,
     ) -> Result<Option<Report>, StoreError> {
         let course = &job.course;
+        let is_fresh = !course.is_in_outage.load(Ordering::Relaxed);
         // Files are held in memory from their download on, so the slot comes first.
         let ready = async {
             let slots = if job.subagent.is_some() { &setup.subagent_slots } else { &setup.slots };
             let slot = slots.acquire().await;
-            let has_content = match Preparation::of(setup, agent, job) {
+            let has_content = match Preparation::of(setup, agent, job).filter(|_| is_fresh) {
                 Some(preparation) => preparation.complete(&mut turn, &self.store).await?,
                 None => true,
             };
@@ -99,10 +105,10 @@ impl Worker {
         };
         if !has_content && course.joined.lock().is_empty() {
             return Ok(None);
-        } else if matches!(turn.origin, Origin::Chat(_)) {
+        } else if is_fresh && matches!(turn.origin, Origin::Chat(_)) {
             self.tell_of_message(HookEvent::MessageReceived, job, &turn.text);
         }
-        if turn.session.kind() == SessionKind::Chat && !turn.origin.continues() {
+        if is_fresh && turn.session.kind() == SessionKind::Chat && !turn.origin.continues() {
             expire(setup, agent, job).await?;
         }
         let needs =
@@ -123,9 +129,20 @@ impl Worker {
             approvals: &approvals,
             suspend: &self.suspend,
             preview: &preview,
+            can_wait: job.waits_out_outages(),
         };
         let report = agent.run(&turn, &controls).await?;
         course.deeds.lock().clone_from(&report.deeds);
+        // Unattended work says nothing but its answer.
+        let told = report.incidents.iter().filter(|incident| {
+            let is_told_already = matches!(
+                (incident, &report.ending),
+                (Incident::LeftOutMessage, Ending::Failed(Failure::MessageRefused))
+                    | (Incident::NearCap(_), Ending::Failed(Failure::OverBudget(_)))
+            );
+            matches!(job.work, Work::Turn { .. }) && job.subagent.is_none() && !is_told_already
+        });
+        course.remarks.lock().extend(told.map(|incident| notice::incident(incident, job.reader())));
         let (session, usage, ms) = (&turn.session, report.usage, began.elapsed().as_millis());
         let (tokens_in, cached, tokens_out) = (usage.prompt(), usage.cache_read, usage.output);
         tracing::info!(%session, ms, tokens_in, cached, tokens_out, "a turn ended");

@@ -85,8 +85,8 @@ impl Worker {
 
     /// `None` leaves the row open for the next start.
     async fn perform(&self, setup: &Setup, job: &Job) -> Result<Option<Product>, StoreError> {
-        let place =
-            job.route.as_ref().and_then(|r| Some((setup.runtime.agent(r.session.agent())?, r)));
+        let agent = self.agent_for(setup, job);
+        let place = agent.as_ref().zip(job.route.as_ref());
         let product = match (&job.work, place) {
             (Work::Close { outcome, detail, notice }, _) => {
                 Product::new(*outcome, detail.clone(), notice.as_deref())
@@ -130,7 +130,15 @@ impl Worker {
                     &self.inspector.chat_status(agent, route, *load, job.language).await?,
                 )));
             }
-            Work::SubAgents => return self.list_subagents(route, job.language).await.map(Some),
+            Work::Usage if let Some(requester) = &job.requester => {
+                let text = self.inspector.chat_usage(
+                    (&setup.config, agent),
+                    (route, requester),
+                    job.reader(),
+                );
+                return Ok(Some(Product::answered(&text.await?)));
+            }
+            Work::SubAgents => return self.list_subagents(job, route).await.map(Some),
             Work::Reset(by) => {
                 self.store
                     .withdraw_approvals(route.session.clone(), None, self.clock.now())
@@ -174,7 +182,7 @@ impl Worker {
         if let Some(spawn) = &job.subagent {
             return self.subagent_turn(setup, agent, job, spawn, turn).await;
         }
-        match self.take_turn(setup, agent, job, turn).await? {
+        match self.take_turn_patiently(setup, agent, job, turn).await? {
             Some(report) => Product::of_turn(&setup.config, job, report, self.clock.now()),
             None => Ok(Some(Product::new(Outcome::Refused, None, None))),
         }

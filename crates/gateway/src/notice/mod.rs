@@ -3,14 +3,15 @@
 //! stay in English, as the log has them.
 
 mod calls;
+mod turns;
 mod words;
 
 use yabby_config::QueueMode;
-use yabby_core::{Language, ModelErrorKind, text};
-use yabby_runtime::Failure;
+use yabby_core::Language;
 use yabby_store::{JobAlert, Notice, Outcome};
 
 pub(crate) use self::calls::{brief_call, question, tools};
+pub(crate) use self::turns::{failure, incident, standing};
 pub(crate) use self::words::*;
 
 pub const HOW_TO_ADD_A_MODEL: &str = ADD_A_MODEL.0[Language::English as usize];
@@ -47,7 +48,10 @@ pub(crate) fn for_owner(notice: &Notice, language: Language) -> String {
             language,
             &[&mishap(Some(*outcome)).with(language, &[&format!("The {what}")]), why],
         ),
-        Notice::OverBudget { who, tokens } => OVER_BUDGET.with(language, &[who, tokens]),
+        Notice::Cap { standing: cap } => {
+            let words = if cap.share >= 1.0 { AT_THE_CAP } else { NEAR_THE_CAP };
+            words.with(language, &[&standing(cap, Reader { language, sees_details: true })])
+        }
     }
 }
 
@@ -89,39 +93,4 @@ pub(crate) fn queue_mode(mode: QueueMode) -> Words {
 /// Such as `20` or `0.5`.
 pub(crate) fn megabytes(bytes: usize) -> f64 {
     (bytes as f64 / (1024.0 * 1024.0) * 1_000.0).round() / 1_000.0
-}
-
-pub(crate) fn failure(failure: &Failure, reader: Reader) -> String {
-    let language = reader.language;
-    match failure {
-        Failure::NoModel if reader.sees_details => ADD_A_MODEL.say(language).to_owned(),
-        Failure::NoModel => NO_MODEL.say(language).to_owned(),
-        Failure::Model(error) => {
-            reader.explain(model_failure(error.kind).say(language), &error.detail)
-        }
-        Failure::TooManySteps(steps) => TOO_MANY_STEPS.with(language, &[steps]),
-        Failure::TimedOut(limit) => TIMED_OUT.with(language, &[&text::span(*limit)]),
-        Failure::Parked(crashes) => PARKED.with(language, &[crashes]),
-        Failure::AudienceChanged => AUDIENCE_CHANGED.say(language).to_owned(),
-        Failure::NoSuchSkill { why: Some(why), .. } if reader.sees_details => {
-            UNUSABLE_SKILL.with(language, &[why])
-        }
-        Failure::NoSuchSkill { available, .. } if available.is_empty() => {
-            NO_SKILLS.say(language).to_owned()
-        }
-        Failure::NoSuchSkill { available, .. } => {
-            WHICH_SKILL.with(language, &[&available.join(", ")])
-        }
-        Failure::Workspace(why) => reader.explain(NO_WORKSPACE.say(language), why),
-    }
-}
-
-fn model_failure(kind: ModelErrorKind) -> Words {
-    match kind {
-        ModelErrorKind::Transient(_) => MODEL_DOWN,
-        ModelErrorKind::BadKey => BAD_KEY,
-        ModelErrorKind::OutOfCredit => OUT_OF_CREDIT,
-        ModelErrorKind::Overflow => OVERFLOW,
-        ModelErrorKind::Rejected => REJECTED,
-    }
 }

@@ -132,7 +132,7 @@ impl Stage {
         let folder = tempfile::tempdir().unwrap();
         // A paused clock leaps ahead whenever SQLite is busy, so a turn's limit must be out of its reach.
         let config = "{ channels: { telegram: { botToken: '1:x' } },
-                        agents: { defaults: { model: 'ollama/echo', timeoutSeconds: 4000000000,
+                        agents: { defaults: { model: 'openai/echo', timeoutSeconds: 4000000000,
                                               userTimezone: 'UTC', heartbeat: { every: '30m' } } },
                         messages: { queue: { mode: 'followup' } },
                         commands: { ownerAllowFrom: ['telegram:1'] } }";
@@ -168,12 +168,14 @@ impl Stage {
             servers: Arc::new(McpServers::new(true)),
             store: Some(store.clone()),
             current: Arc::new(Current::new(config.clone())),
+            ledger: Arc::new(yabby_runtime::Ledger::new(Some(store.clone()), clock.clone())),
             births: Arc::default(),
             clock: clock.clone(),
             databases: Arc::new(Databases::new(config.home.clone())),
             alerts: Arc::new(Alerts::new(None, clock.clone())),
         };
-        let runtime = Runtime::new(&config, &services, |_| outside.clone());
+        let model = outside.clone();
+        let runtime = Runtime::new(&config, &services, move |_| model.clone());
         let setup = Setup::new(config, runtime, vec![outside.clone()], Vec::new());
         let gateway = Gateway::open(setup, store.clone(), clock, Lifetime::Daemon).await.unwrap();
         let signals = Signals::default();

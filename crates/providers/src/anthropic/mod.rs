@@ -3,27 +3,24 @@
 mod request;
 mod stream;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use reqwest::RequestBuilder;
-use serde_json::{Map, Value};
-use yabby_config::Model;
-use yabby_core::ModelRequest;
 
-use crate::wire::{Reader, Wire};
-
-const API: &str = "anthropic-messages";
+use crate::wire::{Body, Reader, Subject, Wire};
 
 /// The version that compatible servers speak too.
 const VERSION: &str = "2023-06-01";
 
-pub(crate) struct Anthropic;
+#[derive(Default)]
+pub(crate) struct Anthropic {
+    /// An older model takes a number of tokens to think in, and no level.
+    wants_budget: AtomicBool,
+}
 
 impl Wire for Anthropic {
-    fn root(&self, base_path: &str) -> &'static str {
-        if base_path.ends_with("/v1") { "" } else { "/v1" }
-    }
-
-    fn completion_route(&self) -> &'static str {
-        "messages"
+    fn path(&self, base: &str, route: Option<&str>) -> String {
+        format!("{}/v1/{}", base.trim_end_matches("/v1"), route.unwrap_or("messages"))
     }
 
     fn sign(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
@@ -31,11 +28,17 @@ impl Wire for Anthropic {
         key.into_iter().fold(request, |request, key| request.header("x-api-key", key))
     }
 
-    fn body(&self, model: &Model, id: &str, request: &ModelRequest<'_>) -> Map<String, Value> {
-        request::body(model, id, request)
+    fn body(&self, subject: &Subject<'_>) -> Body {
+        request::body(subject, self.wants_budget.load(Ordering::Relaxed))
     }
 
     fn reader(&self) -> Box<dyn Reader> {
         Box::<stream::Stream>::default()
+    }
+
+    fn adapt(&self, refusal: &str) -> bool {
+        (refusal.contains("adaptive") || refusal.contains("effort"))
+            && !refusal.contains("disabled")
+            && !self.wants_budget.swap(true, Ordering::Relaxed)
     }
 }

@@ -2,17 +2,15 @@
 
 use std::collections::VecDeque;
 
-use serde_json::{Map, Value, json};
-use yabby_config::Model;
-use yabby_core::{Answer, Message, ModelRequest};
+use serde_json::{Value, json};
+use yabby_core::{Answer, Message, Thinking};
 
-use super::API;
-use crate::wire::{base64, replayable};
+use crate::wire::{Body, Subject, base64, foreign_call_id, replayable, three_levels};
 
-/// The API requires a limit. Thinking counts towards it.
-const DEFAULT_MAX_TOKENS: u32 = 16_384;
+const LEAST_BUDGET: u32 = 1_024;
 
-pub(super) fn body(model: &Model, id: &str, request: &ModelRequest<'_>) -> Map<String, Value> {
+pub(super) fn body(subject: &Subject<'_>, wants_budget: bool) -> Body {
+    let request = subject.request;
     // Every session of an agent reads the shared part, so it earns the longer lifetime.
     let system = [(request.shared, "1h"), (request.private, "5m")].map(|(text, ttl)| {
         text_block(text).map(|mut block| {
@@ -20,10 +18,22 @@ pub(super) fn body(model: &Model, id: &str, request: &ModelRequest<'_>) -> Map<S
             block
         })
     });
-    let mut body = Map::new();
-    body.insert("model".into(), id.into());
-    body.insert("max_tokens".into(), model.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS).into());
-    body.insert("stream".into(), true.into());
+    let most = request.max_output.or(subject.model.max_tokens).unwrap_or(LEAST_BUDGET);
+    let mut body = json!({ "model": subject.id, "max_tokens": most, "stream": true });
+    match request.thinking {
+        None => {}
+        Some(Thinking::Off) => body["thinking"] = json!({ "type": "disabled" }),
+        Some(level) if wants_budget => {
+            let budget = (LEAST_BUDGET << (level as u32 - 1)).min(most / 4 * 3);
+            if budget >= LEAST_BUDGET {
+                body["thinking"] = json!({ "type": "enabled", "budget_tokens": budget });
+            }
+        }
+        Some(level) => {
+            body["thinking"] = json!({ "type": "adaptive" });
+            body["output_config"] = json!({ "effort": if level == Thinking::XHigh { "max" } else { three_levels(level) } });
+        }
+    }
     if !request.tools.is_empty() {
         let tools = request.tools.iter().map(|tool| {
             json!({
@@ -32,22 +42,20 @@ pub(super) fn body(model: &Model, id: &str, request: &ModelRequest<'_>) -> Map<S
                 "input_schema": tool.parameters,
             })
         });
-        body.insert("tools".into(), tools.collect());
+        body["tools"] = tools.collect();
     }
-    body.insert("system".into(), system.into_iter().flatten().collect());
-    body.insert("messages".into(), messages(model, request));
-    body
+    body["system"] = system.into_iter().flatten().collect();
+    body["messages"] = messages(subject);
+    subject.with_params(body)
 }
 
-fn messages(model: &Model, request: &ModelRequest<'_>) -> Value {
+fn messages(subject: &Subject<'_>) -> Value {
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
     let mut call_ids = VecDeque::new();
-    for (index, message) in request.messages.iter().enumerate() {
+    for (index, message) in subject.messages() {
         let (role, blocks) = match message {
             Message::Assistant(answer) => {
-                let signed = index >= request.signed_from
-                    && answer.model.split('/').next() == Some(&model.provider);
-                let blocks = assistant_blocks(answer, index, signed);
+                let blocks = assistant_blocks(subject, answer, index);
                 let calls = blocks.iter().filter(|block| block["type"] == "tool_use");
                 call_ids = calls.map(|call| call["id"].clone()).collect();
                 ("assistant", blocks)
@@ -64,7 +72,7 @@ fn messages(model: &Model, request: &ModelRequest<'_>) -> Value {
                 ("user", vec![block])
             }
             other => {
-                let images = other.shown_images().map(|(media_type, bytes)| {
+                let images = subject.images(other).map(|(media_type, bytes)| {
                     let source = json!({ "type": "base64", "media_type": media_type, "data": base64(bytes) });
                     json!({ "type": "image", "source": source })
                 });
@@ -90,19 +98,23 @@ fn messages(model: &Model, request: &ModelRequest<'_>) -> Value {
 }
 
 /// The provider's own blocks where it wrote them, and otherwise the same meaning in its form.
-fn assistant_blocks(answer: &Answer, index: usize, signed: bool) -> Vec<Value> {
-    let is_reasoning = |b: &Value| b["type"] == "thinking" || b["type"] == "redacted_thinking";
-    if answer.text.trim().is_empty() && answer.calls.is_empty() {
-        return Vec::new();
-    }
-    if let Some(raw) = answer.raw.as_array().filter(|_| answer.api == API) {
+fn assistant_blocks(subject: &Subject<'_>, answer: &Answer, index: usize) -> Vec<Value> {
+    // One Claude model takes another's reasoning.
+    let is_own = answer.api == subject.model.api.name()
+        && answer.model.split('/').next() == Some(&subject.model.provider);
+    let is_sound = answer.calls.iter().all(|call| replayable(call).0 == call.name);
+    if let Some(raw) = answer.raw.as_array().filter(|_| is_own && is_sound) {
         let is_blank = |b: &Value| b["text"].as_str().is_some_and(|text| text.trim().is_empty());
-        let kept = raw.iter().filter(|block| !is_blank(block) && (signed || !is_reasoning(block)));
-        return kept.cloned().collect();
+        let is_reasoning = |b: &Value| b["type"] == "thinking" || b["type"] == "redacted_thinking";
+        let is_signed = index >= subject.request.signed_from;
+        return raw
+            .iter()
+            .filter(|block| !is_blank(block) && (is_signed || !is_reasoning(block)))
+            .cloned()
+            .collect();
     }
-    // Other providers' ids may repeat, or hold characters that this one refuses.
     let calls = answer.calls.iter().map(replayable).enumerate().map(|(number, (name, input))| {
-        let id = format!("call_{index}_{number}");
+        let id = foreign_call_id(index, number);
         json!({ "type": "tool_use", "id": id, "name": name, "input": input })
     });
     text_block(&answer.text).into_iter().chain(calls).collect()

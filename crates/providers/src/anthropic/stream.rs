@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 use yabby_core::{Answer, Finish, ModelError, Preview, PreviewSink, ToolCall, Usage};
 
-use super::API;
 use crate::classify;
 use crate::wire::{Reader, cut_off, extend_text, parse_event};
 
@@ -63,7 +62,7 @@ impl Reader for Stream {
             "refusal" => Finish::Refused,
             _ => Finish::Complete,
         };
-        let mut answer = Answer { finish, api: API.into(), usage: self.usage, ..Answer::default() };
+        let mut answer = Answer { finish, usage: self.usage, ..Answer::default() };
         let mut raw = Vec::new();
         for Block { fields, partial_json } in self.blocks.into_values() {
             let mut block = Value::Object(fields);
@@ -88,7 +87,10 @@ impl Reader for Stream {
 impl Stream {
     /// A later count replaces an earlier one; an absent one leaves it.
     fn count(&mut self, usage: &Value) {
-        let Usage { input, output, cache_read, cache_write } = &mut self.usage;
+        let Usage { input, output, cache_read, cache_write, cache_write_hour } = &mut self.usage;
+        *cache_write_hour = usage["cache_creation"]["ephemeral_1h_input_tokens"]
+            .as_u64()
+            .unwrap_or(*cache_write_hour);
         for (name, count) in [
             ("input_tokens", input),
             ("output_tokens", output),

@@ -5,14 +5,10 @@ mod stream;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use reqwest::RequestBuilder;
-use serde_json::{Map, Value, json};
-use yabby_config::Model;
-use yabby_core::ModelRequest;
+use serde_json::{Value, json};
+use yabby_core::Thinking;
 
-use crate::wire::{Reader, Wire};
-
-const API: &str = "openai-completions";
+use crate::wire::{Body, Reader, Subject, Wire};
 
 /// A server's dialect cannot be told from its address, but its refusals say what to change.
 #[derive(Default)]
@@ -23,40 +19,42 @@ pub(crate) struct OpenAi {
 }
 
 impl Wire for OpenAi {
-    fn root(&self, _base_path: &str) -> &'static str {
-        ""
+    fn path(&self, base: &str, route: Option<&str>) -> String {
+        format!("{base}/{}", route.unwrap_or("chat/completions"))
     }
 
-    fn completion_route(&self) -> &'static str {
-        "chat/completions"
-    }
-
-    fn sign(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
-        key.into_iter().fold(request, RequestBuilder::bearer_auth)
-    }
-
-    fn body(&self, model: &Model, id: &str, request: &ModelRequest<'_>) -> Map<String, Value> {
-        let mut body = Map::new();
-        body.insert("model".into(), id.into());
-        body.insert("stream".into(), true.into());
-        body.insert("stream_options".into(), json!({ "include_usage": true }));
-        if let Some(limit) = model.max_tokens {
+    fn body(&self, subject: &Subject<'_>) -> Body {
+        let (request, quirks) = (subject.request, &subject.model.quirks);
+        let mut body = json!({ "model": subject.id, "stream": true, "stream_options": { "include_usage": true } });
+        if let Some(limit) = request.max_output {
             let renamed = self.wants_max_completion_tokens.load(Ordering::Relaxed);
-            let name = if renamed { "max_completion_tokens" } else { "max_tokens" };
-            body.insert(name.into(), limit.into());
+            body[if renamed { "max_completion_tokens" } else { "max_tokens" }] = limit.into();
+        }
+        if let Some(level) = request.thinking {
+            let fields = if level == Thinking::Off { &quirks.think_off } else { &quirks.think_on };
+            let fields: Value =
+                fields.to_string().replace("LEVEL", &level.name()).parse().unwrap_or_default();
+            fields
+                .as_object()
+                .into_iter()
+                .flatten()
+                .for_each(|(name, value)| body[name] = value.clone());
         }
         if self.wants_no_reasoning.load(Ordering::Relaxed) {
-            body.insert("reasoning_effort".into(), "none".into());
+            body["reasoning_effort"] = "none".into();
         }
-        if !self.wants_no_cache_key.load(Ordering::Relaxed) {
-            body.insert("prompt_cache_key".into(), request.cache_key.into());
+        if quirks.takes_cache_key && !self.wants_no_cache_key.load(Ordering::Relaxed) {
+            body["prompt_cache_key"] = request.cache_key.into();
         }
         if !request.tools.is_empty() {
-            let tools = request.tools.iter().map(|t| json!({ "type": "function", "function": t }));
-            body.insert("tools".into(), tools.collect());
+            body["tools"] = request
+                .tools
+                .iter()
+                .map(|t| json!({ "type": "function", "function": t }))
+                .collect();
         }
-        body.insert("messages".into(), request::messages(&model.provider, request));
-        body
+        body["messages"] = request::messages(subject);
+        subject.with_params(body)
     }
 
     fn reader(&self) -> Box<dyn Reader> {
@@ -70,6 +68,6 @@ impl Wire for OpenAi {
             ("prompt_cache_key", &self.wants_no_cache_key),
         ];
         let named = remedies.into_iter().find(|(words, _)| refusal.contains(words));
-        named.inspect(|(_, wanted)| wanted.store(true, Ordering::Relaxed)).is_some()
+        named.is_some_and(|(_, wanted)| !wanted.swap(true, Ordering::Relaxed))
     }
 }

@@ -1,32 +1,29 @@
 //! Writes the `messages` of a Chat Completions request.
 
+use std::collections::VecDeque;
+
 use serde_json::{Value, json};
-use yabby_core::{Answer, Message, ModelRequest};
+use yabby_core::{Answer, Message};
 
-use super::API;
-use crate::wire::{base64, replayable};
+use crate::wire::{Subject, data_url, foreign_call_id, replayable, result_text};
 
-pub(super) fn messages(provider: &str, request: &ModelRequest<'_>) -> Value {
-    let system = format!("{}\n\n{}", request.shared, request.private);
-    let mut messages = vec![json!({ "role": "system", "content": system })];
-    for message in request.messages {
+pub(super) fn messages(subject: &Subject<'_>) -> Value {
+    let (mut messages, mut call_ids) =
+        (vec![json!({ "role": "system", "content": subject.system() })], VecDeque::new());
+    for (index, message) in subject.messages() {
         match message {
-            Message::Assistant(answer) => messages.extend(assistant(provider, answer)),
-            Message::Tool(result) => {
-                // This wire has no flag for a failed call.
-                let prefix = if result.is_error { "Error: " } else { "" };
-                messages.push(json!({
-                    "role": "tool",
-                    "tool_call_id": result.call_id,
-                    "content": format!("{prefix}{}", result.content),
-                }));
+            Message::Assistant(answer) => {
+                let said = assistant(subject, answer, index);
+                call_ids = said["tool_calls"].as_array().into_iter().flatten().map(|call| call["id"].clone()).collect();
+                messages.push(said);
             }
+            Message::Tool(result) => messages.push(json!({ "role": "tool", "tool_call_id": call_ids.pop_front(), "content": result_text(result) })),
             other => {
                 // Many local models' templates refuse two user messages in a row.
                 if messages.last().is_some_and(|last| last["role"] != "user") {
                     messages.push(json!({ "role": "user", "content": "" }));
                 }
-                messages.last_mut().into_iter().for_each(|last| add(&mut last["content"], other));
+                messages.last_mut().into_iter().for_each(|last| add(&mut last["content"], subject, other));
             }
         }
     }
@@ -34,12 +31,13 @@ pub(super) fn messages(provider: &str, request: &ModelRequest<'_>) -> Value {
 }
 
 /// Content stays one string, which every server takes, until an image needs it to be a list.
-fn add(content: &mut Value, message: &Message) {
+fn add<'a>(content: &mut Value, subject: &Subject<'a>, message: &'a Message) {
     let text = message.user_text().unwrap_or_default();
-    let images = Vec::from_iter(message.shown_images().map(|(media_type, bytes)| {
-        let url = format!("data:{media_type};base64,{}", base64(bytes));
-        json!({ "type": "image_url", "image_url": { "url": url } })
-    }));
+    let images = Vec::from_iter(
+        subject
+            .images(message)
+            .map(|image| json!({ "type": "image_url", "image_url": { "url": data_url(image) } })),
+    );
     let part = |text: &str| json!({ "type": "text", "text": text });
     let mut parts = match content.take() {
         Value::String(earlier) if images.is_empty() => {
@@ -54,28 +52,37 @@ fn add(content: &mut Value, message: &Message) {
     *content = parts.into();
 }
 
-fn assistant(provider: &str, answer: &Answer) -> Option<Value> {
+/// A model that reasons between calls wants its own fields back, and no other takes them.
+fn assistant(subject: &Subject<'_>, answer: &Answer, index: usize) -> Value {
+    let (raw, quirks) = (subject.own_raw(answer), &subject.model.quirks);
+    let signed = if index >= subject.request.signed_from { raw } else { &Value::Null };
     let text = Some(answer.text.as_str()).filter(|text| !text.trim().is_empty());
+    let mut message = json!({ "role": "assistant", "content": text });
+    let wants_reasoning = quirks.requires_reasoning || !answer.calls.is_empty();
+    let reasoning = raw[&quirks.reasoning_field]
+        .as_str()
+        .or(raw["reasoning_content"].as_str())
+        .filter(|_| wants_reasoning);
+    if let Some(reasoning) = reasoning.or(quirks.requires_reasoning.then_some("")) {
+        message[&quirks.reasoning_field] = reasoning.into();
+    }
     if answer.calls.is_empty() {
-        return text.map(|text| json!({ "role": "assistant", "content": text }));
+        return message;
     }
-    // A provider that reasons between calls wants its own fields back, and no other takes them.
-    let is_own = answer.api == API && answer.model.split('/').next() == Some(provider);
-    let raw = if is_own { &answer.raw } else { &Value::Null };
-    let calls = answer.calls.iter().enumerate().map(|(index, call)| {
+    if !signed["reasoning_details"].is_null() {
+        message["reasoning_details"] = signed["reasoning_details"].clone();
+    }
+    let calls = answer.calls.iter().enumerate().map(|(number, call)| {
         let (name, arguments) = replayable(call);
-        let function = json!({ "name": name, "arguments": arguments.to_string() });
-        let call = json!({ "id": call.id, "type": "function", "function": function });
-        with_fields(call, &raw["tool_calls"][index], &["extra_content"])
+        let id = if raw.is_null() { foreign_call_id(index, number) } else { call.id.clone() };
+        let mut call = json!({ "id": id, "type": "function", "function": { "name": name, "arguments": arguments.to_string() } });
+        // Of parallel calls, only the first is signed.
+        let signature = [&raw["tool_calls"][number]["extra_content"], &quirks.unsigned_call];
+        if let Some(extra) = signature.into_iter().take(if number == 0 { 2 } else { 1 }).find(|extra| !extra.is_null()) {
+            call["extra_content"] = extra.clone();
+        }
+        call
     });
-    let message =
-        json!({ "role": "assistant", "content": text, "tool_calls": Vec::from_iter(calls) });
-    Some(with_fields(message, raw, &["reasoning_content", "reasoning_details"]))
-}
-
-fn with_fields(mut target: Value, source: &Value, names: &[&str]) -> Value {
-    for name in names.iter().filter(|name| !source[name].is_null()) {
-        target[name] = source[name].clone();
-    }
-    target
+    message["tool_calls"] = calls.collect();
+    message
 }

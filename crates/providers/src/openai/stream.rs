@@ -1,12 +1,12 @@
 //! Joins a Chat Completions stream into one message.
 
 use serde_json::{Map, Value, json};
-use uuid::Uuid;
 use yabby_core::{Answer, Finish, ModelError, Preview, PreviewSink, ToolCall, Usage};
 
-use super::API;
 use crate::classify;
-use crate::wire::{Reader, cut_off, extend_text, parse_event};
+use crate::wire::{
+    Reader, cut_off, extend_text, new_call_id, parse_event, usage_with_cache_inside,
+};
 
 #[derive(Default)]
 pub(super) struct Stream {
@@ -37,7 +37,8 @@ impl Reader for Stream {
             return Err(classify::event(&chunk));
         }
         if chunk["usage"].is_object() {
-            self.usage = usage(&chunk["usage"]);
+            self.usage =
+                usage_with_cache_inside(&chunk["usage"], "prompt_tokens", "completion_tokens");
         }
         let choice = &chunk["choices"][0];
         if let Some(reason) = choice["finish_reason"].as_str().filter(|r| !r.is_empty()) {
@@ -63,7 +64,7 @@ impl Reader for Stream {
         let (mut raw, mut calls, mut raw_calls) = (self.fields, Vec::new(), Vec::new());
         for Call { mut call, extra_content, .. } in self.calls {
             if call.id.is_empty() {
-                call.id = format!("call_{}", Uuid::now_v7().simple());
+                call.id = new_call_id();
             }
             let function = json!({ "name": call.name, "arguments": call.arguments });
             raw_calls.push(
@@ -74,8 +75,7 @@ impl Reader for Stream {
         if !raw_calls.is_empty() {
             raw.insert("tool_calls".into(), raw_calls.into());
         }
-        let (api, raw, usage) = (API.to_owned(), raw.into(), self.usage);
-        Ok(Answer { text, calls, finish, api, raw, usage, model: String::new() })
+        Ok(Answer { text, calls, finish, raw: raw.into(), usage: self.usage, ..Answer::default() })
     }
 }
 
@@ -96,7 +96,9 @@ impl Stream {
                 }
             }
             _ => match (self.fields.entry(name).or_insert(Value::Null), fragment) {
-                (Value::Array(items), Value::Array(more)) => items.extend_from_slice(more),
+                (Value::Array(items), Value::Array(more)) => {
+                    more.iter().for_each(|item| extend_details(items, item))
+                }
                 (field, _) => field.clone_from(fragment),
             },
         }
@@ -128,19 +130,25 @@ impl Stream {
     }
 }
 
-/// This wire counts cached tokens within the prompt's total.
-fn usage(counts: &Value) -> Usage {
-    let count = |pointer: &str| counts.pointer(pointer).and_then(Value::as_u64);
-    let cache_read = (count("/prompt_tokens_details/cached_tokens"))
-        .or_else(|| count("/prompt_cache_hit_tokens"))
-        .unwrap_or_default();
-    let cache_write = count("/prompt_tokens_details/cache_write_tokens").unwrap_or_default();
-    let prompt = count("/prompt_tokens").unwrap_or_default();
-    Usage {
-        input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
-        output: count("/completion_tokens").unwrap_or_default(),
-        cache_read,
-        cache_write,
+/// OpenRouter streams a reasoning block in parts that share an index, and wants it back whole.
+fn extend_details(items: &mut Vec<Value>, part: &Value) {
+    let is_same = |last: &&mut Value| {
+        ["type", "index"].iter().all(|name| last[name] == part[name]) && part["data"].is_null()
+    };
+    let Some((last, fields)) = items
+        .last_mut()
+        .filter(is_same)
+        .zip(part.as_object().filter(|fields| fields.contains_key("type")))
+    else {
+        return items.push(part.clone());
+    };
+    for (name, value) in fields {
+        match value.as_str() {
+            Some(more) if name == "text" || name == "summary" => extend_text(&mut last[name], more),
+            Some("") => {}
+            _ if !value.is_null() => last[name] = value.clone(),
+            _ => {}
+        }
     }
 }
 

@@ -190,6 +190,14 @@ impl TurnHooks<'_> {
         }
     }
 
+    /// What they print is ignored.
+    pub(crate) async fn tell(&self, event: HookEvent, mut input: Value) {
+        let Turn { session, audience, requester, .. } = self.turn;
+        (input["agentId"], input["sessionKey"]) = (json!(session.agent()), json!(session));
+        (input["audience"], input["requester"]) = (json!(audience), json!(requester));
+        self.hooks.notify(event, input).await;
+    }
+
     fn listening(&self, event: HookEvent) -> Vec<&Hook> {
         self.hooks.listening(event, Some(self.turn.session.agent())).collect()
     }

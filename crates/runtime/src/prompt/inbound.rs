@@ -16,7 +16,8 @@ const MAX_QUOTE_CHARS: usize = 4_500;
 /// Of all that was said earlier, for one turn.
 const MAX_EARLIER_CHARS: usize = 20_000;
 
-pub(crate) fn user_message(turn: &Turn, zone: &TimeZone) -> Message {
+/// `None` for a turn in which nothing is said to the model.
+pub(crate) fn user_message(turn: &Turn, zone: &TimeZone) -> Option<Message> {
     let time = stamp(turn.received_at, zone, "%a %Y-%m-%d %H:%M %:z");
     let (inbound, id, images) = match &turn.origin {
         Origin::Chat(chat) => {
@@ -44,8 +45,9 @@ pub(crate) fn user_message(turn: &Turn, zone: &TimeZone) -> Message {
             Vec::new(),
         ),
         Origin::Decision { .. } => (format!("[{time} | approval]"), None, Vec::new()),
+        Origin::Compaction => return None,
     };
-    Message::User { inbound, text: turn.text.clone(), id, images }
+    Some(Message::User { inbound, text: turn.text.clone(), id, images })
 }
 
 fn chat_layer(turn: &Turn, chat: &Chat, time: &str, zone: &TimeZone) -> String {
@@ -103,6 +105,10 @@ pub(crate) fn overheard(turn: &Turn, entries: &[Entry], zone: &TimeZone) -> Opti
     });
     let mut known: HashSet<&String> = known.filter(|_| !chat.earlier.is_empty()).collect();
     let mut new: Vec<&Remark> = chat.earlier.iter().filter(|said| known.insert(&said.id)).collect();
+    // What came before these entries is in their summary.
+    if entries.iter().any(|entry| entry.message.is_summary()) {
+        new.retain(|said| entries.first().is_some_and(|first| said.at > first.at));
+    }
     new.sort_by_key(|said| said.at);
     let line = |said: &&Remark| {
         let (name, kind) =

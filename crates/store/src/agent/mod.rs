@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::generations::{Generation, Layer, Prefix, Section};
-pub use self::sessions::{Session, SessionSummary};
+pub use self::sessions::{Session, SessionSize, SessionSummary};
 pub use self::turns::{Context, Entry, NewChild, NewTurn};
 use crate::StoreError;
 use crate::database::Database;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, Row};
 use uuid::Uuid;
-use yabby_core::{Audience, SessionKey};
+use yabby_core::{Audience, SessionKey, Usage};
 
 use super::AgentStore;
 use crate::StoreError;
@@ -32,7 +32,34 @@ pub struct SessionSummary {
     pub completion_owner_session_key: Option<String>,
 }
 
+#[derive(Debug, Default)]
+pub struct SessionSize {
+    pub messages: usize,
+    /// Over all its answers.
+    pub usage: Usage,
+    /// The prompt and text of its latest answer, in tokens.
+    pub context_tokens: u64,
+}
+
 impl AgentStore {
+    pub async fn size_of(&self, session: Session) -> Result<SessionSize, StoreError> {
+        let sql = "SELECT message ->> 'role', message -> 'usage'
+                   FROM turns t JOIN entries e ON e.turn = t.seq WHERE t.session = ?1 ORDER BY t.seq, e.seq";
+        let work = move |connection: &Connection| {
+            let mut size = SessionSize::default();
+            connection.all(sql, [session.seq], |row| {
+                size.messages += usize::from(row.get_ref(0)?.as_str()? != "revision");
+                if let Some(Json::<Usage>(usage)) = row.get(1)? {
+                    size.usage += usage;
+                    size.context_tokens = usage.total();
+                }
+                Ok(())
+            })?;
+            Ok(size)
+        };
+        self.database.run(work).await
+    }
+
     /// Every session, ended ones too.
     pub async fn sessions(&self) -> Result<Vec<SessionSummary>, StoreError> {
         let sql = "SELECT seq, audience, started_by, id, key, created_at, ended_at,
@@ -64,10 +91,9 @@ impl AgentStore {
 
     /// When the key's current session was last added to.
     pub async fn last_active(&self, key: SessionKey) -> Result<Option<Timestamp>, StoreError> {
-        let sql = "SELECT created_at FROM entries WHERE turn = (
-                       SELECT max(seq) FROM turns WHERE session =
-                           (SELECT seq FROM sessions WHERE key = ?1 AND ended_at IS NULL))
-                   ORDER BY seq DESC LIMIT 1";
+        let sql = "SELECT e.created_at FROM turns t JOIN entries e ON e.turn = t.seq
+                   WHERE t.session = (SELECT seq FROM sessions WHERE key = ?1 AND ended_at IS NULL)
+                   ORDER BY t.seq DESC, e.seq DESC LIMIT 1";
         let read = |row: &Row<'_>| Ok(row.get::<_, Time>(0)?.0);
         self.database.run(move |connection| connection.first(sql, [Text(key)], read)).await
     }

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rusqlite::Connection;
-use yabby_core::{Audience, InboxId, Message, SessionKey};
+use yabby_core::{Audience, InboxId, Message, Revision, SessionKey};
 
 use super::{AgentStore, Generation, Session, generations, sessions};
 use crate::StoreError;
 use crate::column::{Cached, Json, Text, Time};
+
+const ENTRIES: &str = "SELECT t.id, t.generation, e.created_at, e.message
+                       FROM turns t JOIN entries e ON e.turn = t.seq WHERE t.session = ?1";
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -79,7 +82,8 @@ impl AgentStore {
     }
 
     /// Loads the conversation as turn `id` sees it. A turn that has begun stays with its own
-    /// session and generation. Without `history`, only the turn's own entries are read.
+    /// session and generation. Turns that a summary stands for are not read, and without `history` no
+    /// earlier turn is.
     pub async fn context(
         &self,
         id: InboxId,
@@ -102,9 +106,11 @@ impl AgentStore {
                     }
                 }
             };
+            let sql = "SELECT cut FROM turns WHERE session = ?1 AND seq <= ?2 AND cut IS NOT NULL ORDER BY seq DESC LIMIT 1";
+            let cut = connection.first(sql, (session.seq, turn), |row| row.get(0))?.unwrap_or(0);
             Ok(Context {
                 generation: generations::load(connection, session.seq, generation)?,
-                entries: entries(connection, &session, if history { 0 } else { turn }, turn)?,
+                entries: entries(connection, &session, if history { cut } else { turn }, turn)?,
                 session: Some(session),
                 starts,
             })
@@ -124,6 +130,19 @@ impl AgentStore {
 
     pub async fn transcript(&self, session: Session) -> Result<Vec<Entry>, StoreError> {
         self.database.run(move |connection| entries(connection, &session, 0, i64::MAX)).await
+    }
+
+    /// Up to `count` entries, going back from the one that is `skip` before the last.
+    pub async fn latest_entries(
+        &self,
+        session: Session,
+        skip: u32,
+        count: u32,
+    ) -> Result<Vec<Entry>, StoreError> {
+        let sql = format!("{ENTRIES} ORDER BY t.seq DESC, e.seq DESC LIMIT ?3 OFFSET ?2");
+        self.database
+            .run(move |connection| connection.all(&sql, (session.seq, skip, count), read_entry))
+            .await
     }
 
     /// Records a turn's first messages, unless it has begun before. The write is queued at once,
@@ -180,6 +199,10 @@ fn insert_entry(
     let sql = "INSERT INTO entries (turn, created_at, message)
                VALUES ((SELECT seq FROM turns WHERE id = ?1), ?2, ?3)";
     connection.change(sql, (Text(turn), Time(at), Json(message)))?;
+    if let Message::Revision(Revision::Summary { through, .. }) = message {
+        let sql = "UPDATE turns SET cut = (SELECT seq FROM turns WHERE id = ?2) WHERE id = ?1";
+        connection.change(sql, (Text(turn), Text(through.turn)))?;
+    }
     let Message::User { images, .. } = message else { return Ok(()) };
     let sql = "INSERT OR IGNORE INTO images (hash, bytes) VALUES (?1, ?2)";
     images.iter().try_for_each(|i| connection.change(sql, (&i.hash, i.bytes.as_deref())).map(drop))
@@ -191,15 +214,15 @@ fn entries(
     first_turn: i64,
     last_turn: i64,
 ) -> rusqlite::Result<Vec<Entry>> {
-    let sql = "SELECT t.id, t.generation, e.created_at, e.message
-               FROM turns t JOIN entries e ON e.turn = t.seq
-               WHERE t.session = ?1 AND t.seq BETWEEN ?2 AND ?3 ORDER BY t.seq, e.seq";
-    connection.all(sql, (session.seq, first_turn, last_turn), |row| {
-        Ok(Entry {
-            turn: row.get::<_, Text<_>>(0)?.0,
-            generation: row.get(1)?,
-            at: row.get::<_, Time>(2)?.0,
-            message: row.get::<_, Json<_>>(3)?.0,
-        })
+    let sql = format!("{ENTRIES} AND t.seq BETWEEN ?2 AND ?3 ORDER BY t.seq, e.seq");
+    connection.all(&sql, (session.seq, first_turn, last_turn), read_entry)
+}
+
+fn read_entry(row: &rusqlite::Row<'_>) -> rusqlite::Result<Entry> {
+    Ok(Entry {
+        turn: row.get::<_, Text<_>>(0)?.0,
+        generation: row.get(1)?,
+        at: row.get::<_, Time>(2)?.0,
+        message: row.get::<_, Json<_>>(3)?.0,
     })
 }

@@ -5,8 +5,8 @@ use rusqlite::Connection;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 use yabby_core::{
-    Account, Address, AgentId, Audience, Errand, InboxId, Mark, Place, RawEvent, Requester,
-    SessionKey, Source, Standpoint,
+    Account, Address, AgentId, Audience, CapStanding, Errand, InboxId, Mark, Place, RawEvent,
+    Requester, SessionKey, Source, Standpoint,
 };
 
 use super::{
@@ -48,6 +48,11 @@ pub enum Wake {
     /// Something that Yabby itself must tell the owner.
     Notice {
         notice: Notice,
+    },
+    /// A word to a chat whose turn is still going.
+    Aside {
+        to: Address,
+        text: String,
     },
     /// The owner has let in the person at this address, who must be told.
     Paired {
@@ -123,9 +128,9 @@ pub enum Notice {
         outcome: Outcome,
         why: String,
     },
-    OverBudget {
-        who: String,
-        tokens: u64,
+    /// It has been reached, or nearly.
+    Cap {
+        standing: CapStanding,
     },
 }
 
@@ -138,7 +143,9 @@ impl Wake {
             Self::Errand(errand) if errand.is_from_webhook() => Account::webhook().to_string(),
             Self::Errand(_) => "errand".to_owned(),
             Self::Delivered { .. } => "delivered".to_owned(),
-            Self::Notice { .. } | Self::Paired { .. } | Self::JobAlert(_) => "notice".to_owned(),
+            Self::Notice { .. } | Self::Aside { .. } | Self::Paired { .. } | Self::JobAlert(_) => {
+                "notice".to_owned()
+            }
             Self::Decision { .. } => "approval".to_owned(),
             Self::Sequel { .. } => "sequel".to_owned(),
             Self::Task(spawn) | Self::Completion { spawn, .. } => match &spawn.reply_to {
@@ -305,6 +312,18 @@ impl GatewayStore {
     ) -> Result<(), StoreError> {
         let (id, wake) = (InboxId::generate(), Wake::Notice { notice });
         self.adding(move |connection| insert(connection, id, &wake, key.as_deref(), now)).await
+    }
+
+    /// The same for a word to any chat.
+    pub async fn add_aside(
+        &self,
+        key: String,
+        to: Address,
+        text: String,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let (id, wake) = (InboxId::generate(), Wake::Aside { to, text });
+        self.adding(move |connection| insert(connection, id, &wake, Some(&key), now)).await
     }
 
     /// Adds a platform's events, except those that it has delivered before, together with its marks.

@@ -40,18 +40,13 @@ impl GatewayStore {
             .collect()
     }
 
-    /// Adds to the tokens used in the background for `person` on `day`, and returns their sum.
-    pub async fn spend(&self, person: String, day: String, tokens: u32) -> Result<u64, StoreError> {
-        let read = "SELECT tokens FROM background_tokens WHERE person = ?1 AND day = ?2";
-        let add = "INSERT INTO background_tokens (person, day, tokens) VALUES (?1, ?2, ?3)
-                   ON CONFLICT DO UPDATE SET tokens = iif(day = ?2, tokens, 0) + ?3, day = ?2";
-        let work = move |connection: &Connection| {
-            if tokens > 0 {
-                connection.change(add, (&person, &day, tokens))?;
-            }
-            connection.first(read, (person, day), |row| row.get::<_, i64>(0))
-        };
-        Ok(self.database.run(work).await?.unwrap_or_default().unsigned_abs())
+    /// Counts one more on `day`, and returns that day's count.
+    pub async fn count_today(&self, name: &'static str, day: String) -> Result<u32, StoreError> {
+        let sql = "INSERT INTO daily_counts (name, day, count) VALUES (?1, ?2, 1)
+                   ON CONFLICT DO UPDATE SET count = iif(day = ?2, count, 0) + 1, day = ?2 RETURNING count";
+        self.database
+            .run(move |connection| connection.query_row(sql, (name, day), |row| row.get(0)))
+            .await
     }
 
     /// `None` erases it.

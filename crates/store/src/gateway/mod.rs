@@ -5,6 +5,7 @@ mod audit;
 mod heartbeats;
 mod inbox;
 mod jobs;
+mod ledger;
 mod marks;
 mod outbox;
 mod pairings;
@@ -26,6 +27,7 @@ pub use self::audit::{AuditEntry, Verdict};
 pub use self::heartbeats::{Alert, BeatEnd, BeatMemory, Pause};
 pub use self::inbox::{Closing, InboxRow, Letter, Notice, Outcome, Wake};
 pub use self::jobs::{JobFilter, StoredJob};
+pub use self::ledger::{CallFilter, Grouping, ModelCall, Payer, Purpose, UsageRow};
 pub use self::outbox::{Content, Delivery, OutboxRow, Outgoing, Setback};
 pub use self::pairings::{Pairing, PairingRequest};
 pub use self::runs::{Firing, JobAlert, Missed, Run, Timing};
@@ -109,6 +111,8 @@ impl GatewayStore {
              WHERE code IN (SELECT code FROM approvals WHERE expires_at < ?1 AND decided_by NOT NULL LIMIT ?2)",
             "DELETE FROM audit WHERE seq IN (SELECT seq FROM (SELECT seq, at FROM audit ORDER BY seq LIMIT ?2) WHERE at < ?1)",
             "DELETE FROM subagents WHERE rowid IN (SELECT rowid FROM subagents WHERE ended_at < ?1 LIMIT ?2)",
+            // The ledger is kept for 370 days more, so that a month can be set beside the year before's.
+            "DELETE FROM calls WHERE id IN (SELECT id FROM calls WHERE at < ?1 - 370 * 86400000 LIMIT ?2)",
             "DELETE FROM haunts
              WHERE address IN (SELECT address FROM haunts WHERE last_at < ?1 LIMIT ?2)",
             "DELETE FROM overheard

@@ -38,6 +38,8 @@ pub struct Spawn {
     pub model: Option<String>,
     pub timeout_seconds: Option<u32>,
     pub is_fork: bool,
+    /// As the ledger names the job that it works for.
+    pub job: Option<String>,
     /// 1 for the child of a conversation.
     pub depth: u8,
     /// Someone is there to answer an approval.
@@ -139,6 +141,36 @@ impl GatewayStore {
         cancelled
     }
 
+    /// Ends those that a call in this session was waiting for, and all below them.
+    pub async fn cancel_awaited(
+        &self,
+        parent: SessionKey,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let sql = "SELECT session_key FROM subagents WHERE parent_key = ?1 AND ending IS NULL AND spawn ->> 'is_awaited'";
+        let cancelled = self.adding(move |connection| {
+            connection.all(sql, [Text(parent)], |row| row.get(0))?.into_iter().try_for_each(
+                |Text(child)| {
+                    end(connection, &child, &SubAgentEnding::Cancelled, now)?;
+                    cancel_below(connection, &child, None, now).map(drop)
+                },
+            )
+        });
+        cancelled.await.inspect(|()| self.subagent_endings.notify_waiters())
+    }
+
+    /// The threads of a room's session that have sub-agents at work.
+    pub async fn delegating_threads(
+        &self,
+        room: SessionKey,
+    ) -> Result<Vec<SessionKey>, StoreError> {
+        let sql = "SELECT DISTINCT parent_key FROM subagents
+                   WHERE parent_key BETWEEN ?1 || ':thread:' AND ?1 || ':thread;' AND ending IS NULL";
+        self.database
+            .run(move |c| c.all(sql, [Text(room)], |row| Ok(row.get::<_, Text<_>>(0)?.0)))
+            .await
+    }
+
     /// Whether sub-agents that the terminal has set going, or the turns that they wake, are at work.
     pub async fn works_for_terminal(&self) -> Result<bool, StoreError> {
         let sql =
@@ -189,13 +221,20 @@ pub(super) fn end_turn(
     now: Timestamp,
 ) -> rusqlite::Result<()> {
     let Some(SubAgentTurn { session, ending, tokens }) = &closing.subagent else { return Ok(()) };
-    let sql = "UPDATE subagents SET owed = owed + ?2, tokens = min(tokens + ?3, 4294967295) WHERE session_key = ?1 RETURNING owed";
+    let sql = "UPDATE subagents SET owed = owed + ?2, tokens = min(tokens + ?3, 4294967295), answer = coalesce(nullif(?4, ''), answer)
+               WHERE session_key = ?1 RETURNING owed, answer";
     let change = closing.approvals.len() as i64 - 1 - closing.joined.len() as i64;
-    let owed: Option<i64> =
-        connection.first(sql, (Text(session), change, tokens), |row| row.get(0))?;
-    match ending {
+    let said = if let Some(SubAgentEnding::Done(answer)) = ending { answer.as_str() } else { "" };
+    let stored = connection.first(sql, (Text(session), change, tokens, said), |row| {
+        Ok((row.get::<_, i64>(0)?, row.get(1)?))
+    })?;
+    let (owed, answer) = stored.unwrap_or_default();
+    // A turn that has nothing to add leaves the answer of the one before.
+    match &ending.clone().map(|ending| {
+        if let SubAgentEnding::Done(_) = ending { SubAgentEnding::Done(answer) } else { ending }
+    }) {
         None => Ok(()),
-        Some(SubAgentEnding::Done(_)) if owed > Some(0) => Ok(()),
+        Some(SubAgentEnding::Done(_)) if owed > 0 => Ok(()),
         Some(ending) => {
             end(connection, session, ending, now)?;
             cancel_below(connection, session, None, now).map(drop)

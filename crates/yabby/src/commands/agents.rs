@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use clap::{Args, Subcommand};
 use serde_json::{Map, Value, json};
 use yabby_config::roster::{self, NewAgent};
 use yabby_config::{Agent, Config, Home};
-use yabby_core::{Clock, InboxId, SystemClock, text};
+use yabby_core::{AgentId, Clock, InboxId, SystemClock, text};
+use yabby_store::{GatewayStore, JobFilter, StoredJob};
 
 use crate::{reload, screen, setup};
 
@@ -66,7 +67,7 @@ pub(crate) struct Bind {
     team: Option<String>,
 }
 
-pub(super) fn run(home: &Home, command: Agents) -> anyhow::Result<ExitCode> {
+pub(super) async fn run(home: &Home, command: Agents) -> anyhow::Result<ExitCode> {
     match command {
         Agents::List { json } => list(&reload::config_in_use(home)?, json)?,
         Agents::Add { id, name, purpose, model, bootstrap } => {
@@ -90,6 +91,8 @@ pub(super) fn run(home: &Home, command: Agents) -> anyhow::Result<ExitCode> {
             ))?;
         }
         Agents::Bind(Bind { id, channel, account, user, room, guild, team }) => {
+            ensure!(guild.is_none() || channel == "discord", "--guild is for Discord");
+            ensure!(team.is_none() || channel == "slack", "--team is for Slack");
             let kind = if channel == "telegram" { "group" } else { "channel" };
             let peer = user.map(|id| ("direct", id)).or(room.map(|id| (kind, id)));
             let peer = peer.map(|(kind, id)| json!({ "kind": kind, "id": id }));
@@ -106,11 +109,13 @@ pub(super) fn run(home: &Home, command: Agents) -> anyhow::Result<ExitCode> {
                     .filter(|field| !field.1.is_null())
                     .map(|(name, value)| (name.to_owned(), value)),
             ));
-            let is_new = roster::bind(home, &id, &matching).map_err(|why| anyhow!(why))?;
-            screen::line(&format!(
-                "{id} {} {matching}.",
-                if is_new { "now answers" } else { "already answers" }
-            ))?;
+            screen::line(&match roster::bind(home, &id, &matching).map_err(|why| anyhow!(why))? {
+                None => format!("{id} now answers {matching}."),
+                Some(before) if before == AgentId::new(&id) => {
+                    format!("{id} already answers {matching}.")
+                }
+                Some(before) => format!("{id} now answers {matching}, in place of {before}."),
+            })?;
         }
         Agents::Rm { id } => {
             let archive =
@@ -119,6 +124,17 @@ pub(super) fn run(home: &Home, command: Agents) -> anyhow::Result<ExitCode> {
                 "Removed {id}. Its entry, conversations and files are in {}.",
                 archive.display()
             ))?;
+            if let Some(store) = GatewayStore::inspect(&home.gateway_database())? {
+                let jobs = store.jobs(JobFilter::All, u32::MAX).await?.0;
+                for StoredJob { job, .. } in
+                    jobs.iter().filter(|stored| stored.job.task.agent == AgentId::new(&id))
+                {
+                    screen::line(&format!(
+                        "Its job {:?} can no longer run; `yabby cron rm {}` removes it.",
+                        job.name, job.id
+                    ))?;
+                }
+            }
         }
     }
     Ok(ExitCode::SUCCESS)

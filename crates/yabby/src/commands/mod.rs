@@ -8,12 +8,14 @@ mod config;
 pub(crate) mod cron;
 mod editor;
 mod gateway;
+pub(crate) mod models;
 mod pairing;
 mod prompt;
 mod route;
 mod sessions;
 mod skills;
 mod status;
+pub(crate) mod usage;
 
 use std::process::ExitCode;
 
@@ -42,8 +44,10 @@ pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCod
         Command::Tools { session, sender, json } => {
             prompt::tools(home, Look { session, sender, message: None }, json).await
         }
+        Command::Models(command) => models::run(home, command).await,
+        Command::Usage(command) => usage::run(home, command).await,
         Command::Audit(command) => audit::run(home, command).await,
-        Command::Agents(command) => agents::run(home, command),
+        Command::Agents(command) => agents::run(home, command).await,
         Command::Skills(command) => skills::run(home, command),
         Command::Config(command) => config::run(home, command),
         Command::Pairing(command) => pairing::run(home, command).await,

@@ -138,6 +138,7 @@ fn render(entry: &Entry) -> String {
             let failed = if result.is_error { " failed" } else { "" };
             (format!("tool {}{failed}", result.name), result.content.clone())
         }
+        Message::Revision(revision) => ("revision".to_owned(), revision.to_string()),
         Message::Note { text } => ("note".to_owned(), text.clone()),
         Message::Context { source, text } => {
             ("context".to_owned(), format!("[{}]\n{text}", source.label()))

@@ -125,7 +125,8 @@ pub(super) fn events(reply: &Reply, call_ids: &[String], body: &Value) -> Events
         blocks.push((start, deltas("input_json_delta", "partial_json", fragments(arguments))));
     }
 
-    let usage = json!({ "input_tokens": 70, "cache_read_input_tokens": 30, "output_tokens": 1 });
+    let (prompt, cached, output) = reply.counts();
+    let usage = json!({ "input_tokens": prompt - cached, "cache_read_input_tokens": cached, "output_tokens": 1 });
     let mut content = vec![json!({ "type": "message_start", "message": { "usage": usage } })];
     for (index, (start, parts)) in blocks.into_iter().enumerate() {
         let delta =
@@ -140,7 +141,7 @@ pub(super) fn events(reply: &Reply, call_ids: &[String], body: &Value) -> Events
         true => "end_turn",
         false => "tool_use",
     };
-    let (delta, usage) = (json!({ "stop_reason": reason }), json!({ "output_tokens": 9 }));
+    let (delta, usage) = (json!({ "stop_reason": reason }), json!({ "output_tokens": output }));
     let closing = [
         json!({ "type": "message_delta", "delta": delta, "usage": usage }),
         json!({ "type": "message_stop" }),

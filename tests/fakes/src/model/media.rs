@@ -22,6 +22,17 @@ pub struct Image {
 }
 
 impl Image {
+    pub(super) fn of_data_url(url: &str) -> Result<Self, String> {
+        let data = url.strip_prefix("data:").and_then(|data| data.split_once(";base64,"));
+        let (media_type, data) = data.ok_or("an image must be a base64 data URL")?;
+        Self::decode(media_type, data)
+    }
+
+    pub(super) fn of_any_type(base64: &str) -> Result<Self, String> {
+        let bytes = BASE64_STANDARD.decode(base64).unwrap_or_default();
+        Self::decode(image_type(&bytes).ok_or("unknown image format")?, base64)
+    }
+
     pub(super) fn decode(media_type: &str, base64: &str) -> Result<Self, String> {
         let bytes = BASE64_STANDARD.decode(base64).map_err(|_| "invalid base64 data")?;
         let rule = format!("the image does not match the media type {media_type:?}");

@@ -1,9 +1,12 @@
-//! A scripted model that speaks both wires.
+//! A scripted model that speaks every wire.
 
 mod anthropic;
 mod media;
+mod ollama;
 mod openai;
+mod responses;
 mod serve;
+mod window;
 
 use std::collections::VecDeque;
 use std::io;
@@ -21,16 +24,20 @@ use crate::watched::{Gate, Watched};
 pub enum Wire {
     Anthropic,
     OpenAi,
+    Responses,
+    Ollama,
 }
 
 impl Wire {
-    pub const BOTH: [Self; 2] = [Self::Anthropic, Self::OpenAi];
+    pub const ALL: [Self; 4] = [Self::Anthropic, Self::OpenAi, Self::Responses, Self::Ollama];
 
     /// The value of `api` in a config.
     pub fn api(self) -> &'static str {
         match self {
             Self::Anthropic => "anthropic-messages",
             Self::OpenAi => "openai-completions",
+            Self::Responses => "openai-responses",
+            Self::Ollama => "ollama",
         }
     }
 }
@@ -43,6 +50,8 @@ pub struct Reply {
     calls: Vec<(String, String)>,
     reasoning: Option<String>,
     hits_length_limit: bool,
+    /// The tokens that it reports: in, cached among those, and out.
+    counts: Option<(u64, u64, u64)>,
     /// A status and a body to send instead.
     refusal: Option<(u16, Value)>,
     breaks: Option<Break>,
@@ -87,6 +96,10 @@ impl Reply {
         Self { reasoning: Some(thoughts.to_owned()), ..self }
     }
 
+    pub fn counting(self, prompt: u64, cached: u64, output: u64) -> Self {
+        Self { counts: Some((prompt, cached, output)), ..self }
+    }
+
     pub fn at_length_limit(self) -> Self {
         Self { hits_length_limit: true, ..self }
     }
@@ -121,6 +134,10 @@ impl Reply {
         self
     }
 
+    fn counts(&self) -> (u64, u64, u64) {
+        self.counts.unwrap_or((100, 30, 9))
+    }
+
     fn is_slow(&self) -> bool {
         !self.pace.is_zero() || !self.pauses.is_empty()
     }
@@ -134,10 +151,11 @@ impl Reply {
     }
 }
 
-/// A request that passed the wire's rules, in terms common to both.
+/// A request that passed the wire's rules, in terms common to all.
 #[derive(Clone, Debug, Default)]
 pub struct ModelRequest {
     pub body: Value,
+    pub key: String,
     pub system: String,
     pub tools: Vec<String>,
     /// Each text or result with its role: `user`, `assistant` or `tool`.
@@ -163,6 +181,10 @@ impl ModelRequest {
 #[derive(Debug, Default)]
 struct Log {
     requests: Vec<ModelRequest>,
+    /// Of all requests, those that were taken away too.
+    count: usize,
+    window: Option<u64>,
+    overflows: usize,
     violations: Vec<String>,
     /// The ids of calls that came with reasoning.
     reasoned_calls: Vec<String>,
@@ -185,6 +207,7 @@ pub struct FakeModel {
 }
 
 impl FakeModel {
+    /// It takes any key that begins so.
     pub const KEY: &str = "fake-model-key-0123456789";
     /// The one chat model that it lists.
     pub const ID: &str = "scripted";
@@ -212,6 +235,21 @@ impl FakeModel {
 
     pub fn requests(&self) -> Vec<ModelRequest> {
         self.shared.log.read(|log| log.requests.clone())
+    }
+
+    /// Those since they were last taken.
+    pub fn take_requests(&self) -> Vec<ModelRequest> {
+        self.shared.log.change(|log| std::mem::take(&mut log.requests))
+    }
+
+    /// It then refuses a larger request, and reports each request's real size.
+    pub fn limit_window(&self, tokens: u64) {
+        self.shared.log.change(|log| log.window = Some(tokens));
+    }
+
+    /// How many requests have been too large.
+    pub fn overflows(&self) -> usize {
+        self.shared.log.read(|log| log.overflows)
     }
 
     /// Waits for the request with this index.

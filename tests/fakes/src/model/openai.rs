@@ -56,10 +56,7 @@ fn content_of(message: &Value, images: &mut Vec<Image>) -> Result<String, String
         match string(&part["type"]) {
             "text" => texts.push(part["text"].as_str().ok_or("a text part needs its text")?),
             "image_url" if message["role"] == "user" => {
-                let data = string(&part["image_url"]["url"]).strip_prefix("data:");
-                let data = data.and_then(|data| data.split_once(";base64,"));
-                let (media_type, data) = data.ok_or("image_url.url must be a base64 data URL")?;
-                images.push(Image::decode(media_type, data)?);
+                images.push(Image::of_data_url(string(&part["image_url"]["url"]))?);
             }
             other => return Err(format!("unexpected {other:?} part from {}", message["role"])),
         }
@@ -88,10 +85,11 @@ pub(super) fn events(reply: &Reply, call_ids: &[String], body: &Value) -> Events
     };
     let mut closing = vec![chunk(json!({}), Some(reason))];
     if body["stream_options"]["include_usage"] == true {
+        let (prompt, cached, output) = reply.counts();
         let usage = json!({
-            "prompt_tokens": 100,
-            "completion_tokens": 9,
-            "prompt_tokens_details": { "cached_tokens": 30 },
+            "prompt_tokens": prompt,
+            "completion_tokens": output,
+            "prompt_tokens_details": { "cached_tokens": cached },
         });
         closing.push(json!({ "choices": [], "usage": usage }).to_string());
     }

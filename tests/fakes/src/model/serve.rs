@@ -1,4 +1,4 @@
-//! What the two wires share: authentication, the script, and streaming in awkward pieces.
+//! What the wires share: authentication, the script, and streaming in awkward pieces.
 
 use std::convert::Infallible;
 
@@ -11,7 +11,9 @@ use axum::{Json, Router};
 use futures_util::{Stream, StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::{Break, FakeModel, Reply, Shared, Wire, anthropic, media, openai};
+use super::{
+    Break, FakeModel, Reply, Shared, Wire, anthropic, media, ollama, openai, responses, window,
+};
 use crate::request::require;
 
 /// Not a multiple of three, so that Chinese characters straddle chunks.
@@ -31,7 +33,10 @@ pub(super) fn router(shared: Shared) -> Router {
         .route("/v1/models", get(Json(listing)))
         .route("/v1/messages", speaking(Wire::Anthropic))
         .route("/v1/chat/completions", speaking(Wire::OpenAi))
+        .route("/v1/responses", speaking(Wire::Responses))
+        .route("/api/chat", speaking(Wire::Ollama))
         .route("/v1/audio/transcriptions", post(media::transcribe))
+        .layer(axum::extract::DefaultBodyLimit::max(32 * 1024 * 1024))
         .with_state(shared)
 }
 
@@ -42,48 +47,59 @@ async fn complete(
     Json(body): Json<Value>,
 ) -> Response {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-    let (key, checked) = match wire {
+    let bearer = header("authorization").and_then(|value| value.strip_prefix("Bearer "));
+    let key = if wire == Wire::Anthropic { header("x-api-key") } else { bearer };
+    let checked = match wire {
         Wire::Anthropic if header("anthropic-version").is_none() => {
-            (header("x-api-key"), Err("anthropic-version: header is required".to_owned()))
+            Err("anthropic-version: header is required".to_owned())
         }
-        Wire::Anthropic => (header("x-api-key"), anthropic::check(&body)),
-        Wire::OpenAi => (
-            header("authorization").and_then(|value| value.strip_prefix("Bearer ")),
-            log.read(|log| openai::check(&body, &log.reasoned_calls)),
-        ),
+        Wire::Anthropic => anthropic::check(&body),
+        Wire::OpenAi => log.read(|log| openai::check(&body, &log.reasoned_calls)),
+        Wire::Responses => responses::check(&body),
+        Wire::Ollama => ollama::check(&body),
     };
-    if key != Some(FakeModel::KEY) {
+    if !key.is_some_and(|key| key.starts_with(FakeModel::KEY)) {
         let message = format!("Incorrect API key provided: {}", key.unwrap_or_default());
         return refusal(401, error("authentication_error", &message));
     }
     let request = match checked {
-        Ok(request) => request,
+        Ok(request) => super::ModelRequest { key: key.unwrap_or_default().to_owned(), ..request },
         Err(why) => {
             log.change(|log| log.violations.push(why.clone()));
             return refusal(400, error("invalid_request_error", &why));
         }
     };
+    let limit = log.read(|log| log.window);
+    if let Some(body) = limit.and_then(|limit| window::overflow(wire, &request, limit)) {
+        log.change(|log| log.overflows += 1);
+        return refusal(400, body);
+    }
     let echo = Reply::text(&format!("re: {}", request.last_line()));
     let improvised = || improviser.lock().as_ref().map(|reply| reply(&request));
-    let reply = script.lock().pop_front().or_else(improvised).unwrap_or(echo);
-    let call_ids: Vec<String> = log.change(|log| {
+    let mut reply = script.lock().pop_front().or_else(improvised).unwrap_or(echo);
+    reply.counts = reply.counts.or(limit.map(|_| (request.tokens(), 0, 9)));
+    let (number, call_ids) = log.change(|log| {
         log.requests.push(request);
-        let id = |call: usize| format!("call_{}_{call}", log.requests.len());
+        log.count += 1;
+        let id = |call: usize| format!("call_{}_{call}", log.count);
         let ids: Vec<String> = (0..reply.calls.len()).map(id).collect();
         log.reasoned_calls.extend(ids.iter().filter(|_| reply.reasoning.is_some()).cloned());
-        ids
+        (log.count, ids)
     });
     if let Some(gate) = &reply.gate {
         gate.passed().await;
     }
-    match (reply.refusal.clone(), wire) {
-        (Some((status, body)), _) => refusal(status, body),
-        (None, Wire::Anthropic) => streamed(anthropic::events(&reply, &call_ids, &body), &reply),
-        (None, Wire::OpenAi) => streamed(openai::events(&reply, &call_ids, &body), &reply),
-    }
+    let events = match (reply.refusal.clone(), wire) {
+        (Some((status, body)), _) => return refusal(status, body),
+        (None, Wire::Anthropic) => anthropic::events(&reply, &call_ids, &body),
+        (None, Wire::OpenAi) => openai::events(&reply, &call_ids, &body),
+        (None, Wire::Responses) => responses::events(&reply, &call_ids, number),
+        (None, Wire::Ollama) => ollama::events(&reply),
+    };
+    streamed(wire, events, &reply)
 }
 
-fn streamed(Events { mut content, closing }: Events, reply: &Reply) -> Response {
+fn streamed(wire: Wire, Events { mut content, closing }: Events, reply: &Reply) -> Response {
     match reply.breaks {
         None => content.extend(closing),
         Some(Break::ErrorEvent) => {
@@ -92,30 +108,31 @@ fn streamed(Events { mut content, closing }: Events, reply: &Reply) -> Response 
         Some(Break::Cut | Break::Stall) => {}
     }
     let chunks = if reply.is_slow() {
-        slowly(content, reply).boxed()
+        slowly(wire, content, reply).boxed()
     } else {
-        let text: String = content.iter().map(|data| framed(data)).collect();
+        let text: String = content.iter().map(|data| framed(wire, data)).collect();
         let chunks = Vec::from_iter(text.as_bytes().chunks(CHUNK_BYTES).map(<[u8]>::to_vec));
         stream::iter(chunks).boxed()
     };
     let stall = stream::pending().take(usize::from(matches!(reply.breaks, Some(Break::Stall))));
     let body = Body::from_stream(chunks.chain(stall).map(Ok::<_, Infallible>));
-    ([("content-type", "text/event-stream")], body).into_response()
+    let kind = if wire == Wire::Ollama { "application/x-ndjson" } else { "text/event-stream" };
+    ([("content-type", kind)], body).into_response()
 }
 
-fn framed(data: &str) -> String {
-    format!(": ping\n\ndata: {data}\n\n")
+fn framed(wire: Wire, data: &str) -> String {
+    if wire == Wire::Ollama { format!("{data}\n") } else { format!(": ping\n\ndata: {data}\n\n") }
 }
 
 /// One event to a chunk. Each waits for whatever the text of the one before it calls for.
-fn slowly(events: Vec<String>, reply: &Reply) -> impl Stream<Item = Vec<u8>> + use<> {
+fn slowly(wire: Wire, events: Vec<String>, reply: &Reply) -> impl Stream<Item = Vec<u8>> + use<> {
     let (mut said, mut next_wait) = (String::new(), None);
     let mut steps = Vec::new();
     for data in events {
         let event: Value = data.parse().unwrap_or_default();
-        let text = event["delta"]["text"].as_str();
-        let text = text.or(event["choices"][0]["delta"]["content"].as_str());
-        steps.push((next_wait.take(), framed(&data)));
+        let places = ["/delta/text", "/choices/0/delta/content", "/message/content", "/delta"];
+        let text = places.iter().find_map(|place| event.pointer(place)?.as_str());
+        steps.push((next_wait.take(), framed(wire, &data)));
         if let Some(text) = text {
             said.push_str(text);
             let pause = reply.pauses.iter().find(|(after, _)| said.ends_with(after));

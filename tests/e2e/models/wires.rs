@@ -1,4 +1,4 @@
-//! Both wires, in good weather and bad.
+//! Every wire, in good weather and bad.
 
 use serde_json::json;
 use yabby_fakes::{FakeModel, Reply, Wire};
@@ -7,7 +7,7 @@ use crate::world::{GUEST, OWNER, World, assert_has};
 
 #[tokio::test]
 async fn transient_failures_are_retried_and_a_broken_stream_runs_no_tool() {
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let mut world = World::on(wire);
         world.set("models.providers.fake.timeoutSeconds", 1);
         let write = || Reply::call("write", json!({ "path": "a.txt", "content": "x" }));
@@ -21,7 +21,9 @@ async fn transient_failures_are_retried_and_a_broken_stream_runs_no_tool() {
         ]);
         let done = world.json(&["agent", "--message", "hello"]).await;
         assert_eq!(done["reply"], "At last.");
-        let usage = json!({ "input": 70, "output": 9, "cacheRead": 30, "cacheWrite": 0 });
+        let cached = if wire == Wire::Ollama { 0 } else { 30 };
+        let usage =
+            json!({ "input": 100 - cached, "output": 9, "cacheRead": cached, "cacheWrite": 0 });
         assert_eq!((&done["usage"], &done["model"]), (&usage, &json!("fake/scripted")));
         assert!(!world.path("a.txt").exists());
     }
@@ -30,27 +32,26 @@ async fn transient_failures_are_retried_and_a_broken_stream_runs_no_tool() {
 #[tokio::test]
 async fn a_failure_is_told_in_plain_words_and_the_message_is_kept() {
     let error = |message: &str| json!({ "error": { "message": message } });
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let world = World::on(wire);
         let _daemon = world.start().await;
         for (replies, explanation) in [
             (vec![Reply::refuse(503, error("try later")); 8], "not available just now"),
             (vec![Reply::refuse(429, error("insufficient_quota"))], "out of credit"),
-            (vec![Reply::refuse(400, error("prompt is too long"))], "Send /new"),
             (vec![Reply::refuse(404, error("no such <model>"))], "HTTP 404: no such <model>"),
         ] {
             world.model.script(replies);
-            assert_has(world.telegram.ask(OWNER, "book the 9:40").await, explanation);
+            assert_has(world.tell("book the 9:40").await, explanation);
         }
         assert_eq!(world.telegram.ask(OWNER, "again").await, "re: again");
-        let asked = world.model.request(11).await.texts_of("user").concat();
-        assert_eq!(asked.matches("book the 9:40").count(), 4);
+        let asked = world.model.request(10).await.texts_of("user").concat();
+        assert_eq!(asked.matches("book the 9:40").count(), 3);
     }
 }
 
 #[tokio::test]
 async fn a_wrong_key_gets_one_message_that_names_the_fix_to_the_owner_alone() {
-    for wire in Wire::BOTH {
+    for wire in Wire::ALL {
         let mut world = World::on(wire);
         world.set("models.providers.fake.apiKey", "wrong-key-0123456789");
         let daemon = world.start().await;
@@ -73,7 +74,8 @@ async fn a_model_and_a_platform_that_are_down_at_start_are_retried() {
     world.telegram.come_up().unwrap();
     daemon.logs("a model call failed; retrying").await;
     world.model.come_up().unwrap();
-    assert_eq!(world.telegram.shown(OWNER, 1).await, ["re: hello"]);
+    world.settle().await;
+    assert_eq!(world.telegram.shown(OWNER, 1).await.pop().unwrap(), "re: hello");
 }
 
 #[tokio::test]

@@ -27,10 +27,22 @@ macro_rules! words {
     ($($(#[$doc:meta])* $name:ident: $english:literal, $traditional:literal, $simplified:literal;)*) => {
         $($(#[$doc])* pub(crate) const $name: Words = Words([$english, $traditional, $simplified]);)*
 
-        #[cfg(test)]
-        const ALL: &[Words] = &[$($name),*];
+        #[test]
+        fn every_notice_takes_the_same_values_in_each_language_and_is_in_its_script() {
+            for words in [$($name),*] {
+                for language in yabby_core::Language::ALL {
+                    let text = words.say(language);
+                    assert_eq!(text.matches("{}").count(), words.0[0].matches("{}").count(), "{text}");
+                    assert_eq!(language.after(text), language, "{text}");
+                }
+            }
+        }
     };
 }
+
+mod turns;
+
+pub(crate) use self::turns::*;
 
 words! {
     // Getting in.
@@ -54,7 +66,7 @@ words! {
         "You can now write to this bot. What you sent before was not read, so send it again.",
         "你現在可以使用這個機器人了。先前的訊息沒有被讀取，請再傳一次。",
         "你现在可以使用这个机器人了。之前的消息没有被读取，请再发一次。";
-        NOT_HERE: "I am not set up to answer you here.", "我沒有被設定在這裡回應你。", "我没有被设置在这里回应你。";
+    NOT_HERE: "I am not set up to answer you here.", "我沒有被設定在這裡回應你。", "我没有被设置在这里回应你。";
     TOO_FAST:
         "You are writing too fast. This message was not taken, nor will others be for {}.",
         "你傳得太快了。這則訊息沒有受理，接下來 {} 內的訊息也不會受理。",
@@ -114,13 +126,21 @@ words! {
         "Settle a call that waits: its code, then once, always or deny",
         "決定等候核准的操作：代碼，再加 once、always 或 deny",
         "决定等候批准的操作：代码，再加 once、always 或 deny";
+    ABOUT_MODEL: "Show this conversation's model, or switch to the named one", "查看或切換這個對話的模型", "查看或切换这个对话的模型";
+    ABOUT_MODELS: "The models that I can use", "列出我可以使用的模型", "列出我可以使用的模型";
+    ABOUT_THINK:
+        "How much I reason: off, minimal, low, medium, high, xhigh or default",
+        "推理的程度：off、minimal、low、medium、high、xhigh 或 default",
+        "推理的程度：off、minimal、low、medium、high、xhigh 或 default";
+    ABOUT_COMPACT: "Summarise this conversation now; say what to keep", "立即把這段對話整理成摘要，可註明要保留什麼", "立即把这段对话整理成摘要，可注明要保留什么";
+    ABOUT_USAGE: "Tokens, spend and caps", "查看用量、花費和上限", "查看用量、花费和上限";
     ABOUT_HELP: "This list", "列出指令", "列出命令";
     USAGE: "Nothing was changed. Send one of:\n{}", "沒有任何變更。請傳送其中之一：\n{}", "没有任何更改。请发送其中之一：\n{}";
     NEW_BY_ITSELF:
         "Nothing was changed. Send /new by itself, and then your message.",
         "沒有任何變更。請先單獨傳送 /new，再傳你的訊息。",
         "没有任何更改。请先单独发送 /new，再发你的消息。";
-        ONLY_IN_A_THREAD:
+    ONLY_IN_A_THREAD:
         "Here each thread is a conversation of its own. Mention me in a new message for a fresh one.",
         "在這裡，每個討論串都是獨立的對話。在新訊息裡提到我，就會開始新的一段。",
         "在这里，每个消息列都是独立的对话。在新消息里提到我，就会开始新的一段。";
@@ -296,11 +316,6 @@ words! {
          you, and otherwise once a day.\n{}",
         "{} 的心跳一再失敗，已經暫停。我下次回覆你之後會再試，否則每天試一次。\n{}",
         "{} 的心跳一再失败，已经暂停。我下次回复你之后会再试，否则每天试一次。\n{}";
-    OVER_BUDGET:
-        "Background work for {} has used its {} tokens for today (cron.maxTokensPerDay). What needs a \
-         model is skipped until midnight; plain reminders still come.",
-        "{} 的背景工作已用完今天的 {} tokens（cron.maxTokensPerDay）。午夜前需要模型的工作都會跳過，一般提醒照常送達。",
-        "{} 的后台任务已用完今天的 {} tokens（cron.maxTokensPerDay）。午夜前需要模型的任务都会跳过，普通提醒照常送达。";
 
     // Files.
     TOO_MANY_ATTACHED: "I took only the first {} files.", "我只收下了前 {} 個檔案。", "我只收下了前 {} 个文件。";
@@ -329,108 +344,4 @@ words! {
     NOT_SENT: "I could not send {}: {}.", "我無法傳送 {}：{}。", "我无法发送 {}：{}。";
     OVER_THE_LIMIT: "it is larger than {} MB", "檔案超過 {} MB", "文件超过 {} MB";
     TOO_MANY_FILES: "one answer takes at most {} files", "一次回覆最多附 {} 個檔案", "一次回复最多附 {} 个文件";
-
-    // Answers that fall short.
-    /// Goes in front of a message, so it must be short and mean the same in every markup.
-    POSSIBLE_REPEAT: "(possible repeat)\n", "（可能重複）\n", "（可能重复）\n";
-    EMPTY_ANSWER:
-        "The model sent an empty answer. Please ask again.",
-        "模型沒有給出內容，請再問一次。",
-        "模型没有给出内容，请再问一次。";
-    KEPT_SILENT:
-        "The agent read your question and chose not to answer. Ask again if you need it to.",
-        "助理看過你的問題，但選擇不回答。如果需要回覆，請再問一次。",
-        "助理看过你的问题，但选择不回答。如果需要回复，请再问一次。";
-    CUT_SHORT:
-        "The answer was cut off at the model's length limit.",
-        "回覆達到模型的長度上限，已被截斷。",
-        "回复达到模型的长度上限，已被截断。";
-    DECLINED: "The model's provider declined to answer this.", "模型供應商拒絕回答這個問題。", "模型供应商拒绝回答这个问题。";
-    TOO_MANY_STEPS:
-        "I stopped after {} steps without finishing. Tell me to go on if you want me to.",
-        "我做了 {} 步還沒完成，先停下來了。要繼續的話請告訴我。",
-        "我做了 {} 步还没完成，先停下来了。要继续的话请告诉我。";
-    TIMED_OUT:
-        "I stopped after {} without finishing. Tell me to go on if you want me to.",
-        "我做了 {} 還沒完成，先停下來了。要繼續的話請告訴我。",
-        "我做了 {} 还没完成，先停下来了。要继续的话请告诉我。";
-
-    // Failures.
-    CAUSE: "{}\nCause: {}", "{}\n原因：{}", "{}\n原因：{}";
-    PROBLEM: "{}", "有件事需要你留意：\n{}", "有件事需要你留意：\n{}";
-    BAD_CONFIG:
-        "The config has a problem, so Yabby is running on the last one that worked.\n{}",
-        "設定檔有問題，Yabby 正沿用上一份可用的設定。\n{}",
-        "配置文件有问题，Yabby 正沿用上一份可用的配置。\n{}";
-    CRASHED:
-        "Yabby hit a bug of its own while answering this message. The log has the details. Please \
-         try again.",
-        "Yabby 處理這則訊息時發生內部錯誤，詳情記在日誌裡。請再試一次。",
-        "Yabby 处理这条消息时发生内部错误，详情记在日志里。请再试一次。";
-    PARKED:
-        "Yabby went down {} times while working on your message, so it has set that message aside. \
-         You can send it again.",
-        "Yabby 處理你的訊息時中斷了 {} 次，所以先把它擱置了。你可以再傳一次。",
-        "Yabby 处理你的消息时中断了 {} 次，所以先把它搁置了。你可以再发一次。";
-    AUDIENCE_CHANGED:
-        "Your access changed while Yabby was restarting, so your last message was not finished. \
-         Please send it again.",
-        "Yabby 重新啟動期間你的權限有變動，上一則訊息沒有處理完。請再傳一次。",
-        "Yabby 重启期间你的权限有变动，上一条消息没有处理完。请再发一次。";
-    NO_DATABASE: "This conversation's database cannot be used.", "這個對話的資料庫無法使用。", "这个对话的数据库无法使用。";
-    NO_WORKSPACE:
-        "The agent's workspace cannot be opened. Send your message again once it is back.",
-        "無法開啟助理的工作區。恢復後請再傳一次訊息。",
-        "无法打开助理的工作区。恢复后请再发一次消息。";
-    ADD_A_MODEL:
-        "No model is set up. Set one of these in the environment, or in the .env file in Yabby's \
-         home, where it takes effect at once:\n  ANTHROPIC_API_KEY=...\n  OPENAI_API_KEY=...   \
-         (with OPENAI_BASE_URL=... for a compatible server)\n  OLLAMA_HOST=127.0.0.1:11434",
-        "尚未設定模型。請在環境變數，或 Yabby 主目錄的 .env 檔（立即生效）設定其中之一：\n  \
-         ANTHROPIC_API_KEY=...\n  OPENAI_API_KEY=...（相容伺服器另加 OPENAI_BASE_URL=...）\n  \
-         OLLAMA_HOST=127.0.0.1:11434",
-        "尚未设置模型。请在环境变量，或 Yabby 主目录的 .env 文件（立即生效）设置其中之一：\n  \
-         ANTHROPIC_API_KEY=...\n  OPENAI_API_KEY=...（兼容服务器另加 OPENAI_BASE_URL=...）\n  \
-         OLLAMA_HOST=127.0.0.1:11434";
-    NO_MODEL:
-        "This bot has no model to answer with. Please tell its owner.",
-        "這個機器人還沒有可用的模型，請通知它的主人。",
-        "这个机器人还没有可用的模型，请通知它的主人。";
-    MODEL_DOWN:
-        "The model is not available just now. Your message is saved; write again in a while and I \
-         will pick it up.",
-        "模型暫時無法使用。你的訊息已保存，稍後再跟我說一聲，我會接著處理。",
-        "模型暂时无法使用。你的消息已保存，稍后再跟我说一声，我会接着处理。";
-    BAD_KEY:
-        "The model's provider refused the API key. Your message is saved.",
-        "模型供應商拒絕了 API 金鑰。你的訊息已保存。",
-        "模型供应商拒绝了 API 密钥。你的消息已保存。";
-    OUT_OF_CREDIT:
-        "The account with the model's provider is out of credit. Your message is saved.",
-        "模型供應商的帳戶額度已用完。你的訊息已保存。",
-        "模型供应商的账户余额不足。你的消息已保存。";
-    OVERFLOW:
-        "This conversation has grown too long for the model. Send /new to start a fresh one.",
-        "這段對話已超過模型能處理的長度。請傳送 /new 重新開始。",
-        "这段对话已超过模型能处理的长度。请发送 /new 重新开始。";
-    REJECTED:
-        "The model could not take this request. Your message is saved; if this goes on, /new may help.",
-        "模型無法處理這個請求。你的訊息已保存；如果一直這樣，可以試試 /new。",
-        "模型无法处理这个请求。你的消息已保存；如果一直这样，可以试试 /new。";
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_notice_takes_the_same_values_in_each_language_and_is_in_its_script() {
-        for words in ALL {
-            for language in Language::ALL {
-                let text = words.say(language);
-                assert_eq!(text.matches("{}").count(), words.0[0].matches("{}").count(), "{text}");
-                assert_eq!(language.after(text), language, "{text}");
-            }
-        }
-    }
 }

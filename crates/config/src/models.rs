@@ -1,0 +1,145 @@
+//! Models, their prices, the caps on spending, and compaction.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use url::Url;
+use yabby_core::{AgentId, Cap, Limit, Purse, Requester, Secret, Spend, Usage};
+
+use crate::{Api, Quirks};
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub provider: String,
+    pub id: ModelId,
+    pub api: Api,
+    pub base_url: Url,
+    /// Never empty.
+    pub keys: Vec<Key>,
+    pub headers: BTreeMap<String, Secret>,
+    pub quirks: Quirks,
+    pub params: Map<String, Value>,
+    pub max_tokens: Option<u32>,
+    /// The config's, or else a guess.
+    pub context_window: u32,
+    pub price: Option<Price>,
+    /// False only if the config says so.
+    pub takes_images: bool,
+    pub idle_timeout: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct Key {
+    /// `None` if none is set, which some servers do not mind.
+    pub secret: Option<Secret>,
+    /// The variable or config key to mend when the provider refuses it.
+    pub source: String,
+}
+
+/// `provider/model`, as far as the config knows it.
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.id {
+            ModelId::Named(id) => write!(f, "{}/{id}", self.provider),
+            _ => write!(f, "{} (whichever model the server offers)", self.provider),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ModelId {
+    Named(String),
+    /// The first chat model that the server lists. For local servers, where a guess costs nothing.
+    FirstListed,
+    /// The only model that the server lists, or else the named one if it may have that.
+    OnlyListedOr(String),
+}
+
+/// In dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+}
+
+impl Price {
+    pub fn of(&self, usage: &Usage) -> f64 {
+        let for_an_hour = usage.cache_write_hour.min(usage.cache_write);
+        let parts = [
+            (usage.input, self.input),
+            (usage.output, self.output),
+            (usage.cache_read, self.cache_read),
+            (usage.cache_write - for_an_hour, self.cache_write),
+            (for_an_hour, self.cache_write.max(self.input * 2.0)),
+        ];
+        parts.iter().map(|(tokens, price)| *tokens as f64 * price / 1e6).sum()
+    }
+}
+
+#[derive(Debug)]
+pub struct Budget {
+    /// Those for one purse by name.
+    pub(crate) named: Vec<(Purse, Vec<Cap>)>,
+    pub(crate) per_agent: Vec<Cap>,
+    pub(crate) per_guest: Vec<Cap>,
+    pub(crate) background_per_person: Vec<Cap>,
+    pub(crate) unpriced_tokens_per_usd: u32,
+}
+
+impl Budget {
+    /// Those that a call counts to.
+    pub fn purses(agent: &AgentId, payer: &str, is_background: bool) -> Vec<Purse> {
+        let mut purses =
+            vec![Purse::All, Purse::Agent(agent.clone()), Purse::Person(payer.to_owned())];
+        if is_background {
+            purses.extend([Purse::Background, Purse::BackgroundOf(payer.to_owned())]);
+        }
+        purses
+    }
+
+    pub fn caps(&self, purse: &Purse) -> &[Cap] {
+        match (self.named.iter().find(|(named, _)| named == purse), purse) {
+            (Some((_, caps)), _) => caps,
+            (None, Purse::Agent(_)) => &self.per_agent,
+            (None, Purse::Person(who)) if who != Requester::OWNER_AS_PAYER => &self.per_guest,
+            (None, Purse::BackgroundOf(_)) => &self.background_per_person,
+            (None, _) => &[],
+        }
+    }
+
+    /// What has no price uses up a limit in dollars too.
+    pub fn share(&self, spent: Spend, limit: Limit) -> f64 {
+        let unpriced = spent.unpriced_tokens as f64 / f64::from(self.unpriced_tokens_per_usd);
+        let (used, most) = match limit {
+            Limit::Usd(most) => (spent.usd + unpriced, most),
+            Limit::Tokens(most) => (spent.tokens as f64, most as f64),
+        };
+        if most > 0.0 { used / most } else { 1.0 }
+    }
+
+    pub(crate) fn counts_money(&self) -> bool {
+        let shared = [&self.per_agent, &self.per_guest, &self.background_per_person];
+        let all = self.named.iter().map(|(_, caps)| caps).chain(shared);
+        all.flatten().any(|cap| matches!(cap.limit, Limit::Usd(_)))
+    }
+}
+
+#[derive(Debug)]
+pub struct Compaction {
+    /// Otherwise only an overflow or `/compact` starts it.
+    pub is_automatic: bool,
+    pub reserve_tokens: usize,
+    pub keep_tokens: usize,
+    pub keep_turns: usize,
+    /// For each of its calls.
+    pub timeout: Duration,
+    pub model: Option<Model>,
+    pub tells_user: bool,
+    pub flushes_memory: bool,
+    /// Headings in AGENTS.md.
+    pub recalled_sections: Vec<String>,
+}

@@ -1,0 +1,203 @@
+//! Makes a model from its provider's entry, its preset and the environment.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use url::{Host, Url};
+use yabby_core::Secret;
+
+use super::{Resolver, server_url};
+use crate::choices::Input;
+use crate::document::KeyPath;
+use crate::file::models::Provider;
+use crate::presets::{self, PRESETS, Preset};
+use crate::{Api, Key, Model, ModelId, Problem, variables};
+
+const OLLAMA_VARIABLE: &str = "OLLAMA_HOST";
+const OLLAMA_PORT: u16 = 11434;
+const DEFAULT_IDLE_SECONDS: u32 = 300;
+const USUAL_WINDOW: u32 = 128_000;
+/// Anthropic's API requires a limit. Thinking counts towards it.
+const ANTHROPIC_MAX_TOKENS: u32 = 16_384;
+
+impl<'a> Resolver<'a> {
+    /// Those in the config, and then those that the environment sets up.
+    fn provider_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let environment = self.environment;
+        let is_set_up = move |preset: &&Preset| {
+            let keys = format!("{}S", preset.key_variable);
+            [&preset.key_variable, &keys, &preset.url_variable]
+                .iter()
+                .any(|name| environment.get(name).is_some())
+        };
+        let offered = PRESETS.iter().filter(is_set_up).flat_map(|preset| &preset.names);
+        self.file.models.providers.keys().chain(offered).map(String::as_str)
+    }
+
+    pub(super) fn default_provider(&self) -> Option<&'a str> {
+        self.provider_names().next()
+    }
+
+    pub(super) fn providers(&mut self) -> BTreeMap<String, Model> {
+        let names = self.provider_names();
+        let blank = |name: &str| {
+            Some((name.to_owned(), self.if_sound(|own| own.model(name, ModelId::FirstListed))?))
+        };
+        names.filter_map(blank).collect()
+    }
+
+    pub(super) fn preset(&self, provider: &str) -> Option<&'static Preset> {
+        let entry = self.file.models.providers.get(provider);
+        presets::named(entry.and_then(|entry| entry.preset.as_deref()).unwrap_or(provider))
+    }
+
+    pub(super) fn is_redirected(&self, provider: &str) -> bool {
+        self.preset(provider)
+            .is_some_and(|preset| self.environment.get(&preset.url_variable).is_some())
+            || self
+                .file
+                .models
+                .providers
+                .get(provider)
+                .is_some_and(|entry| entry.base_url.is_some())
+    }
+
+    pub(super) fn model(&mut self, provider: &str, id: ModelId) -> Option<Model> {
+        let unlisted = Provider::default();
+        let entry = self.file.models.providers.get(provider).unwrap_or(&unlisted);
+        let (key, preset) = (KeyPath::of("models.providers").join(provider), self.preset(provider));
+        if entry.preset.is_some() && preset.is_none() {
+            self.report
+                .error(&key.join("preset"), format!("expected one of: {}", presets::all_names()));
+        }
+        let (keys, headers) = (
+            self.keys(entry, preset, &key),
+            self.credentials(&entry.headers, &key.join("headers")),
+        );
+        let base_url = self.base_url(entry, preset, &key.join("baseUrl"))?;
+        let (hosted, preset) =
+            (presets::serving(&base_url), preset.or(presets::serving(&base_url)));
+        let usual_api = preset
+            .and_then(|preset| preset.api_elsewhere.filter(|_| hosted.is_none()).or(preset.api));
+        let api = entry.api.or(usual_api).unwrap_or(Api::OpenaiCompletions);
+
+        let named = if let ModelId::Named(id) = &id { id.as_str() } else { "" };
+        let index = entry.models.iter().position(|row| row.id == named);
+        let row = index.map(|index| entry.models[index].clone()).unwrap_or_default();
+        let params = self.file.agents.defaults.models.get(&format!("{provider}/{named}"));
+        let params = params.map(|settings| settings.params.clone()).unwrap_or_default();
+        let num_ctx = params
+            .get("options")
+            .and_then(|options| options["num_ctx"].as_u64())
+            .or_else(|| params.get("num_ctx")?.as_u64());
+        let window =
+            num_ctx.and_then(|tokens| tokens.try_into().ok()).or(row.context_window.map(u32::from));
+        let cost_key = key.join("models").join(index.unwrap_or_default()).join("cost");
+        Some(Model {
+            provider: provider.to_owned(),
+            price: row.cost.and_then(|cost| self.price(&cost, &cost_key, is_nearby(&base_url))),
+            quirks: preset.map(|preset| preset.quirks.clone()).unwrap_or_default(),
+            max_tokens: row
+                .max_tokens
+                .map(u32::from)
+                .or((api == Api::AnthropicMessages).then_some(ANTHROPIC_MAX_TOKENS)),
+            context_window: window
+                .or(preset.and_then(|preset| preset.context_window))
+                .unwrap_or(if api == Api::Ollama { 16_384 } else { USUAL_WINDOW }),
+            takes_images: row.input.is_none_or(|input| input.contains(&Input::Image)),
+            idle_timeout: Duration::from_secs(
+                entry.timeout_seconds.map_or(DEFAULT_IDLE_SECONDS, u32::from).into(),
+            ),
+            id,
+            api,
+            base_url,
+            keys,
+            headers,
+            params,
+        })
+    }
+
+    /// Those in the entry, or else in the preset's variable and in the list under its plural.
+    fn keys(&mut self, entry: &Provider, preset: Option<&Preset>, key: &KeyPath) -> Vec<Key> {
+        let more = entry
+            .api_keys
+            .iter()
+            .enumerate()
+            .map(|(index, written)| (written, key.join("apiKeys").join(index)));
+        let written = entry.api_key.iter().map(|written| (written, key.join("apiKey"))).chain(more);
+        let mut keys = Vec::from_iter(written.map(|(written, key)| Key {
+            secret: self.credential(written, &key),
+            source: key.to_string(),
+        }));
+        if let Some(Preset { key_variable: name, .. }) = preset.filter(|_| keys.is_empty()) {
+            let listed = self
+                .environment
+                .get(&format!("{name}S"))
+                .unwrap_or_default()
+                .split(',')
+                .map(str::trim);
+            let listed = listed
+                .filter(|text| !text.is_empty())
+                .zip(1..)
+                .map(|(text, n)| (text, format!("key {n} of {name}S")));
+            let all = self
+                .environment
+                .get(name)
+                .map(|text| (text, name.clone()))
+                .into_iter()
+                .chain(listed);
+            keys.extend(all.map(|(text, source)| Key { secret: Some(Secret::new(text)), source }));
+        }
+        keys.iter().for_each(|key| self.check_pasted(key.secret.as_ref(), &key.source));
+        let source = preset
+            .map_or_else(|| key.join("apiKey").to_string(), |preset| preset.key_variable.clone());
+        if keys.is_empty() { vec![Key { secret: None, source }] } else { keys }
+    }
+
+    fn base_url(
+        &mut self,
+        entry: &Provider,
+        preset: Option<&Preset>,
+        key: &KeyPath,
+    ) -> Option<Url> {
+        let found = match (&entry.base_url, preset) {
+            (Some(written), _) => match variables::first_unfilled(written) {
+                Some(variable) => Err(self.report.locate(key, variables::not_set(variable))),
+                None => server_url(written).map_err(|why| self.report.locate(key, why)),
+            },
+            (None, Some(preset)) => match self.environment.get(&preset.url_variable) {
+                Some(host) if preset.url_variable == OLLAMA_VARIABLE => ollama_url(host),
+                given => server_url(given.unwrap_or(&preset.url)),
+            }
+            .map_err(|why| Problem::general(format!("{}: {why}", preset.url_variable))),
+            (None, None) => Err(self.report.locate(key, "this provider needs an address")),
+        };
+        found.map_err(|problem| self.report.add(problem)).ok()
+    }
+}
+
+/// On this machine or its own network.
+fn is_nearby(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_private(),
+        Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unique_local(),
+        Some(Host::Domain(name)) => {
+            !name.contains('.')
+                || [".local", ".lan", ".internal"].iter().any(|end| name.ends_with(end))
+        }
+        None => false,
+    }
+}
+
+/// `OLLAMA_HOST` may lack its scheme, host or port, and often names the address that the server
+/// listens on.
+fn ollama_url(host: &str) -> Result<Url, &'static str> {
+    let host = host.replace("0.0.0.0", "127.0.0.1");
+    let with_scheme = match host.split('/').next().unwrap_or_default() {
+        _ if host.contains("://") => host,
+        port if port.starts_with(':') => format!("http://127.0.0.1{host}"),
+        name if name.contains(':') && !name.ends_with(']') => format!("http://{host}"),
+        name => format!("http://{name}:{OLLAMA_PORT}"),
+    };
+    server_url(&format!("{}/v1", with_scheme.trim_end_matches('/').trim_end_matches("/v1")))
+}

@@ -1,0 +1,127 @@
+//! Money, and the caps on spending it. These types are stored as JSON.
+
+use std::fmt;
+use std::ops::{Add, AddAssign};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AgentId, Usage};
+
+/// What some model calls came to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spend {
+    /// Of the calls that have a price.
+    pub usd: f64,
+    /// In and out, of all calls.
+    pub tokens: u64,
+    /// Those of them that have no price.
+    pub unpriced_tokens: u64,
+}
+
+impl Spend {
+    pub fn of(usage: &Usage, usd: Option<f64>) -> Self {
+        let tokens = usage.total();
+        Self {
+            usd: usd.unwrap_or_default(),
+            tokens,
+            unpriced_tokens: if usd.is_some() { 0 } else { tokens },
+        }
+    }
+
+    /// In the unit of `limit`.
+    pub fn against(self, limit: Limit) -> String {
+        match limit {
+            Limit::Usd(_) => self.to_string(),
+            Limit::Tokens(_) => self.tokens.to_string(),
+        }
+    }
+}
+
+impl Add for Spend {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            usd: self.usd + other.usd,
+            tokens: self.tokens.saturating_add(other.tokens),
+            unpriced_tokens: self.unpriced_tokens.saturating_add(other.unpriced_tokens),
+        }
+    }
+}
+
+impl AddAssign for Spend {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+/// Such as `$1.20`, or `$1.20 + 5000 unpriced tokens`.
+impl fmt::Display for Spend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.unpriced_tokens {
+            0 => write!(f, "{}", Limit::Usd(self.usd)),
+            all if all == self.tokens => write!(f, "{all} unpriced tokens"),
+            some => write!(f, "{} + {some} unpriced tokens", Limit::Usd(self.usd)),
+        }
+    }
+}
+
+/// The calls that one cap counts. A person is named as [`crate::Requester::payer`] does.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "of", content = "name", rename_all = "snake_case")]
+pub enum Purse {
+    All,
+    Agent(AgentId),
+    Person(String),
+    /// Heartbeats, jobs, webhooks and sub-agents.
+    Background,
+    BackgroundOf(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Period {
+    Day,
+    Month,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Limit {
+    Usd(f64),
+    Tokens(u64),
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Usd(small) if *small > 0.0 && *small < 0.095 => {
+                write!(f, "${:.4}", small.max(0.0001))
+            }
+            Self::Usd(usd) => write!(f, "${usd:.2}"),
+            Self::Tokens(tokens) => write!(f, "{tokens} tokens"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cap {
+    /// The config's key that sets it.
+    pub key: String,
+    pub period: Period,
+    pub limit: Limit,
+}
+
+/// How one cap stands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CapStanding {
+    pub purse: Purse,
+    pub cap: Cap,
+    pub spent: Spend,
+    /// From 1, no model is called.
+    pub share: f64,
+    /// When its period ends, in `userTimezone`.
+    pub lifts: String,
+}

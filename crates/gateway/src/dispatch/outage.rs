@@ -1,0 +1,79 @@
+//! A chat's turn that no model can answer now is kept open, and run again until one can.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use yabby_core::{Backoff, ModelError};
+use yabby_runtime::{Agent, Ending, Failure, Origin, Report, Turn};
+use yabby_store::StoreError;
+
+use super::job::{Job, Work};
+use super::worker::Worker;
+use crate::setup::Setup;
+use crate::{notice, terminal};
+
+const MAX_GAP: Duration = Duration::from_mins(1);
+/// However long a provider asks for, another model or key may be back sooner.
+const MAX_ASKED_GAP: Duration = Duration::from_mins(10);
+const MAX_AGE: Duration = Duration::from_hours(24);
+
+impl Job {
+    /// Whoever is at the terminal can see the error and try again. Unattended work has its own retries.
+    pub(super) fn waits_out_outages(&self) -> bool {
+        matches!(&self.work, Work::Turn { origin, .. } if !matches!(origin, Origin::Compaction))
+            && self.subagent.is_none()
+            && self.reply_to.as_ref().is_some_and(|to| *to != terminal::address())
+    }
+}
+
+impl Worker {
+    /// Holds no slot while it waits, and each try takes the config and `/model` as they are then.
+    pub(super) async fn take_turn_patiently(
+        &self,
+        setup: &Setup,
+        agent: &Agent,
+        job: &Job,
+        turn: Turn,
+    ) -> Result<Option<Report>, StoreError> {
+        let (mut report, mut backoff) =
+            (self.take_turn(setup, agent, job, turn.clone()).await?, Backoff::up_to(MAX_GAP));
+        while let Some(Report { ending: Ending::Failed(Failure::Model(error)), .. }) = &report
+            && let Some(asked) = error.kind.wait()
+            && job.waits_out_outages()
+            && self.clock.now().duration_since(job.received_at).unsigned_abs() < MAX_AGE
+        {
+            self.tell_of_outage(job, error).await?;
+            let (course, mut live) = (&job.course, self.inspector.live.clone());
+            live.0.mark_unchanged();
+            tokio::select! {
+                biased;
+                () = self.draining.cancelled() => return Ok(Some(Ending::Suspended.into())),
+                // The next try records the stop, or gives way, and calls no model.
+                () = course.stop.cancelled() => {}
+                () = course.interrupt.cancelled() => {}
+                () = course.hurry.cancelled() => break,
+                _ = course.gives_way_until.wait(), if course.gives_way_until.get().is_none() => {}
+                () = live.reloaded() => {}
+                () = tokio::time::sleep(backoff.next_wait().max(asked.min(MAX_ASKED_GAP))) => {}
+            }
+            let setup = live.now();
+            let Some(agent) = self.agent_for(&setup, job) else { break };
+            report = self.take_turn(&setup, &agent, job, turn.clone()).await?;
+        }
+        Ok(report)
+    }
+
+    /// Once, across restarts too, and not again for a message that joins one which was told.
+    async fn tell_of_outage(&self, job: &Job, error: &ModelError) -> Result<(), StoreError> {
+        let was_told = job.course.is_in_outage.swap(true, Ordering::Relaxed)
+            || job
+                .course
+                .joined
+                .lock()
+                .iter()
+                .any(|earlier| earlier.course.is_in_outage.load(Ordering::Relaxed));
+        let Some(to) = job.reply_to.clone().filter(|_| !was_told) else { return Ok(()) };
+        let text = job.reader().explain(job.say(notice::WAITING_FOR_A_MODEL), &error.detail);
+        self.store.add_aside(format!("outage:{}", job.id), to, text, self.clock.now()).await
+    }
+}

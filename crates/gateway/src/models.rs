@@ -1,0 +1,111 @@
+//! The config's models, as `/model`, `/models` and `yabby models` show and try them.
+
+use futures_util::future::join_all;
+use serde::Serialize;
+use yabby_config::{Config, Model};
+use yabby_runtime::Trial;
+
+use crate::notice::{self, Reader};
+use crate::setup::Setup;
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ModelSummary {
+    pub name: String,
+    pub aliases: Vec<String>,
+    pub api: &'static str,
+    pub context_window: u32,
+    /// In dollars for a million tokens in, and out. `None` if it is unpriced.
+    pub price: Option<[f64; 2]>,
+    /// How many of its keys are set.
+    pub keys: usize,
+    /// Such as `main` and `main (fallback)`.
+    pub used_by: Vec<String>,
+}
+
+impl ModelSummary {
+    pub fn price_text(&self) -> String {
+        self.price
+            .map_or("unpriced".to_owned(), |[input, output]| format!("${input} in, ${output} out"))
+    }
+}
+
+pub fn list_models(config: &Config) -> Vec<ModelSummary> {
+    let summary = |model: &Model| {
+        let name = model.to_string();
+        let is_it = |other: &Model| other.to_string() == name;
+        let uses = config.agents.iter().filter_map(|agent| {
+            match agent.model.as_ref().is_some_and(is_it) {
+                true => Some(agent.id.to_string()),
+                false => {
+                    agent.fallbacks.iter().any(is_it).then(|| format!("{} (fallback)", agent.id))
+                }
+            }
+        });
+        let compacts =
+            config.compaction.model.as_ref().is_some_and(is_it).then(|| "compaction".to_owned());
+        ModelSummary {
+            aliases: config
+                .aliases
+                .iter()
+                .filter(|(_, full)| **full == name)
+                .map(|(alias, _)| alias.clone())
+                .collect(),
+            api: model.api.name(),
+            context_window: model.context_window,
+            price: model.price.map(|price| [price.input, price.output]),
+            keys: model.keys.iter().filter(|key| key.secret.is_some()).count(),
+            used_by: uses.chain(compacts).collect(),
+            name: name.clone(),
+        }
+    };
+    config.all_models().into_iter().map(summary).collect()
+}
+
+/// A line for each, with a mark on `current`.
+pub(crate) fn lines(config: &Config, current: Option<&Model>) -> String {
+    let line = |model: ModelSummary| {
+        let mark = if current.is_some_and(|current| current.to_string() == model.name) {
+            "▸"
+        } else {
+            "•"
+        };
+        let aliases = String::from_iter(model.aliases.iter().map(|alias| format!(" ({alias})")));
+        format!(
+            "{mark} {}{aliases}: {} tokens, {}",
+            model.name,
+            model.context_window,
+            model.price_text()
+        )
+    };
+    Vec::from_iter(list_models(config).into_iter().map(line)).join("\n")
+}
+
+/// All of them, if none is named.
+pub(crate) async fn try_models(setup: &Setup, names: &[String]) -> Result<Vec<Trial>, String> {
+    let config = &setup.config;
+    let find = |name: &String| {
+        config
+            .any_model(name)
+            .ok_or(format!("there is no model {name:?}; `yabby models list` shows them"))
+    };
+    let models = match names {
+        [] => config.all_models().into_iter().cloned().collect(),
+        _ => names.iter().map(find).collect::<Result<Vec<_>, _>>()?,
+    };
+    let payer =
+        config.routing.default_agent.as_ref().or(config.agents.first().map(|agent| &agent.id));
+    let agent = payer
+        .and_then(|id| setup.runtime.agent(id))
+        .filter(|_| !models.is_empty())
+        .ok_or(notice::HOW_TO_ADD_A_MODEL)?;
+    let explain = |failure: &_| match failure {
+        yabby_runtime::Failure::Model(error) => error.detail.clone(),
+        other => notice::failure(other, Reader::LOG),
+    };
+    Ok(join_all(models.iter().map(|model| agent.try_model(model, explain)))
+        .await
+        .into_iter()
+        .flatten()
+        .collect())
+}

@@ -1,0 +1,96 @@
+//! Why a turn failed, and what happened on its way.
+
+use yabby_core::{CapStanding, ModelErrorKind, Period, Purse, Requester, text};
+use yabby_runtime::{Failure, Incident};
+
+use super::Reader;
+use super::words::*;
+
+pub(crate) fn failure(failure: &Failure, reader: Reader) -> String {
+    let language = reader.language;
+    match failure {
+        Failure::NoModel if reader.sees_details => ADD_A_MODEL.say(language).to_owned(),
+        Failure::NoModel => NO_MODEL.say(language).to_owned(),
+        Failure::Model(error) => {
+            reader.explain(model_failure(error.kind).say(language), &error.detail)
+        }
+        Failure::PromptTooLarge { model, tokens } => {
+            let cause = format!(
+                "the prompt takes about {tokens} tokens before any message, too many for {model}. /context shows what \
+                 is in it. Shorten that, deny some tools, or choose a larger window with /model or contextWindow"
+            );
+            reader.explain(PROMPT_TOO_LARGE.say(language), &cause)
+        }
+        Failure::MessageRefused => MESSAGE_REFUSED.say(language).to_owned(),
+        Failure::NoSummary => NO_SUMMARY.say(language).to_owned(),
+        Failure::OverBudget(cap) => AT_THE_CAP.with(language, &[&standing(cap, reader)]),
+        Failure::NoLedger(why) => reader.explain(NO_DATABASE.say(language), why),
+        Failure::Circling(tool) => CIRCLING.with(language, &[tool]),
+        Failure::TooManySteps(steps) => TOO_MANY_STEPS.with(language, &[steps]),
+        Failure::TimedOut(limit) => TIMED_OUT.with(language, &[&text::span(*limit)]),
+        Failure::Parked(crashes) => PARKED.with(language, &[crashes]),
+        Failure::AudienceChanged => AUDIENCE_CHANGED.say(language).to_owned(),
+        Failure::NoSuchSkill { why: Some(why), .. } if reader.sees_details => {
+            UNUSABLE_SKILL.with(language, &[why])
+        }
+        Failure::NoSuchSkill { available, .. } if available.is_empty() => {
+            NO_SKILLS.say(language).to_owned()
+        }
+        Failure::NoSuchSkill { available, .. } => {
+            WHICH_SKILL.with(language, &[&available.join(", ")])
+        }
+        Failure::Workspace(why) => reader.explain(NO_WORKSPACE.say(language), why),
+    }
+}
+
+fn model_failure(kind: ModelErrorKind) -> Words {
+    match kind {
+        ModelErrorKind::Transient(_) | ModelErrorKind::RateLimited(_) => MODEL_DOWN,
+        ModelErrorKind::BadKey => BAD_KEY,
+        ModelErrorKind::OutOfCredit => OUT_OF_CREDIT,
+        ModelErrorKind::Overflow(_) => PROMPT_TOO_LARGE,
+        ModelErrorKind::Unusable | ModelErrorKind::Rejected => REJECTED,
+    }
+}
+
+pub(crate) fn incident(incident: &Incident, reader: Reader) -> String {
+    let words = match incident {
+        Incident::FellBack { from, to, why } => {
+            return reader.explain(&FELL_BACK.with(reader.language, &[from, to]), why);
+        }
+        Incident::NearCap(cap) => return standing(cap, reader),
+        Incident::Compacted => COMPACTED,
+        Incident::Reduced => REDUCED,
+        Incident::Shortened => SHORTENED,
+        Incident::LeftOutMessage => LEFT_OUT_MESSAGE,
+        Incident::LeftOutImages => LEFT_OUT_IMAGES,
+        Incident::LeftOutReasoning => LEFT_OUT_REASONING,
+    };
+    words.say(reader.language).to_owned()
+}
+
+/// Anyone may know which cap it is and when it lifts. The amounts are the owner's business.
+pub(crate) fn standing(
+    CapStanding { purse, cap, spent, share, lifts }: &CapStanding,
+    reader: Reader,
+) -> String {
+    let language = reader.language;
+    let who = |name: &String| match name.as_str() {
+        Requester::OWNER_AS_PAYER => OWNER.say(language).to_owned(),
+        _ => name.clone(),
+    };
+    let whose = match purse {
+        Purse::All => FOR_ALL.say(language).to_owned(),
+        Purse::Agent(agent) => FOR_AGENT.with(language, &[agent]),
+        Purse::Person(name) => who(name),
+        Purse::Background => FOR_BACKGROUND.say(language).to_owned(),
+        Purse::BackgroundOf(name) => FOR_BACKGROUND_OF.with(language, &[&who(name)]),
+    };
+    let words = if cap.period == Period::Day { DAILY_CAP } else { MONTHLY_CAP };
+    let line = words.with(language, &[&whose, &(share * 100.0).floor().min(100.0), lifts]);
+    if reader.sees_details {
+        format!("{line}\n  {}: {} / {}", cap.key, spent.against(cap.limit), cap.limit)
+    } else {
+        line
+    }
+}

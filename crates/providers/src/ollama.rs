@@ -1,0 +1,137 @@
+//! Ollama's own API. Only through it can the context size be set.
+
+use serde_json::{Map, Value, json};
+use yabby_core::{Answer, Finish, Message, ModelError, Preview, PreviewSink, Thinking, ToolCall};
+
+use crate::classify;
+use crate::wire::{
+    Body, Reader, Subject, Wire, base64, cut_off, new_call_id, parse_event, replayable, result_text,
+};
+
+/// Any other parameter belongs under `options`.
+const OUTER_PARAMS: [&str; 5] = ["format", "keep_alive", "think", "truncate", "shift"];
+
+pub(crate) struct Ollama;
+
+impl Wire for Ollama {
+    fn path(&self, base: &str, route: Option<&str>) -> String {
+        let root = base.trim_end_matches("/v1").trim_end_matches("/api");
+        route.map_or(format!("{root}/api/chat"), |route| format!("{root}/v1/{route}"))
+    }
+
+    fn sends_lines(&self) -> bool {
+        true
+    }
+
+    fn body(&self, subject: &Subject<'_>) -> Body {
+        let Subject { model, request, .. } = subject;
+        let mut options = json!({ "num_ctx": model.context_window });
+        request.max_output.into_iter().for_each(|most| options["num_predict"] = most.into());
+        // Without `truncate`, it drops the oldest messages of a long prompt and says nothing.
+        let mut body = json!({ "model": subject.id, "stream": true, "truncate": false });
+        match request.thinking {
+            None => {}
+            Some(Thinking::Off) => body["think"] = false.into(),
+            // Only these models take a level, and they take nothing else.
+            Some(level) if subject.id.contains("gpt-oss") => {
+                body["think"] = crate::wire::three_levels(level).into()
+            }
+            Some(_) => body["think"] = true.into(),
+        }
+        for (name, value) in &model.params {
+            match value.as_object().filter(|_| name == "options") {
+                Some(own) => own.iter().for_each(|(name, value)| options[name] = value.clone()),
+                None if OUTER_PARAMS.contains(&name.as_str()) => body[name] = value.clone(),
+                None => options[name] = value.clone(),
+            }
+        }
+        body["options"] = options;
+        if !request.tools.is_empty() {
+            body["tools"] = request
+                .tools
+                .iter()
+                .map(|tool| json!({ "type": "function", "function": tool }))
+                .collect();
+        }
+        body["messages"] = messages(subject);
+        body
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<Stream>::default()
+    }
+}
+
+fn messages(subject: &Subject<'_>) -> Value {
+    let mut messages = vec![json!({ "role": "system", "content": subject.system() })];
+    for message in subject.messages() {
+        messages.push(match message.1 {
+            Message::Assistant(answer) => {
+                let call = |(name, arguments)| json!({ "function": { "name": name, "arguments": arguments } });
+                let mut said = json!({ "role": "assistant", "content": answer.text });
+                if !answer.calls.is_empty() {
+                    said["tool_calls"] = answer.calls.iter().map(replayable).map(call).collect();
+                    if let thoughts @ Value::String(_) = &subject.own_raw(answer)["thinking"] {
+                        said["thinking"] = thoughts.clone();
+                    }
+                }
+                said
+            }
+            Message::Tool(result) => json!({ "role": "tool", "tool_name": result.name, "content": result_text(result) }),
+            other => {
+                let mut said = json!({ "role": "user", "content": other.user_text() });
+                let images = Vec::from_iter(subject.images(other).map(|(_, bytes)| base64(bytes)));
+                if !images.is_empty() {
+                    said["images"] = images.into();
+                }
+                said
+            }
+        });
+    }
+    messages.into()
+}
+
+#[derive(Default)]
+struct Stream {
+    answer: Answer,
+    thinking: String,
+    is_done: bool,
+}
+
+impl Reader for Stream {
+    fn read(&mut self, data: &str, preview: &PreviewSink<'_>) -> Result<bool, ModelError> {
+        let line = parse_event(data)?;
+        if !line["error"].is_null() {
+            return Err(classify::event(&line));
+        }
+        let (message, answer) = (&line["message"], &mut self.answer);
+        self.thinking.push_str(message["thinking"].as_str().unwrap_or_default());
+        if let Some(text) = message["content"].as_str().filter(|text| !text.is_empty()) {
+            answer.text.push_str(text);
+            preview(Preview::Text(text));
+        }
+        for call in message["tool_calls"].as_array().into_iter().flatten() {
+            preview(Preview::Calling);
+            let name = call["function"]["name"].as_str().unwrap_or_default().to_owned();
+            let arguments = call["function"]["arguments"].as_object().cloned().unwrap_or_default();
+            answer.calls.push(ToolCall {
+                id: new_call_id(),
+                name,
+                arguments: Value::from(arguments).to_string(),
+            });
+        }
+        self.is_done = line["done"] == true;
+        answer.finish =
+            if line["done_reason"] == "length" { Finish::Length } else { Finish::Complete };
+        answer.usage.input = line["prompt_eval_count"].as_u64().unwrap_or_default();
+        answer.usage.output = line["eval_count"].as_u64().unwrap_or_default();
+        Ok(self.is_done)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Answer, ModelError> {
+        let Self { answer, thinking, is_done } = *self;
+        let thinking = Some(thinking).filter(|thoughts| !thoughts.is_empty());
+        let raw = Map::from_iter(thinking.map(|thoughts| ("thinking".to_owned(), thoughts.into())));
+        is_done.then(|| Answer { raw: raw.into(), ..answer }).ok_or_else(cut_off)
+    }
+}

@@ -1,0 +1,104 @@
+//! OpenAI's Responses API, with nothing stored at the provider.
+
+mod stream;
+
+use std::collections::VecDeque;
+
+use serde_json::{Value, json};
+use yabby_core::{Answer, Message, Thinking};
+
+use crate::wire::{
+    Body, Reader, Subject, Wire, data_url, foreign_call_id, replayable, result_text,
+};
+
+/// The API refuses less.
+const LEAST_OUTPUT: u32 = 16;
+
+pub(crate) struct Responses;
+
+impl Wire for Responses {
+    fn path(&self, base: &str, route: Option<&str>) -> String {
+        format!("{base}/{}", route.unwrap_or("responses"))
+    }
+
+    fn body(&self, subject: &Subject<'_>) -> Body {
+        let request = subject.request;
+        let mut body = json!({
+            "model": subject.id,
+            "stream": true,
+            "store": false,
+            "include": ["reasoning.encrypted_content"],
+            "prompt_cache_key": request.cache_key,
+        });
+        request
+            .max_output
+            .into_iter()
+            .for_each(|most| body["max_output_tokens"] = most.max(LEAST_OUTPUT).into());
+        if let Some(level) = request.thinking {
+            body["reasoning"] = json!({ "effort": if level == Thinking::Off { "none".to_owned() } else { level.name() } });
+        }
+        if !request.tools.is_empty() {
+            // Strict schemas may have no optional argument.
+            let tools = request.tools.iter().map(|tool| {
+                json!({ "type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false })
+            });
+            body["tools"] = tools.collect();
+        }
+        body["instructions"] = subject.system().into();
+        body["input"] = input(subject).into();
+        subject.with_params(body)
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<stream::Stream>::default()
+    }
+}
+
+fn input(subject: &Subject<'_>) -> Vec<Value> {
+    let (mut items, mut call_ids) = (Vec::new(), VecDeque::new());
+    for (index, message) in subject.messages() {
+        match message {
+            Message::Assistant(answer) => {
+                let said = assistant_items(subject, answer, index);
+                call_ids = said.iter().filter(|item| item["type"] == "function_call").map(|call| call["call_id"].clone()).collect();
+                items.extend(said);
+            }
+            Message::Tool(result) => items.push(
+                json!({ "type": "function_call_output", "call_id": call_ids.pop_front(), "output": result_text(result) }),
+            ),
+            other => {
+                let images = subject.images(other).map(|image| json!({ "type": "input_image", "image_url": data_url(image) }));
+                let content = Vec::from_iter(images.chain([json!({ "type": "input_text", "text": other.user_text() })]));
+                items.push(json!({ "type": "message", "role": "user", "content": content }));
+            }
+        }
+    }
+    items
+}
+
+/// An item's id binds it to the reasoning before it, so either all go back as they came or none has an id.
+fn assistant_items(subject: &Subject<'_>, answer: &Answer, index: usize) -> Vec<Value> {
+    let raw = subject.own_raw(answer).as_array().map_or(&[][..], Vec::as_slice);
+    let is_sealed =
+        |item: &Value| item["type"] != "reasoning" || item["encrypted_content"].is_string();
+    let is_sound = answer.finish == yabby_core::Finish::Complete
+        && answer.calls.iter().all(crate::wire::is_well_formed);
+    if index >= subject.request.signed_from
+        && is_sound
+        && raw.iter().any(|item| item["type"] == "reasoning")
+        && raw.iter().all(is_sealed)
+    {
+        return raw.to_vec();
+    }
+    let text = Some(&answer.text).filter(|text| !text.trim().is_empty()).map(|text| {
+        let mut said = json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text }] });
+        if let Some(phase) = raw.iter().rev().find_map(|item| item["phase"].as_str()) {
+            said["phase"] = phase.into();
+        }
+        said
+    });
+    let calls = answer.calls.iter().map(replayable).enumerate().map(|(number, (name, arguments))| {
+        json!({ "type": "function_call", "call_id": foreign_call_id(index, number), "name": name, "arguments": arguments.to_string() })
+    });
+    text.into_iter().chain(calls).collect()
+}

@@ -1,0 +1,130 @@
+//! Gets the answer for a turn's next step, from the first of its models that can give one.
+
+use yabby_core::{Answer, Audience, Finish, ModelError, ModelErrorKind, ModelRequest, PreviewSink};
+use yabby_store::Purpose;
+
+use super::{Call, Line, Link, Patience, repair};
+use crate::compaction::Compactor;
+use crate::transcript::Transcript;
+use crate::turn::Halt;
+use crate::{Failure, Incident};
+
+/// Each takes a quarter off the history, or goes down to the window that the provider has named.
+const MAX_OVERFLOWS: u32 = 6;
+const MAX_REPAIRS: u32 = 2;
+
+impl Line<'_> {
+    /// With `can_wait`, the caller sits out an outage itself.
+    pub(crate) async fn ask(
+        &self,
+        transcript: &mut Transcript,
+        compactor: &Compactor<'_>,
+        (preview, can_wait): (&PreviewSink<'_>, bool),
+    ) -> Result<Answer, Halt> {
+        let mut links = self.agent.links();
+        let primary = links.first().cloned().ok_or(Failure::NoModel)?;
+        links.sort_by_key(|link| link.is_resting());
+        let mut failures: Vec<Failure> = Vec::new();
+        for (at, link) in links.iter().enumerate() {
+            let patience =
+                if can_wait || at + 1 < links.len() { Patience::BRIEF } else { Patience::LONG };
+            let before = transcript.history().last_answer.clone();
+            let call =
+                Call { preview, ..Call::new(link, Purpose::Turn, patience) }.after(before.as_ref());
+            let failure = match self.ask_one(call, transcript, compactor).await {
+                Ok(answer) => {
+                    let is_news = before.is_none_or(|(model, _)| model != answer.model);
+                    if is_news && !std::sync::Arc::ptr_eq(link, &primary) {
+                        self.tell_of_fallback(&primary, &answer, failures.first(), compactor).await;
+                    }
+                    return Ok(answer);
+                }
+                Err(Halt::Failed(
+                    failure @ (Failure::Model(_) | Failure::PromptTooLarge { .. }),
+                )) => failure,
+                Err(halt) => return Err(halt),
+            };
+            if let Failure::Model(error) = &failure {
+                tracing::warn!(model = link.provider.name(), "it gave no answer: {error}");
+                if error.kind != ModelErrorKind::Rejected {
+                    link.rest();
+                }
+            }
+            failures.push(failure);
+        }
+        // If any of them may come back, that is what to wait for.
+        Err(failures
+            .into_iter()
+            .min_by_key(|failure| failure.outage().ok_or(()))
+            .unwrap_or(Failure::NoModel)
+            .into())
+    }
+
+    async fn ask_one(
+        &self,
+        call: Call<'_>,
+        transcript: &mut Transcript,
+        compactor: &Compactor<'_>,
+    ) -> Result<Answer, Halt> {
+        let (mut overflows, mut repairs) = (0, 0);
+        compactor.make_room(call, transcript).await?;
+        loop {
+            // What overflowed may have been the room that was asked for the answer.
+            let max_output = call
+                .link
+                .model
+                .max_tokens
+                .filter(|_| overflows > 0)
+                .map(|_| call.link.window() as u32 / 8);
+            let outcome = self
+                .complete(call, &ModelRequest { max_output, ..transcript.request(self.thinking()) })
+                .await;
+            match &outcome {
+                Err(Failure::Model(ModelError {
+                    kind: ModelErrorKind::Overflow(window), ..
+                })) if overflows < MAX_OVERFLOWS => {
+                    overflows += 1;
+                    window.iter().for_each(|window| call.link.learn_window(*window));
+                    let asks_less = overflows == 1 && call.link.model.max_tokens.is_some();
+                    Box::pin(compactor.after_overflow(call, transcript, asks_less)).await?;
+                }
+                _ if repair::is_refusal(&outcome) && repairs < MAX_REPAIRS => {
+                    repairs += 1;
+                    if !Box::pin(self.repair(call, transcript, outcome.is_err() && repairs == 1))
+                        .await?
+                    {
+                        return Ok(outcome?);
+                    }
+                }
+                _ => return Ok(outcome?),
+            }
+        }
+    }
+
+    /// The owner learns of it too, if this answer is not for them.
+    async fn tell_of_fallback(
+        &self,
+        primary: &Link,
+        answer: &Answer,
+        why: Option<&Failure>,
+        compactor: &Compactor<'_>,
+    ) {
+        let (from, to) = (primary.provider.name(), answer.model.clone());
+        let why = match why {
+            Some(Failure::Model(error)) => error.detail.clone(),
+            Some(_) => "the prompt is too large for it".to_owned(),
+            None => "it failed a moment ago".to_owned(),
+        };
+        if self.payer.is_background || compactor.reach.audience != Audience::Owner {
+            let alerts = &self.agent.services.alerts;
+            let text = format!("{to} is answering in place of {from}: {why}");
+            alerts.raise(format!("fallback:{from}:{}", alerts.today()), &text).await;
+        }
+        self.note(Incident::FellBack { from, to, why });
+    }
+}
+
+/// A refusal that came as an answer, with nothing in it.
+pub(super) fn is_blank_refusal(answer: &Answer) -> bool {
+    answer.finish == Finish::Refused && answer.text.trim().is_empty()
+}

@@ -1,0 +1,228 @@
+//! The way of every model call: within the caps, into the ledger, and again after a passing failure.
+
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+use yabby_core::{
+    Answer, Backoff, Blob, ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink, Purse,
+    Thinking, Usage, text,
+};
+use yabby_store::{Payer, Purpose};
+
+use super::Link;
+use crate::{Agent, Failure, Incident, size};
+
+/// A call that lasts longer is put in the ledger as a guess, in case the process ends under it.
+const ON_RECORD_AFTER: Duration = Duration::from_secs(1);
+/// What an answer is taken to need at most, where the config sets no `maxTokens`.
+const USUAL_MOST_OUTPUT: u32 = 8_192;
+const LEAST_OUTPUT: u32 = 256;
+const PROBE_OUTPUT: u32 = 16;
+/// Bounds what one odd report can do to later guesses.
+const RATIOS: (f64, f64) = (0.75, 4.0);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    attempts: u32,
+    wait: Duration,
+}
+
+impl Patience {
+    pub(crate) const NONE: Self = Self { attempts: 1, wait: Duration::ZERO };
+    /// For when something else can be done after it.
+    pub(crate) const BRIEF: Self = Self { attempts: 4, wait: Duration::from_secs(20) };
+    pub(crate) const LONG: Self = Self { attempts: 8, wait: Duration::from_secs(90) };
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub(crate) link: &'a Link,
+    pub(crate) purpose: Purpose,
+    pub(crate) patience: Patience,
+    /// The model's tokens for each one that Yabby guesses.
+    pub(crate) ratio: f64,
+    pub(crate) preview: &'a PreviewSink<'a>,
+}
+
+impl<'a> Call<'a> {
+    /// One that nobody watches.
+    pub(crate) fn new(link: &'a Link, purpose: Purpose, patience: Patience) -> Self {
+        Self { link, purpose, patience, ratio: 1.0, preview: &|_| {} }
+    }
+
+    /// Goes by what this model has last reported, if the latest answer is its own.
+    pub(crate) fn after(self, last_answer: Option<&(String, Option<f64>)>) -> Self {
+        let own = last_answer.filter(|(model, _)| *model == self.link.provider.name());
+        Self {
+            ratio: own.and_then(|(_, ratio)| *ratio).unwrap_or(1.0).clamp(RATIOS.0, RATIOS.1),
+            ..self
+        }
+    }
+
+    /// In Yabby's guesses.
+    pub(crate) fn window(&self) -> usize {
+        (self.link.window() as f64 / self.ratio) as usize
+    }
+
+    /// Servers refuse a limit on the answer that passes the window together with the prompt.
+    pub(crate) fn max_output(&self, request: &ModelRequest<'_>, prompt: usize) -> Option<u32> {
+        let most = request.max_output.into_iter().chain(self.link.model.max_tokens).min()?;
+        let left = self.link.window() as f64 * 0.95 - prompt as f64 * self.ratio * 1.1;
+        Some(most.min((left as u32).max(LEAST_OUTPUT)))
+    }
+}
+
+pub(crate) struct Line<'a> {
+    pub(crate) agent: &'a Agent,
+    pub(crate) payer: Payer,
+    pub(crate) incidents: &'a Mutex<Vec<Incident>>,
+}
+
+impl Line<'_> {
+    pub(crate) fn thinking(&self) -> Option<Thinking> {
+        self.agent.settings.thinking
+    }
+
+    pub(crate) fn note(&self, incident: Incident) {
+        let mut incidents = self.incidents.lock();
+        if !incidents.contains(&incident) {
+            incidents.push(incident);
+        }
+    }
+
+    pub(crate) async fn complete(
+        &self,
+        call: Call<'_>,
+        request: &ModelRequest<'_>,
+    ) -> Result<Answer, Failure> {
+        let estimate = size::of_request(request);
+        let request = &ModelRequest { max_output: call.max_output(request, estimate), ..*request };
+        let prompt = (estimate as f64 * call.ratio) as u64;
+        let attempt = || async {
+            let has_begun = AtomicBool::new(false);
+            let preview = |seen: Preview<'_>| {
+                has_begun.store(true, Ordering::Relaxed);
+                (call.preview)(seen);
+            };
+            (call.link.provider.complete(request, &preview).await, has_begun.into_inner())
+        };
+        let most = Usage {
+            input: prompt,
+            output: request.max_output.unwrap_or(USUAL_MOST_OUTPUT).into(),
+            ..Usage::default()
+        };
+        Ok(Answer {
+            estimate: estimate as u64,
+            ..Box::pin(self.patiently(call, most, attempt)).await?
+        })
+    }
+
+    /// Sends a request only to see whether it is taken.
+    pub(crate) async fn probe(
+        &self,
+        call: Call<'_>,
+        request: &ModelRequest<'_>,
+    ) -> Result<Answer, Failure> {
+        let call =
+            Call { purpose: Purpose::Probe, patience: Patience::BRIEF, preview: &|_| {}, ..call };
+        self.complete(call, &ModelRequest { max_output: Some(PROBE_OUTPUT), ..*request }).await
+    }
+
+    /// The words in a recording. Its length is not known, so the ledger counts the words alone.
+    pub(crate) async fn transcribe(&self, link: &Link, audio: &Blob) -> Result<String, Failure> {
+        let language = self.agent.config.transcription.language.as_deref();
+        let attempt = || async {
+            let words = link.provider.transcribe(audio, language).await;
+            (words.map(|text| Answer { text, ..Answer::default() }), false)
+        };
+        let call = Call::new(link, Purpose::Transcription, Patience::BRIEF);
+        Ok(Box::pin(self.patiently(call, Usage::default(), attempt)).await?.text)
+    }
+
+    async fn patiently<F>(
+        &self,
+        call: Call<'_>,
+        most: Usage,
+        attempt: impl Fn() -> F,
+    ) -> Result<Answer, Failure>
+    where
+        F: Future<Output = (Result<Answer, ModelError>, bool)>,
+    {
+        let (mut backoff, mut attempts) = (Backoff::up_to(call.patience.wait), 1..);
+        let deadline = Instant::now() + call.patience.wait;
+        loop {
+            let error = match self.metered(call, most, attempt()).await {
+                Err(Failure::Model(error)) => error,
+                done => return done,
+            };
+            let wait = error
+                .kind
+                .wait()
+                .map(|asked| if asked.is_zero() { backoff.next_wait() } else { asked });
+            let is_in_time =
+                |wait: &Duration| *wait < deadline.saturating_duration_since(Instant::now());
+            (call.preview)(Preview::Retrying(&error.detail));
+            match wait.filter(is_in_time).filter(|_| attempts.next() < Some(call.patience.attempts))
+            {
+                Some(wait) => {
+                    tracing::warn!(
+                        model = call.link.provider.name(),
+                        ?wait,
+                        "a model call failed; retrying: {error}"
+                    );
+                    sleep(wait).await;
+                }
+                None => return Err(Failure::Model(error)),
+            }
+        }
+    }
+
+    /// `work` also says whether the model had begun to answer, which is paid for even if it then fails.
+    async fn metered(
+        &self,
+        Call { link, purpose, .. }: Call<'_>,
+        most: Usage,
+        work: impl Future<Output = (Result<Answer, ModelError>, bool)>,
+    ) -> Result<Answer, Failure> {
+        let Agent { config, services, .. } = self.agent;
+        // Until the model has reported a call, nothing short of its window bounds one.
+        let largest = link.largest_call().unwrap_or(link.window() as u64);
+        let bound = Usage { cache_write: (most.input * 3 / 2).max(largest), input: 0, ..most };
+        let mut ticket = services
+            .ledger
+            .admit(config, &self.payer, (link, purpose), (most.input, bound))
+            .await?;
+        let mut work = pin!(work);
+        let (outcome, has_begun) = match timeout(ON_RECORD_AFTER, &mut work).await {
+            Ok(ended) => ended,
+            Err(_) => {
+                ticket.put_on_record();
+                work.await
+            }
+        };
+        match &outcome {
+            Ok(answer) if answer.usage.total() > 0 => ticket.report(answer.usage),
+            Ok(answer) => {
+                let texts = answer.calls.iter().map(|call| &call.arguments).chain([&answer.text]);
+                ticket.guess_output(texts.map(|text| text::estimate_tokens(text) as u64).sum());
+            }
+            Err(ModelError { kind: ModelErrorKind::Transient(_), .. }) if has_begun => {}
+            Err(_) => ticket.report(Usage::default()),
+        }
+        if outcome.is_ok() {
+            link.has_answered(ticket.tokens());
+        }
+        drop(ticket);
+        for standing in services.ledger.warn(config, &self.payer).await {
+            // The owner is told of every cap in a message of its own.
+            if matches!(&standing.purse, Purse::Person(who) if who != yabby_core::Requester::OWNER_AS_PAYER)
+            {
+                self.note(Incident::NearCap(standing));
+            }
+        }
+        outcome.map_err(Failure::Model)
+    }
+}

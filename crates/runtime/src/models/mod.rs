@@ -1,0 +1,126 @@
+//! Gets a model's answer. `line` makes one call within the budget, and `asking` does what each failure
+//! calls for: shrink, repair or fall back.
+
+mod asking;
+mod line;
+mod repair;
+mod trial;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use yabby_config::Model;
+use yabby_core::{Provider, SessionKey, Thinking, cooldown};
+use yabby_store::{GatewayStore, StoreError};
+
+pub(crate) use self::line::{Call, Line, Patience};
+pub use self::trial::Trial;
+
+type Connect = Box<dyn Fn(&Model) -> Arc<dyn Provider> + Send + Sync>;
+
+/// The models of one config, each connected when it is first used.
+pub(crate) struct Models {
+    connect: Connect,
+    links: Mutex<HashMap<String, Arc<Link>>>,
+}
+
+/// A model, and what its calls have taught.
+pub(crate) struct Link {
+    pub(crate) model: Model,
+    pub(crate) provider: Arc<dyn Provider>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    failures: u32,
+    rests_until: Option<Instant>,
+    /// As an overflow has named it.
+    window: Option<u32>,
+    /// The most tokens that it has reported for one call.
+    largest_call: Option<u64>,
+}
+
+impl Models {
+    pub(crate) fn new(connect: Connect) -> Self {
+        Self { connect, links: Mutex::default() }
+    }
+
+    pub(crate) fn link(&self, model: &Model) -> Arc<Link> {
+        self.links
+            .lock()
+            .entry(model.to_string())
+            .or_insert_with(|| Arc::new(self.fresh_link(model)))
+            .clone()
+    }
+
+    fn fresh_link(&self, model: &Model) -> Link {
+        Link { model: model.clone(), provider: (self.connect)(model), state: Mutex::default() }
+    }
+}
+
+impl Link {
+    pub(crate) fn window(&self) -> usize {
+        self.state.lock().window.unwrap_or(self.model.context_window) as usize
+    }
+
+    fn learn_window(&self, window: u32) {
+        if (window as usize) < self.window() {
+            tracing::warn!(
+                "{} has a window of {window} tokens; set its contextWindow to that",
+                self.model
+            );
+            self.state.lock().window = Some(window);
+        }
+    }
+
+    /// A model that rests is tried last, and never left out.
+    pub(crate) fn is_resting(&self) -> bool {
+        self.state.lock().rests_until.is_some_and(|until| until > Instant::now())
+    }
+
+    fn rest(&self) {
+        let state = &mut *self.state.lock();
+        state.failures = state.failures.saturating_add(1);
+        state.rests_until = Some(Instant::now() + cooldown(state.failures));
+    }
+
+    fn largest_call(&self) -> Option<u64> {
+        self.state.lock().largest_call
+    }
+
+    fn has_answered(&self, tokens: u64) {
+        let state = &mut *self.state.lock();
+        (state.failures, state.rests_until, state.largest_call) =
+            (0, None, state.largest_call.max(Some(tokens)));
+    }
+}
+
+/// What `/model` and `/think` have set for a session.
+#[derive(Clone, Debug, Default)]
+pub struct ModelChoice {
+    pub model: Option<String>,
+    pub thinking: Option<Thinking>,
+}
+
+impl ModelChoice {
+    const MODEL: &str = "model";
+    const THINKING: &str = "thinking";
+
+    pub fn of(store: &GatewayStore, session: &SessionKey) -> Self {
+        let get = |name| store.preference(name, session.to_string());
+        Self {
+            model: get(Self::MODEL),
+            thinking: get(Self::THINKING).and_then(|name| Thinking::named(&name)),
+        }
+    }
+
+    pub async fn save(self, store: &GatewayStore, session: &SessionKey) -> Result<(), StoreError> {
+        store.set_preference(Self::MODEL, session.to_string(), self.model).await?;
+        store
+            .set_preference(Self::THINKING, session.to_string(), self.thinking.map(Thinking::name))
+            .await
+    }
+}

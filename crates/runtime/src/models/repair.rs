@@ -1,0 +1,134 @@
+//! Finds what a provider refuses in a history, by sending it with parts left out.
+
+use yabby_core::{Answer, Message, ModelErrorKind, ModelRequest, Part, Revision};
+
+use super::asking::is_blank_refusal;
+use super::{Call, Line};
+use crate::Failure;
+use crate::history::History;
+use crate::transcript::Transcript;
+use crate::turn::Halt;
+
+/// Enough to find one part among thousands. Past it, all that is still in doubt is left out.
+const MAX_PROBES: u32 = 30;
+
+pub(super) fn is_refusal(outcome: &Result<Answer, Failure>) -> bool {
+    match outcome {
+        Ok(answer) => is_blank_refusal(answer),
+        // Some servers without vision answer an image with a 500.
+        Err(Failure::Model(error)) => match error.kind {
+            ModelErrorKind::Transient(_) => error.detail.to_lowercase().contains("image"),
+            kind => kind == ModelErrorKind::Rejected,
+        },
+        Err(_) => false,
+    }
+}
+
+impl Line<'_> {
+    /// Leaves out for good what the provider minds. Returns whether the request is worth sending again,
+    /// which with `may_be_chance` it also is if the provider now takes it as it stands.
+    pub(super) async fn repair(
+        &self,
+        call: Call<'_>,
+        transcript: &mut Transcript,
+        may_be_chance: bool,
+    ) -> Result<bool, Halt> {
+        let (history, request) = (transcript.history(), transcript.request(self.thinking()));
+        let mut search =
+            Search { line: self, call, request, history, found: Vec::new(), probes: 0 };
+        if search.is_taken(&[]).await? {
+            return Ok(may_be_chance);
+        }
+        search.run(&suspects(history)).await?;
+        let (found, probes) = (search.found, search.probes);
+        let is_request = |(message, spot): (&Message, &yabby_core::Spot)| {
+            matches!(message, Message::User { .. })
+                && spot.turn == history.turn
+                && found.contains(&Part::Message(*spot))
+        };
+        let has_lost_request = history.messages.iter().zip(&history.spots).any(is_request);
+        tracing::warn!(
+            model = call.link.provider.name(),
+            probes,
+            "it refuses {} parts of the history",
+            found.len()
+        );
+        for part in &found {
+            transcript.append(Message::Revision(Revision::Withheld(*part))).await?;
+        }
+        if has_lost_request { Err(Failure::MessageRefused.into()) } else { Ok(!found.is_empty()) }
+    }
+}
+
+/// What costs least to lose comes first, and then what is newest.
+fn suspects(history: &History) -> Vec<Part> {
+    let entries = || history.messages.iter().zip(&history.spots).rev();
+    let has_reasoning = entries()
+        .any(|(message, _)| matches!(message, Message::Assistant(answer) if !answer.raw.is_null()));
+    let images = entries().filter(|(message, _)| message.shown_images().next().is_some());
+    let mut parts = Vec::from_iter(has_reasoning.then_some(Part::Reasoning));
+    parts.extend(images.map(|(_, spot)| Part::Images(*spot)));
+    parts.extend(entries().map(|(_, spot)| Part::Message(*spot)));
+    parts.dedup();
+    parts
+}
+
+struct Search<'a> {
+    line: &'a Line<'a>,
+    call: Call<'a>,
+    request: ModelRequest<'a>,
+    history: &'a History,
+    found: Vec<Part>,
+    probes: u32,
+}
+
+impl Search<'_> {
+    /// Finds nothing if the request is refused even without all of `suspects`.
+    async fn run(&mut self, suspects: &[Part]) -> Result<(), Failure> {
+        // Without the first `too_few` it is refused, and without the first `enough` it is taken.
+        let (mut too_few, mut enough) = (0, 1.min(suspects.len()));
+        while !self.is_taken(&suspects[..enough]).await? {
+            if enough == suspects.len() {
+                return Ok(());
+            }
+            (too_few, enough) = (enough, (enough * 2).min(suspects.len()));
+        }
+        while enough > 0 && self.probes < MAX_PROBES {
+            if too_few + 1 < enough {
+                let middle = too_few.midpoint(enough);
+                *(if self.is_taken(&suspects[..middle]).await? {
+                    &mut enough
+                } else {
+                    &mut too_few
+                }) = middle;
+                continue;
+            }
+            self.found.push(suspects[enough - 1]);
+            (too_few, enough) = (0, enough - 1);
+            if enough > 0 && self.is_taken(&[]).await? {
+                enough = 0;
+            }
+        }
+        self.found.extend(&suspects[..enough]);
+        Ok(())
+    }
+
+    /// Without `parts`, and without what has been found.
+    async fn is_taken(&mut self, parts: &[Part]) -> Result<bool, Failure> {
+        let mut history = self.history.clone();
+        self.found
+            .iter()
+            .chain(parts)
+            .for_each(|part| history.push(Message::Revision(Revision::Withheld(*part))));
+        let request = ModelRequest {
+            messages: &history.messages,
+            signed_from: history.signed_from,
+            ..self.request
+        };
+        self.probes += 1;
+        match self.line.probe(self.call, &request).await {
+            refused if is_refusal(&refused) => Ok(false),
+            other => other.map(|_| true),
+        }
+    }
+}

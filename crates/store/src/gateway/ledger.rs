@@ -1,0 +1,201 @@
+//! The ledger: one row for each model call.
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+use yabby_core::{AgentId, SessionKey, Spend, Usage};
+
+use super::GatewayStore;
+use crate::StoreError;
+use crate::column::{Cached, Json, Text, Time};
+
+const SPEND: &str = "total(usd), sum(input + output + cache_read + cache_write),
+                     sum(iif(usd IS NULL, input + output + cache_read + cache_write, 0))";
+/// Above any real call, and low enough that no sum overflows.
+const MAX_TOKENS: u64 = u32::MAX as u64;
+
+/// Whose work a call is.
+#[derive(Clone, Debug)]
+pub struct Payer {
+    pub agent: AgentId,
+    pub session: Option<SessionKey>,
+    /// As [`yabby_core::Requester::payer`] names them.
+    pub person: String,
+    /// A job's id, `heartbeat`, `webhook` or `event`.
+    pub job: Option<String>,
+    pub is_background: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Turn,
+    Memory,
+    Summary,
+    /// Finds out what a provider refuses.
+    Probe,
+    Transcription,
+    Test,
+}
+
+#[derive(Clone, Debug)]
+pub struct ModelCall {
+    pub id: i64,
+    pub at: Timestamp,
+    pub payer: Payer,
+    pub purpose: Purpose,
+    pub model: String,
+    pub usage: Usage,
+    /// `None` if its model has no price.
+    pub usd: Option<f64>,
+    /// The provider has not said what it used.
+    pub is_estimated: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    Agent,
+    Person,
+    Job,
+    Model,
+    Session,
+}
+
+#[derive(Clone, Debug)]
+pub struct CallFilter {
+    pub since: Timestamp,
+    pub session: Option<SessionKey>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UsageRow {
+    /// `None` for the calls that have no job, or no session.
+    pub name: Option<String>,
+    pub calls: u64,
+    pub estimated_calls: u64,
+    pub usage: Usage,
+    pub spend: Spend,
+}
+
+impl UsageRow {
+    pub fn sum(rows: &[Self]) -> Self {
+        rows.iter().fold(Self::default(), |mut sum, row| {
+            (sum.calls, sum.estimated_calls) =
+                (sum.calls + row.calls, sum.estimated_calls + row.estimated_calls);
+            sum.usage += row.usage;
+            sum.spend += row.spend;
+            sum
+        })
+    }
+}
+
+impl GatewayStore {
+    pub async fn last_call_id(&self) -> Result<i64, StoreError> {
+        let sql = "SELECT coalesce(max(id), 0) FROM calls";
+        self.database.run(move |connection| connection.query_row(sql, [], |row| row.get(0))).await
+    }
+
+    /// Takes the place of any row with its id. It is queued at once, and nobody need wait for it.
+    pub fn record_call(&self, call: ModelCall) {
+        let sql = "INSERT OR REPLACE INTO calls (id, at, agent_id, session_key, person, job, is_background, purpose,
+                       model, input, output, cache_read, cache_write, usd, is_estimated)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 ->> '$', ?9, ?10, ?11, ?12, ?13, ?14, ?15)";
+        drop(self.database.run(move |connection| {
+            let ModelCall { id, at, payer, purpose, model, usage, usd, is_estimated } = call;
+            let Payer { agent, session, person, job, is_background } = payer;
+            let [input, output, read, written] =
+                [usage.input, usage.output, usage.cache_read, usage.cache_write]
+                    .map(|count| count.min(MAX_TOKENS).cast_signed());
+            let (at, agent, session, purpose) =
+                (Time(at), Text(agent), session.map(Text), Json(purpose));
+            let values = params![
+                id,
+                at,
+                agent,
+                session,
+                person,
+                job,
+                is_background,
+                purpose,
+                model,
+                input,
+                output,
+                read,
+                written,
+                usd,
+                is_estimated
+            ];
+            connection.change(sql, values).inspect_err(|error| {
+                tracing::error!("a model call is missing from the ledger: {error}")
+            })
+        }));
+    }
+
+    /// What has been spent since then by each agent and person, in the background and not. The read is
+    /// queued at once, and so sees exactly the calls that were recorded before it.
+    pub fn spent(
+        &self,
+        since: Timestamp,
+        except: Vec<i64>,
+    ) -> impl Future<Output = Result<Vec<(AgentId, String, bool, Spend)>, StoreError>> + use<> {
+        let sql = format!(
+            "SELECT agent_id, person, is_background, {SPEND} FROM calls
+             WHERE at >= ?1 AND id NOT IN (SELECT value FROM json_each(?2)) GROUP BY 1, 2, 3"
+        );
+        let read = |row: &Row<'_>| {
+            Ok((
+                AgentId::new(&row.get::<_, String>(0)?),
+                row.get(1)?,
+                row.get(2)?,
+                spend_at(row, 3)?,
+            ))
+        };
+        self.database.run(move |connection| connection.all(&sql, (Time(since), Json(except)), read))
+    }
+
+    /// Dearest first.
+    pub async fn usage(
+        &self,
+        by: Grouping,
+        filter: CallFilter,
+    ) -> Result<Vec<UsageRow>, StoreError> {
+        let name = match by {
+            Grouping::Agent => "agent_id",
+            Grouping::Person => "person",
+            Grouping::Job => "job",
+            Grouping::Model => "model",
+            Grouping::Session => "session_key",
+        };
+        let sql = format!(
+            "SELECT {name}, count(*), sum(is_estimated), sum(input), sum(output), sum(cache_read), sum(cache_write), {SPEND}
+             FROM calls WHERE at >= ?1 AND (?2 IS NULL OR session_key = ?2)
+             GROUP BY 1 ORDER BY 8 DESC, 9 DESC"
+        );
+        let read = |row: &Row<'_>| {
+            let (input, output, cache_read, cache_write) =
+                (count(row, 3)?, count(row, 4)?, count(row, 5)?, count(row, 6)?);
+            Ok(UsageRow {
+                name: row.get(0)?,
+                calls: count(row, 1)?,
+                estimated_calls: count(row, 2)?,
+                usage: Usage { input, output, cache_read, cache_write, cache_write_hour: 0 },
+                spend: spend_at(row, 7)?,
+            })
+        };
+        let values = (Time(filter.since), filter.session.map(Text));
+        self.database.run(move |connection| connection.all(&sql, values, read)).await
+    }
+}
+
+fn count(row: &Row<'_>, column: usize) -> rusqlite::Result<u64> {
+    row.get(column).map(i64::unsigned_abs)
+}
+
+fn spend_at(row: &Row<'_>, column: usize) -> rusqlite::Result<Spend> {
+    Ok(Spend {
+        usd: row.get(column)?,
+        tokens: count(row, column + 1)?,
+        unpriced_tokens: count(row, column + 2)?,
+    })
+}

@@ -1,0 +1,105 @@
+//! `yabby usage`. It reads the ledger itself, so it needs no gateway.
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{Args, ValueEnum};
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
+use serde_json::json;
+use yabby_config::Home;
+use yabby_core::{Clock, SystemClock};
+use yabby_store::{CallFilter, GatewayStore, Grouping, UsageRow};
+
+use crate::{reload, screen};
+
+#[derive(Args)]
+pub(crate) struct Usage {
+    /// What each line is for
+    #[arg(long, default_value = "model")]
+    by: By,
+    /// A time back from now, such as 12h or 7d, or a date such as 2026-12-01
+    #[arg(long, value_name = "WHEN", default_value = "7d")]
+    since: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum By {
+    Agent,
+    Person,
+    Job,
+    Model,
+    Session,
+}
+
+pub(super) async fn run(home: &Home, Usage { by, since, json }: Usage) -> anyhow::Result<ExitCode> {
+    let zone = reload::config_in_use(home).map_or(TimeZone::system(), |config| config.time_zone);
+    let since = start(&since, &zone).with_context(|| format!("--since takes a time such as 12h or 7d, or a date such as 2026-12-01, and not {since:?}"))?;
+    let grouping = match by {
+        By::Agent => Grouping::Agent,
+        By::Person => Grouping::Person,
+        By::Job => Grouping::Job,
+        By::Model => Grouping::Model,
+        By::Session => Grouping::Session,
+    };
+    let rows = match GatewayStore::inspect(&home.gateway_database())? {
+        Some(store) => store.usage(grouping, CallFilter { since, session: None }).await?,
+        None => Vec::new(),
+    };
+    let total = UsageRow { name: Some("total".to_owned()), ..UsageRow::sum(&rows) };
+    if json {
+        return screen::json(&json!({ "since": since, "rows": rows, "total": total }))
+            .map(|()| ExitCode::SUCCESS);
+    }
+    screen::line(&format!(
+        "Model calls since {}",
+        since.to_zoned_datetime(zone).strftime("%F %R")
+    ))?;
+    let headings =
+        [&format!("{by:?}").to_uppercase(), "CALLS", "TOKENS IN", "CACHED", "OUT", "COST"]
+            .map(String::from);
+    screen::table(&Vec::from_iter(
+        [headings.into()].into_iter().chain(rows.iter().chain([&total]).map(cells)),
+    ))?;
+    if total.estimated_calls > 0 {
+        screen::line(&format!(
+            "Calls that were cut off or not reported, and so are estimated: {}",
+            total.estimated_calls
+        ))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn start(written: &str, zone: &TimeZone) -> Option<Timestamp> {
+    match written.parse::<Date>() {
+        Ok(date) => zone.to_timestamp(date.into()).ok(),
+        Err(_) => {
+            let now = SystemClock.now().to_zoned_datetime(zone.clone());
+            Some(now.checked_sub(written.parse::<Span>().ok()?.abs()).ok()?.timestamp())
+        }
+    }
+}
+
+fn cells(UsageRow { name, calls, usage, spend, .. }: &UsageRow) -> Vec<String> {
+    let (name, cached) = (
+        name.clone().unwrap_or("(none)".to_owned()),
+        format!("{:.0}%", usage.cache_share() * 100.0),
+    );
+    let cost = if spend.tokens > 0 && spend.unpriced_tokens == spend.tokens {
+        "unpriced".to_owned()
+    } else {
+        spend.to_string()
+    };
+    vec![
+        name,
+        calls.to_string(),
+        usage.prompt().to_string(),
+        cached,
+        usage.output.to_string(),
+        cost,
+    ]
+}

@@ -1,0 +1,106 @@
+//! What a provider refuses is found, and left out.
+
+use serde_json::json;
+use yabby_fakes::{Reply, Wire};
+
+use super::refuse;
+use crate::world::{OWNER, World, assert_has};
+
+const WORD: &str = "紫色河马";
+
+fn censor(world: &World) {
+    world.model.improvise(|request| match request.last_line() {
+        _ if request.mentions(WORD) => refuse(400, "Content Exists Risk"),
+        "look" => Reply::call("read", json!({ "path": "zoo.txt" })),
+        _ => Reply::text("ok"),
+    });
+}
+
+#[tokio::test]
+async fn a_refused_message_is_left_out_for_good_and_the_next_is_answered() {
+    for wire in Wire::ALL {
+        let world = World::on(wire);
+        censor(&world);
+        world.tell("the code is 42").await;
+        assert_has(world.tell(WORD).await, "拒绝了你这条消息");
+        world.model.take_requests();
+        assert_eq!(world.tell("几点了").await, "ok");
+        let [request] = world.model.requests().try_into().unwrap();
+        assert!(request.mentions("the code is 42"));
+    }
+}
+
+#[tokio::test]
+async fn a_refused_result_is_left_out_and_its_turn_goes_on() {
+    for wire in Wire::ALL {
+        let world = World::on(wire);
+        world.write("zoo.txt", WORD);
+        censor(&world);
+        assert_has(
+            world.tell("look").await,
+            "ok\n\nThe model's provider refused part of this conversation",
+        );
+        assert_eq!(world.tell("and the time?").await, "ok");
+        assert!(world.last_request().mentions("look"));
+    }
+}
+
+#[tokio::test]
+async fn two_old_messages_among_many_are_found_in_few_calls() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    for number in 0..60 {
+        world.model.script([Reply::text("noted")]);
+        world
+            .telegram
+            .ask(
+                OWNER,
+                &format!("fact {number}. {}", if [7, 31].contains(&number) { WORD } else { "" }),
+            )
+            .await;
+    }
+    censor(&world);
+    world.model.take_requests();
+    assert!(world.tell("well?").await.starts_with("ok"));
+    assert!(world.model.requests().len() <= 30);
+    let request = world.last_request();
+    assert_eq!(
+        Vec::from_iter((0..60).filter(|number| !request.mentions(&format!("fact {number}.")))),
+        [7, 31]
+    );
+}
+
+#[tokio::test]
+async fn a_stale_signature_costs_only_the_reasoning() {
+    let world = World::on(Wire::Anthropic);
+    world.model.script([Reply::text("Hello.").reasoning("A greeting.")]);
+    world.tell("hello").await;
+    world.model.improvise(|request| match request.body.to_string().contains("signature") {
+        true => refuse(400, "Invalid `signature` in `thinking` block"),
+        false => Reply::text("ok"),
+    });
+    assert_has(
+        world.tell("again").await,
+        "ok\n\nThe model's provider refused my earlier reasoning",
+    );
+    assert!(world.last_request().mentions("Hello."));
+}
+
+#[tokio::test]
+async fn a_refusal_that_is_not_about_the_history_leaves_it_whole_and_rests_no_key() {
+    let mut world = World::new();
+    world.set(
+        "models.providers.fake.apiKeys",
+        json!([format!("{}-spare", yabby_fakes::FakeModel::KEY)]),
+    );
+    let _daemon = world.start().await;
+    world.tell("first").await;
+    world.model.script([refuse(400, "a hiccup")]);
+    assert_eq!(world.tell("second").await, "re: second");
+    world.model.improvise(|_| refuse(400, "unknown field seed"));
+    assert_has(world.tell("third").await, "unknown field seed");
+    world.model.improvise(|_| Reply::text("ok"));
+    assert_eq!(world.tell("fourth").await, "ok");
+    assert!(["first", "second", "third"].iter().all(|text| world.last_request().mentions(text)));
+    assert!(world.model.requests().iter().all(|request| !request.key.ends_with("spare")));
+}
