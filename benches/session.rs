@@ -62,7 +62,12 @@ async fn main() -> Result<()> {
     model.limit_window(WINDOW);
     model.improvise(reply);
     let mut command = Command::new(binary);
-    command.arg("gateway").env_clear().env("YABBY_HOME", home.path()).stderr(Stdio::null());
+    command
+        .arg("gateway")
+        .env_clear()
+        .env("YABBY_HOME", home.path())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     let gateway = command.kill_on_drop(true).spawn()?;
     let (pid, mut calls) = (gateway.id().context("the gateway has ended")?, 0);
 

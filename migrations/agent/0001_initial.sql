@@ -69,3 +69,30 @@ CREATE TABLE generations (
     changed_by TEXT,
     PRIMARY KEY (session, number)
 ) STRICT, WITHOUT ROWID;
+
+-- What the agent has changed in its memory, skills and prompt files.
+CREATE TABLE changes (
+    seq       INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- The folder of the audience whose files they are; empty for the owner.
+    scope     TEXT NOT NULL,
+    change    TEXT NOT NULL, -- JSON Change
+    is_undone INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE INDEX changes_by_scope ON changes (scope, seq);
+
+-- Skills that the agent would like to add or change.
+CREATE TABLE proposals (
+    seq      INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- The turn whose review made it.
+    turn     TEXT NOT NULL UNIQUE,
+    proposal TEXT NOT NULL, -- JSON Proposal
+    -- NULL while it waits.
+    is_approved INTEGER
+) STRICT;
+
+-- What consolidation has read of each audience's notes.
+CREATE TABLE dreams (
+    scope TEXT PRIMARY KEY,
+    read  TEXT NOT NULL -- JSON map from each path to the hash of its text
+) STRICT, WITHOUT ROWID;

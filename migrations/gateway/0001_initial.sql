@@ -127,7 +127,7 @@ CREATE TABLE calls (
     session_key   TEXT,
     -- owner, webhook or <channel>:<id>.
     person        TEXT NOT NULL,
-    -- A job's id, heartbeat, webhook or event.
+    -- A job's id, heartbeat, webhook, event or memory.
     job           TEXT,
     is_background INTEGER NOT NULL,
     purpose       TEXT NOT NULL,

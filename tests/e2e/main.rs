@@ -23,6 +23,7 @@ mod inspection;
 mod languages;
 mod mcp;
 mod mcp_stdio;
+mod memory;
 mod message;
 mod models;
 mod prompt;

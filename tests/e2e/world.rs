@@ -60,7 +60,7 @@ impl World {
         world
     }
 
-    /// A small workspace, no heartbeat, a turn for each message, and no limit on guests.
+    /// A small workspace, no work in the background, a turn for each message, and no limit on guests.
     pub(crate) fn without_channels(wire: Wire) -> Self {
         let mut world = Self::bare();
         world.write("AGENTS.md", "Be helpful.");
@@ -73,6 +73,7 @@ impl World {
             "gateway": { "port": 0, "auth": { "token": GATEWAY_TOKEN } },
             "models": { "providers": { "fake": provider } },
             "agents": { "defaults": { "model": "fake/scripted", "heartbeat": { "every": "0m" } } },
+            "memory": { "saveOnReset": false, "dreaming": { "enabled": false }, "learning": { "enabled": false } },
             "messages": {
                 "queue": { "mode": "followup" },
                 "guestRateLimit": { "perMinute": 100_000, "perHour": 100_000 },

@@ -44,6 +44,7 @@ pub struct Config {
     pub(crate) providers: BTreeMap<String, Model>,
     pub compaction: Compaction,
     pub budget: Budget,
+    pub memory: Memory,
     /// Short names for `provider/model`.
     pub aliases: BTreeMap<String, String>,
     pub time_zone: TimeZone,
@@ -108,7 +109,10 @@ impl Config {
     pub fn all_models(&self) -> Vec<&Model> {
         let of_agents =
             self.agents.iter().flat_map(|agent| agent.model.iter().chain(&agent.fallbacks));
-        let all = of_agents.chain(&self.compaction.model).chain(self.models.values());
+        let all = of_agents
+            .chain(&self.compaction.model)
+            .chain(&self.memory.model)
+            .chain(self.models.values());
         BTreeMap::from_iter(all.map(|model| (model.to_string(), model))).into_values().collect()
     }
 
@@ -318,6 +322,22 @@ pub struct Expiry {
     /// Each day at this hour.
     pub at_hour: Option<i8>,
     pub after_idle: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub struct Memory {
+    /// Without one, search goes by keywords alone.
+    pub embedder: Option<Model>,
+    /// For its work in the background, in place of the agent's.
+    pub model: Option<Model>,
+    pub saves_on_reset: bool,
+    /// `None` if consolidation is off.
+    pub dream_hour: Option<i8>,
+    pub least_new_chars: usize,
+    /// For MEMORY.md.
+    pub max_index_chars: usize,
+    /// `None` if learning is off.
+    pub review_after_calls: Option<usize>,
 }
 
 #[derive(Debug)]

@@ -76,6 +76,10 @@ impl Home {
         self.agents_folder().join(agent.as_str()).join("agent.sqlite")
     }
 
+    pub fn agent_index(&self, agent: &AgentId) -> PathBuf {
+        self.agent_database(agent).with_file_name("index.sqlite")
+    }
+
     /// A path from the config: `~` is the user's folder, and a relative path starts at the home.
     pub(crate) fn resolve(&self, path: &str) -> PathBuf {
         self.0.join(expand_tilde(Path::new(path)))

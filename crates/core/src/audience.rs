@@ -51,7 +51,7 @@ impl Requester {
 }
 
 /// Who will see the answer, which decides what may be read.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "name", rename_all = "snake_case")]
 pub enum Audience {
     Owner,
@@ -64,6 +64,11 @@ pub enum Audience {
 impl Audience {
     /// The workspace folders that hold one private folder per guest and per group.
     pub const PARENT_FOLDERS: [&str; 2] = ["users", "groups"];
+
+    /// The path of its folder in the workspace, by which its memory is named. Empty for the owner.
+    pub fn scope(&self) -> String {
+        self.folder().map(|(parent, own)| format!("{parent}/{own}")).unwrap_or_default()
+    }
 
     /// This audience's private folder as its parent and its name. The owner's is the workspace.
     pub fn folder(&self) -> Option<(&'static str, String)> {

@@ -22,6 +22,9 @@ pub trait Provider: Send + Sync {
         preview: &PreviewSink<'_>,
     ) -> Result<Answer, ModelError>;
 
+    /// A vector for each text, for a model that embeds, and the tokens that it has counted.
+    async fn embed(&self, texts: &[String]) -> Result<(Vec<Vec<f32>>, u64), ModelError>;
+
     /// The words in a recording, for a model that hears. `language` is an ISO 639-1 code.
     async fn transcribe(&self, audio: &Blob, language: Option<&str>) -> Result<String, ModelError>;
 }
@@ -75,6 +78,8 @@ impl Thinking {
 #[derive(Clone, Copy, Debug)]
 pub enum Preview<'a> {
     Text(&'a str),
+    /// All that the model writes, its reasoning too. It is for counting, and is never shown.
+    Billed(&'a str),
     /// The model has begun a tool call, so the text so far was no answer.
     Calling,
     /// The model call failed and will be made again, so the text so far is void.

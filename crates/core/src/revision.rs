@@ -26,21 +26,29 @@ pub enum Revision {
         recalled: String,
     },
     /// Each keeps this many characters, from its start and its end.
-    Shortened {
-        entries: Vec<Spot>,
-        chars: usize,
+    Shortened { entries: Vec<Spot>, chars: usize },
+    Withheld {
+        part: Part,
+        /// The model that has refused it. With `None`, it is withheld from all.
+        from: Option<String>,
     },
-    Withheld(Part),
 }
 
 /// Something in a conversation that a provider may refuse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "part", rename_all = "snake_case")]
+#[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Part {
     Message(Spot),
     Images(Spot),
     /// That of every answer so far, with its signatures.
     Reasoning,
+    /// One line of a summary, which holds too much to be given up whole.
+    Line {
+        of: Spot,
+        number: usize,
+    },
+    /// USER.md, MEMORY.md and their like, until the prompt next changes.
+    PrivateFiles,
 }
 
 impl fmt::Display for Revision {
@@ -52,11 +60,16 @@ impl fmt::Display for Revision {
             Self::Shortened { entries, chars } => {
                 write!(f, "{} long messages are now sent cut to {chars} characters.", entries.len())
             }
-            Self::Withheld(Part::Message(_)) => f.write_str("A message is no longer sent."),
-            Self::Withheld(Part::Images(_)) => {
-                f.write_str("A message's images are no longer sent.")
+            Self::Withheld { part, from } => {
+                let what = match part {
+                    Part::Message(_) => "A message is",
+                    Part::Images(_) => "A message's images are",
+                    Part::Reasoning => "Earlier reasoning is",
+                    Part::Line { .. } => "A line of the summary is",
+                    Part::PrivateFiles => "The private files are",
+                };
+                write!(f, "{what} no longer sent to {}.", from.as_deref().unwrap_or("any model"))
             }
-            Self::Withheld(Part::Reasoning) => f.write_str("Earlier reasoning is no longer sent."),
         }
     }
 }

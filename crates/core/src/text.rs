@@ -13,6 +13,9 @@ pub fn unix_line_ends(text: &str) -> String {
 /// About how many tokens a text takes: one per Chinese, Japanese or Korean character, and one per
 /// four bytes of anything else.
 pub fn estimate_tokens(text: &str) -> usize {
+    if text.is_ascii() {
+        return text.len().div_ceil(4);
+    }
     let quarters = text.chars().map(|c| if c >= '\u{2e80}' { 4 } else { c.len_utf8() });
     quarters.sum::<usize>().div_ceil(4)
 }

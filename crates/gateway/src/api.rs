@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use yabby_core::{Account, AgentId, InboxId, Person, Role, SessionKey, Usage};
-pub use yabby_runtime::{Outlook, Trial};
+pub use yabby_runtime::{MemoryOutcome, MemoryRequest, Outlook, Trial};
 pub use yabby_scheduler::{JobOutcome, JobRequest};
 use yabby_store::Outcome;
 
@@ -29,6 +29,11 @@ pub const EVENTS: &str = "/api/v1/events";
 /// `POST` a list of names, or an empty one for all models, and get a [`Trial`] for each of their keys.
 pub const MODEL_TESTS: &str = "/api/v1/models/test";
 
+/// `POST` a [`Manage`], and get a [`MemoryOutcome`].
+pub const MEMORY: &str = "/api/v1/memory";
+/// With `/<channel>:<id>` appended, `GET` all that is held of a guest, or `DELETE` it.
+pub const PEOPLE: &str = "/api/v1/people";
+
 pub const MAX_BODY_BYTES: usize = 1024 * 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -37,6 +42,15 @@ pub struct SystemEvent {
     /// `now` or `next-heartbeat`.
     pub mode: String,
     pub agent: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Manage {
+    pub agent: Option<String>,
+    /// A guest's id, or a folder under `users/` or `groups/`. Default: the owner.
+    pub of: Option<String>,
+    #[serde(flatten)]
+    pub request: MemoryRequest,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use yabby_config::{QueueMode, Reset};
 use yabby_core::{Language, MenuEntry, OWN_MENTION, Thinking};
+use yabby_runtime::MemoryRequest;
 use yabby_scheduler::JobRequest;
 use yabby_store::Decision;
 
@@ -9,9 +10,10 @@ use crate::code;
 use crate::notice::{self, Words};
 
 const CRON_FORMS: &str = "/cron\n/cron runs ID\n/cron run ID\n/cron pause ID\n/cron resume ID\n/cron rm ID\n/cron zone Asia/Taipei";
+const MEMORY_FORMS: &str = "/memory\n/memory search WORDS\n/memory diff NUMBER\n/memory undo NUMBER\n/memory proposals\n/memory approve CODE\n/memory reject CODE";
 
 /// Each command's name, whether words may follow it, and what it does.
-const MENU: [(&str, bool, Words); 18] = [
+const MENU: [(&str, bool, Words); 19] = [
     ("new", false, notice::ABOUT_NEW),
     ("stop", false, notice::ABOUT_STOP),
     ("status", false, notice::ABOUT_STATUS),
@@ -24,6 +26,7 @@ const MENU: [(&str, bool, Words); 18] = [
     ("context", true, notice::ABOUT_CONTEXT),
     ("tools", false, notice::ABOUT_TOOLS),
     ("skill", true, notice::ABOUT_SKILL),
+    ("memory", true, notice::ABOUT_MEMORY),
     ("cron", true, notice::ABOUT_CRON),
     ("subagents", false, notice::ABOUT_SUBAGENTS),
     ("queue", true, notice::ABOUT_QUEUE),
@@ -41,6 +44,7 @@ pub(crate) enum Command {
     WhoAmI,
     SubAgents,
     Usage,
+    Memory(MemoryRequest),
     Models,
     Model(Setting<String>),
     Think(Setting<Thinking>),
@@ -99,6 +103,9 @@ impl Command {
             ("help" | "start", _) => Self::Help,
             ("subagents", _) => Self::SubAgents,
             ("whoami", _) => Self::WhoAmI,
+            ("memory", _) => {
+                memory(rest, &as_written).map_or(Self::Misused(MEMORY_FORMS), Self::Memory)
+            }
             ("usage", _) => Self::Usage,
             ("compact", _) => Self::Compact(as_written),
             ("models", _) | ("model", ["list"]) => Self::Models,
@@ -153,6 +160,9 @@ impl Command {
         match self {
             Self::Queue(setting) => *setting != Setting::Show,
             Self::Activation(setting) => *setting != Setting::Show,
+            Self::Memory(request) => {
+                matches!(request, MemoryRequest::Undo { .. } | MemoryRequest::Decide { .. })
+            }
             Self::Model(setting) => *setting != Setting::Show,
             Self::Think(setting) => *setting != Setting::Show,
             Self::Cron(request) => {
@@ -168,6 +178,25 @@ impl Command {
             ),
         }
     }
+}
+
+fn memory(words: &[&str], as_written: &str) -> Option<MemoryRequest> {
+    Some(match words {
+        [] | ["log"] => MemoryRequest::Log { limit: 15 },
+        ["diff"] => MemoryRequest::Diff { number: None },
+        ["diff", number] => MemoryRequest::Diff { number: Some(number.parse().ok()?) },
+        // Only by its number, since a command that a crash cuts off is run again.
+        ["undo", number] => MemoryRequest::Undo { number: Some(number.parse().ok()?) },
+        ["search", _, ..] => MemoryRequest::Search {
+            query: as_written.split_once(char::is_whitespace)?.1.to_owned(),
+            limit: 5,
+        },
+        ["proposals"] => MemoryRequest::Proposals,
+        [verdict @ ("approve" | "reject"), code] => {
+            MemoryRequest::Decide { code: code.to_string(), is_approved: *verdict == "approve" }
+        }
+        _ => return None,
+    })
 }
 
 fn cron(words: &[&str]) -> Option<JobRequest> {

@@ -30,6 +30,7 @@ use crate::terminal::Terminals;
 use crate::{notice, profile, webhooks};
 
 /// How long finished inbox and outbox rows are kept. Platforms redeliver within a day.
+const LOOK_FOR_NIGHT: Duration = Duration::from_mins(20);
 const RETENTION: SignedDuration = SignedDuration::from_hours(30 * 24);
 const FIRST_PRUNE: Duration = Duration::from_mins(1);
 const PRUNE_EVERY: Duration = Duration::from_hours(24);
@@ -132,6 +133,7 @@ impl Gateway {
             preferences,
             receivers: Mutex::default(),
             config_problem: Mutex::default(),
+            busy: Default::default(),
             started_at: clock.now(),
             live,
             store,
@@ -261,6 +263,8 @@ fn start_intake(inspector: &Arc<Inspector>) -> Tasks {
         });
     }
     *inspector.receivers.lock() = receivers;
+    let tended = setup.clone();
+    tasks.spawn(async move { tokio::select! { () = tended.runtime.keep_indexed() => Ok(()), failed = plan_dreams(&tended) => failed } });
     let jobs = inspector.jobs(&setup);
     tasks.spawn(async move { Ok(persist(|| yabby_scheduler::run(&jobs)).await?) });
     tasks
@@ -277,6 +281,19 @@ async fn keep_intake_current(
             () = live.reloaded() => tasks.shutdown().await,
         }
         tasks = start_intake(&inspector);
+    }
+}
+
+/// A night that was missed is made up for later that day.
+async fn plan_dreams(setup: &Setup) -> Result<(), GatewayError> {
+    sleep(FIRST_PRUNE).await;
+    loop {
+        for agent in Vec::from_iter(
+            setup.config.agents.iter().filter_map(|agent| setup.runtime.agent(&agent.id)),
+        ) {
+            persist(|| agent.plan_dreams()).await?;
+        }
+        sleep(LOOK_FOR_NIGHT).await;
     }
 }
 

@@ -69,6 +69,8 @@ pub(crate) fn router(server: Server) -> Router {
         .route(api::CANCEL, post(cancel))
         .route(api::PROMPT, post(prompt))
         .route(api::MODEL_TESTS, post(try_models))
+        .route(api::MEMORY, post(memory))
+        .route(&format!("{}/{{person}}", api::PEOPLE), get(export_person).delete(erase_person))
         .route(api::CRON, post(cron))
         .route(api::EVENTS, post(event))
         .route(api::MISSED, post(missed))
@@ -235,7 +237,7 @@ async fn prompt(State(server): Shared, Json(look): Json<Look>) -> Result<Json<Ou
     let (setup, owners) = (live.now(), admission.owners());
     let next =
         outlook(&setup.config, &setup.runtime, &owners, Some(preferences), &**clock, look).await;
-    next.map(Json).map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))
+    next.map(Json).map_err(refused)
 }
 
 async fn try_models(
@@ -243,7 +245,29 @@ async fn try_models(
     Json(names): Json<Vec<String>>,
 ) -> Result<Json<Vec<api::Trial>>, Refusal> {
     let trials = crate::models::try_models(&server.inspector.live.now(), &names).await;
-    trials.map(Json).map_err(|why| Refusal(StatusCode::BAD_REQUEST, why))
+    trials.map(Json).map_err(refused)
+}
+
+fn refused(why: String) -> Refusal {
+    Refusal(StatusCode::BAD_REQUEST, why)
+}
+
+async fn memory(
+    State(server): Shared,
+    Json(manage): Json<api::Manage>,
+) -> Result<Json<api::MemoryOutcome>, Refusal> {
+    server.inspector.manage_memory(manage).await.map(Json).map_err(refused)
+}
+
+async fn export_person(
+    State(server): Shared,
+    Path(person): Path<Person>,
+) -> Result<Json<serde_json::Value>, Refusal> {
+    server.inspector.export_person(&person).await.map(Json).map_err(refused)
+}
+
+async fn erase_person(State(server): Shared, Path(person): Path<Person>) -> Result<(), Refusal> {
+    server.inspector.erase_person(&person).await.map_err(refused)
 }
 
 async fn cron(

@@ -99,10 +99,7 @@ pub(crate) async fn try_models(setup: &Setup, names: &[String]) -> Result<Vec<Tr
         .and_then(|id| setup.runtime.agent(id))
         .filter(|_| !models.is_empty())
         .ok_or(notice::HOW_TO_ADD_A_MODEL)?;
-    let explain = |failure: &_| match failure {
-        yabby_runtime::Failure::Model(error) => error.detail.clone(),
-        other => notice::failure(other, Reader::LOG),
-    };
+    let explain = |failure: &_| notice::cause(failure, Reader::LOG);
     Ok(join_all(models.iter().map(|model| agent.try_model(model, explain)))
         .await
         .into_iter()

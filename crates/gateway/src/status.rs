@@ -1,12 +1,13 @@
 //! How things stand, for `yabby status` and `/status` alike.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use yabby_config::Config;
-use yabby_core::{Audience, Clock, Language, Place, text};
+use yabby_core::{Audience, Clock, InboxId, Language, Person, Place, text};
 use yabby_runtime::Agent;
 use yabby_store::{GatewayStore, JobFilter, StoreError};
 
@@ -30,6 +31,8 @@ pub(crate) struct Inspector {
     pub(crate) receivers: Mutex<Vec<Arc<Receiver>>>,
     pub(crate) traffic: Mutex<Traffic>,
     pub(crate) config_problem: Mutex<Option<String>>,
+    /// Whose rows are being worked on.
+    pub(crate) busy: Mutex<HashMap<InboxId, Person>>,
     pub(crate) started_at: Timestamp,
 }
 

@@ -91,7 +91,7 @@ impl Feed {
                 self.sent += text.len();
                 return (!text.is_empty()).then_some(Event::Text { text });
             }
-            Preview::Calling => return None,
+            Preview::Calling | Preview::Billed(_) => return None,
             Preview::Retrying(why) => Event::Retrying { why: why.to_owned() },
             Preview::Tool(name) => Event::Tool { name: name.to_owned() },
         };

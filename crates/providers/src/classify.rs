@@ -7,7 +7,8 @@ use serde_json::Value;
 use yabby_core::{Clock, ModelError, ModelErrorKind, SystemClock};
 
 /// Providers agree on no code for these, so their messages are matched too.
-const OVERFLOW: [&str; 16] = [
+const OVERFLOW: [&str; 17] = [
+    "input is too long",
     "context_length_exceeded",
     "exceed_context_size",
     "request_too_large",

@@ -119,7 +119,10 @@ impl ModelClient {
         drop(body);
         let veil = Mutex::new(Veil::new(self.omits_think_tag.load(Ordering::Relaxed)));
         let veiled = |seen: Preview<'_>| match seen {
-            Preview::Text(more) => veil.lock().pass(more, preview),
+            Preview::Text(more) => {
+                preview(Preview::Billed(more));
+                veil.lock().pass(more, preview);
+            }
             other => preview(other),
         };
         let answer = self.read_stream(response, &veiled).await?;
@@ -230,6 +233,9 @@ impl ModelClient {
             };
             for data in completed {
                 any_event = true;
+                if !data.contains("\"error\"") {
+                    preview(Preview::Billed(""));
+                }
                 if reader.read(&data, preview)? {
                     return reader.finish();
                 }
@@ -290,6 +296,36 @@ impl Provider for ModelClient {
         preview: &PreviewSink<'_>,
     ) -> Result<Answer, ModelError> {
         self.adaptively(request, preview).await
+    }
+
+    async fn embed(&self, texts: &[String]) -> Result<(Vec<Vec<f32>>, u64), ModelError> {
+        let id = self.id.get_or_try_init(|| self.discover()).await?;
+        let body = serde_json::json!({ "model": id, "input": texts });
+        let answer = self
+            .read_body(self.send(Method::POST, Some("embeddings"), |post| post.json(&body)).await?)
+            .await?;
+        let mut answer = answer.parse::<Value>().unwrap_or_default();
+        let tokens = answer["usage"]["prompt_tokens"].as_u64().unwrap_or_default();
+        let mut rows = answer
+            .get_mut("data")
+            .and_then(Value::as_array_mut)
+            .map(std::mem::take)
+            .unwrap_or_default();
+        rows.sort_by_key(|row| row["index"].as_u64());
+        let vector = |row: &Value| {
+            row["embedding"].as_array()?.iter().map(|value| Some(value.as_f64()? as f32)).collect()
+        };
+        let vectors = rows
+            .iter()
+            .map(vector)
+            .collect::<Option<Vec<_>>>()
+            .filter(|vectors| vectors.len() == texts.len());
+        Ok((
+            vectors.ok_or_else(|| {
+                ModelError::new(ModelErrorKind::Unusable, "the server sent no embeddings")
+            })?,
+            tokens,
+        ))
     }
 
     async fn transcribe(&self, audio: &Blob, language: Option<&str>) -> Result<String, ModelError> {

@@ -105,7 +105,9 @@ impl Reader for Stream {
             return Err(classify::event(&line));
         }
         let (message, answer) = (&line["message"], &mut self.answer);
-        self.thinking.push_str(message["thinking"].as_str().unwrap_or_default());
+        let thoughts = message["thinking"].as_str().unwrap_or_default();
+        self.thinking.push_str(thoughts);
+        preview(Preview::Billed(thoughts));
         if let Some(text) = message["content"].as_str().filter(|text| !text.is_empty()) {
             answer.text.push_str(text);
             preview(Preview::Text(text));

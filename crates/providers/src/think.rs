@@ -9,7 +9,10 @@ const CLOSE: &str = "</think>";
 /// missing, since some templates put that in the prompt.
 pub(crate) fn without_thoughts(text: &str) -> &str {
     match (text.trim_start().starts_with(OPEN), text.split_once(CLOSE)) {
-        (true, ended) => ended.map_or("", |(_, answer)| answer.trim_start()),
+        (true, ended) => match ended.map_or("", |(_, answer)| answer.trim_start()) {
+            more if more.starts_with(OPEN) => without_thoughts(more),
+            answer => answer,
+        },
         (false, Some((thoughts, answer))) if lacks_opener(thoughts, answer) => answer.trim_start(),
         (false, _) => text,
     }

@@ -84,6 +84,13 @@ pub(crate) fn parse_event(data: &str) -> Result<Value, ModelError> {
         .map_err(|error| ModelError::transient(&format!("the stream was garbled ({error})")))
 }
 
+pub(crate) fn window_full() -> ModelError {
+    ModelError::new(
+        yabby_core::ModelErrorKind::Overflow(None),
+        "the window was full before the answer began",
+    )
+}
+
 pub(crate) fn cut_off() -> ModelError {
     ModelError::transient("the stream ended before the answer did")
 }

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use yabby_config::{Config, Current, Model, Reset};
 use yabby_core::{
-    AgentId, Audience, Blob, CapStanding, Clock, InboxId, Message, Part, Provider, Revision,
-    SessionKey, Source, Tool, ToolContext,
+    AgentId, Audience, Blob, CapStanding, Clock, InboxId, Message, Provider, Revision, SessionKey,
+    Source, Tool, ToolContext,
 };
 use yabby_store::{AgentStore, Context, GatewayStore, Layer, NewTurn, StoreError, Verdict};
 use yabby_tools::{Commands, Finished, McpServers, Processes};
@@ -29,8 +29,8 @@ use crate::skills::Catalogue;
 use crate::toolbox::{self, Described, Toolbox};
 use crate::transcript::{Request, Transcript};
 use crate::{
-    Alerts, Controls, Databases, Ending, Failure, Hooks, Incident, Item, Ledger, ModelChoice,
-    Origin, Presence, Report, Turn, delegation, sessions,
+    Alerts, Controls, Databases, Ending, Failure, Hooks, Incident, Item, Ledger, Library,
+    ModelChoice, Origin, Presence, Report, Turn, delegation, memory, sessions,
 };
 
 /// A turn that has died with the process this often, getting no further, is not tried again.
@@ -46,6 +46,7 @@ pub struct Services {
     pub databases: Arc<Databases>,
     pub alerts: Arc<Alerts>,
     pub ledger: Arc<Ledger>,
+    pub library: Arc<Library>,
     pub processes: Arc<Processes>,
     pub servers: Arc<McpServers>,
     pub current: Arc<Current>,
@@ -56,9 +57,9 @@ pub struct Services {
 
 /// The agents and hooks of one config.
 pub struct Runtime {
-    agents: HashMap<AgentId, Agent>,
+    pub(crate) agents: HashMap<AgentId, Agent>,
     hooks: Arc<Hooks>,
-    processes: Arc<Processes>,
+    pub(crate) services: Services,
 }
 
 #[derive(Clone)]
@@ -80,29 +81,30 @@ impl Runtime {
         connect: impl Fn(&Model) -> Arc<dyn Provider> + Send + Sync + 'static,
     ) -> Self {
         let hooks = Arc::new(Hooks::new(config.clone(), services.alerts.clone()));
-        let tools = services.tools.iter().cloned().chain(sessions::tools(config, services));
-        let tools = tools
-            .chain(delegation::tools(services))
-            .chain([Arc::new(CreateTool(services.current.clone())) as _]);
-        services.databases.keep_only(config);
-        let tools: Arc<[_]> = tools.map(Described::new).collect();
-        toolbox::warn_of_idle_patterns(config, &tools);
-        services.servers.follow(config);
         let models = Arc::new(Models::new(Box::new(connect)));
-        let agent = |settings: &yabby_config::Agent| Agent {
+        let without_tools = |settings: &yabby_config::Agent| Agent {
             config: config.clone(),
             settings: Arc::new(settings.clone()),
             models: models.clone(),
-            tools: tools.clone(),
+            tools: Arc::default(),
             skills: Arc::default(),
             hooks: hooks.clone(),
             services: services.clone(),
         };
-        Self {
-            agents: config.agents.iter().map(|a| (a.id.clone(), agent(a))).collect(),
-            hooks,
-            processes: services.processes.clone(),
-        }
+        let mut agents = HashMap::from_iter(
+            config.agents.iter().map(|agent| (agent.id.clone(), without_tools(agent))),
+        );
+        let tools = services.tools.iter().cloned().chain(sessions::tools(config, services));
+        let tools = tools.chain(delegation::tools(services)).chain(memory::tools(agents.clone()));
+        let tools: Arc<[_]> = tools
+            .chain([Arc::new(CreateTool(services.current.clone())) as _])
+            .map(Described::new)
+            .collect();
+        agents.values_mut().for_each(|agent| agent.tools = tools.clone());
+        toolbox::warn_of_idle_patterns(config, &tools);
+        services.databases.keep_only(config);
+        services.servers.follow(config);
+        Self { agents, hooks, services: services.clone() }
     }
 
     pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
@@ -110,7 +112,7 @@ impl Runtime {
     }
 
     pub fn processes(&self) -> &Processes {
-        &self.processes
+        &self.services.processes
     }
 
     pub fn hooks(&self) -> &Hooks {
@@ -181,6 +183,11 @@ impl Agent {
     /// In tokens, as the config or the model has said.
     pub fn window(&self) -> Option<usize> {
         self.links().first().map(|link| link.window())
+    }
+
+    /// As the config names it.
+    pub(crate) fn own_model(&self) -> String {
+        self.settings.model.as_ref().map(ToString::to_string).unwrap_or_default()
     }
 
     /// Its model, and then its fallbacks.
@@ -264,9 +271,9 @@ impl Agent {
                 Ok(both) => opened.insert(both),
                 Err(failure) => return Ok(Ending::Failed(failure)),
             };
-            let (hooks, services, deeds) = (&hooks, &self.services, &deeds);
+            let (hooks, deeds) = (&hooks, &deeds);
             let line = &Line { agent: self, payer: turn.payer(), incidents: &incidents };
-            let gate = Gate { toolbox, turn, reach, hooks, controls, services, deeds };
+            let gate = Gate { agent: self, toolbox, turn, reach, hooks, controls, deeds };
             let driver = Driver { line, compactor: Compactor::new(line, reach, hooks), gate };
             let ending = controls.interrupt.run_until_cancelled(Box::pin(driver.run(transcript)));
             ending.await.unwrap_or(Ok(Ending::Stopped))
@@ -285,6 +292,7 @@ impl Agent {
         };
         let Some((transcript, _)) = &mut opened else { return Ok(report) };
         transcript.settle().await?;
+        self.services.library.note_use(&self.settings.id, &turn.audience);
         match &report.ending {
             // Each may be started again, through no fault of its own.
             Ending::Suspended | Ending::GaveWay => {
@@ -293,6 +301,7 @@ impl Agent {
             Ending::Failed(failure) if failure.outage().is_some() => {
                 self.writer().await?.count_start(turn.id, -1).await?
             }
+            Ending::Answered { .. } => self.plan_review(turn, transcript).await?,
             Ending::Stopped if !matches!(turn.origin, Origin::Compaction) => {
                 let mark = Message::Context { source: Source::Stop, text: STOPPED.to_owned() };
                 transcript.append(mark).await?;
@@ -300,13 +309,7 @@ impl Agent {
             _ => {}
         }
         report.incidents.extend(transcript.own().iter().filter_map(|message| match message {
-            Message::Revision(Revision::Withheld(Part::Message(_))) => {
-                Some(Incident::LeftOutMessage)
-            }
-            Message::Revision(Revision::Withheld(Part::Images(_))) => Some(Incident::LeftOutImages),
-            Message::Revision(Revision::Withheld(Part::Reasoning)) => {
-                Some(Incident::LeftOutReasoning)
-            }
+            Message::Revision(Revision::Withheld { part, .. }) => Some(Incident::LeftOut(*part)),
             _ => None,
         }));
         for answer in transcript.answers() {
@@ -383,7 +386,8 @@ impl Agent {
         }
         tracing::info!(session = %turn.session, turn = %turn.id, "resuming an interrupted turn");
         store.count_start(turn.id, 1).await?;
-        let mut history = History::new(context.entries, turn.id, generation.number);
+        let mut history =
+            History::new(context.entries, turn.id, generation.number, self.own_model());
         self.load_images(&mut history).await;
         let request = Request::new(&turn.session, generation.prefix, history);
         Ok(Ok(Transcript::new(store, self.services.clock.clone(), request, None)))
@@ -441,28 +445,31 @@ impl Agent {
         key: SessionKey,
         audience: Audience,
         cutoff: Timestamp,
+        payer: String,
     ) -> Result<(), StoreError> {
         if self.writer().await?.last_active(key.clone()).await?.is_some_and(|at| at < cutoff) {
             tracing::info!(session = %key, "session.reset has started a fresh conversation");
-            self.reset(key, audience, Reset::Reset).await?;
+            self.reset(key, audience, Reset::Reset, payer).await?;
         }
         Ok(())
     }
 
-    /// Makes the session's next turn start afresh.
+    /// Makes the session's next turn start afresh. Notes on it are taken later, at `payer`'s cost.
     pub async fn reset(
         &self,
         key: SessionKey,
         audience: Audience,
         by: Reset,
+        payer: String,
     ) -> Result<(), StoreError> {
+        self.plan_farewell(&key, &audience, payer).await?;
         self.writer()
             .await?
             .restart_session(key, audience, by.name(), self.services.clock.now())
             .await
     }
 
-    async fn writer(&self) -> Result<AgentStore, StoreError> {
+    pub(crate) async fn writer(&self) -> Result<AgentStore, StoreError> {
         self.services.databases.writer(&self.settings.id).await
     }
 

@@ -262,7 +262,8 @@ impl SpawnTool {
             );
             let context = context.await?;
             let generation = context.generation.map_or(0, |generation| generation.number);
-            inherited = History::new(context.entries, caller.turn, generation).messages;
+            inherited =
+                History::new(context.entries, caller.turn, generation, String::new()).messages;
             inherited.truncate(
                 inherited
                     .iter()

@@ -136,8 +136,12 @@ impl Driver<'_> {
         let reading =
             calls.iter().take_while(|call| self.gate.toolbox.only_reads(&call.name)).count();
         let batch = calls.iter().take(reading.clamp(1, MAX_SIDE_BY_SIDE));
-        let past =
-            Past { may_have_run, is_behind_pending: transcript.has_pending(), approved: None };
+        let past = Past {
+            may_have_run,
+            is_behind_pending: transcript.has_pending(),
+            is_exposed: transcript.history().is_exposed,
+            approved: None,
+        };
         for result in join_all(batch.map(|call| self.call(call, past))).await {
             transcript.append(Message::Tool(result)).await?;
         }

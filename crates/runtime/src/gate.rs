@@ -9,24 +9,26 @@ use yabby_store::{AuditEntry, Verdict};
 use crate::consent::{Consent, Demands};
 use crate::hooks::{Ruling, TurnHooks};
 use crate::toolbox::{Entry, Toolbox};
-use crate::{Controls, Deed, Services, Turn};
+use crate::{Agent, Controls, Deed, Services, Turn, memory};
 
 const PENDING: &str = "Not run yet: it is pending approval. You will be told what is decided.";
 const BEHIND_PENDING: &str =
     "Not run: an earlier call is pending approval. Call it again after that.";
 const OUTCOME_UNKNOWN: &str = "Yabby was interrupted during this call, so its outcome is unknown. \
                                Check whether it took effect before you repeat it.";
+const EXPOSED: &str =
+    "it changes instructions for everyone, in a conversation that has read outside content";
 /// An approval shows all of its call, and nobody would read more.
 const MAX_ASKED_CHARS: usize = 20_000;
 const MAX_DEED_CHARS: usize = 120;
 
 pub(crate) struct Gate<'a> {
+    pub(crate) agent: &'a Agent,
     pub(crate) toolbox: &'a Toolbox,
     pub(crate) turn: &'a Turn,
     pub(crate) reach: &'a ToolContext,
     pub(crate) hooks: &'a TurnHooks<'a>,
     pub(crate) controls: &'a Controls<'a>,
-    pub(crate) services: &'a Services,
     pub(crate) deeds: &'a Mutex<Vec<Deed>>,
 }
 
@@ -37,6 +39,8 @@ pub(crate) struct Past<'a> {
     pub(crate) may_have_run: bool,
     /// An earlier call of its answer waits for approval, and it may have been meant to follow that.
     pub(crate) is_behind_pending: bool,
+    /// The model has read what strangers wrote.
+    pub(crate) is_exposed: bool,
     /// The question about it that has been answered with yes.
     pub(crate) approved: Option<&'a Ask>,
 }
@@ -51,13 +55,13 @@ type Refusal = (String, String);
 
 impl Gate<'_> {
     pub(crate) async fn call(&self, call: &ToolCall, past: Past<'_>) -> ToolResult {
-        let Past { may_have_run, is_behind_pending, approved } = past;
+        let Past { may_have_run, is_behind_pending, .. } = past;
         if may_have_run && self.toolbox.is_unsafe_to_repeat(&call.name) {
             return ToolResult::of(call, Err(OUTCOME_UNKNOWN.to_owned()));
         }
         let mut reach = self.reach.clone();
         reach.caller.iter_mut().for_each(|caller| caller.call.clone_from(&call.id));
-        let outcome = match self.clear(&reach, call, approved).await {
+        let outcome = match self.clear(&reach, call, past).await {
             Err((rule, told)) => self
                 .record(&call.name, &call.arguments, Verdict::Refused, rule)
                 .await
@@ -110,11 +114,17 @@ impl Gate<'_> {
                 .into_owned();
             self.deeds.lock().push(Deed { call, is_finished: false });
         }
-        let mut outcome = tool.call(reach, arguments.clone()).await;
+        let mut outcome = Box::pin(self.agent.versioned(
+            reach,
+            name,
+            &arguments,
+            tool.call(reach, arguments.clone()),
+        ))
+        .await;
         if let Some(deed) = self.deeds.lock().last_mut().filter(|_| changes) {
             deed.is_finished = true;
         }
-        self.services.note_result(record, outcome.as_ref().err().map(String::as_str));
+        self.agent.services.note_result(record, outcome.as_ref().err().map(String::as_str));
         let (Ok(text) | Err(text)) = &mut outcome;
         *text = mask_secrets(text).into_owned();
         self.hooks.after_tool(name, &arguments, &mut outcome).await;
@@ -128,14 +138,14 @@ impl Gate<'_> {
         verdict: Verdict,
         why: String,
     ) -> Result<Option<i64>, String> {
-        self.services.record(self.turn, (tool, arguments), verdict, why).await
+        self.agent.services.record(self.turn, (tool, arguments), verdict, why).await
     }
 
     async fn clear(
         &self,
         reach: &ToolContext,
         call: &ToolCall,
-        approved: Option<&Ask>,
+        Past { approved, is_exposed, .. }: Past<'_>,
     ) -> Result<Clearance<'_>, Refusal> {
         let lacks = |rule: &str| (rule.to_owned(), self.toolbox.lacks(&call.name));
         let entry = self.toolbox.find(&call.name).ok_or_else(|| lacks("there is no such tool"))?;
@@ -157,7 +167,10 @@ impl Gate<'_> {
                 |problem| denied(format!("a hook's rewrite of it is not valid: {problem}"));
             tool.check(&arguments.to_string()).map_err(spoilt)?;
         }
-        let leave = tool.tool.judge(reach, &arguments).await.map_err(denied)?;
+        let mut leave = tool.tool.judge(reach, &arguments).await.map_err(denied)?;
+        if is_exposed && memory::is_shared_instruction(reach, name, &arguments).await {
+            leave = Leave::Ask(EXPOSED.to_owned());
+        }
         let scripts = match leave {
             Leave::Listed | Leave::Ask(_) => {
                 let (reach, arguments) = (reach.clone(), arguments.clone());

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 use yabby_core::{
-    Image, InboxId, Message, Part, Revision, Source, Spot, ToolCall, ToolResult, text,
+    Image, InboxId, Message, ModelRequest, OUTSIDE_DATA, Part, Revision, Source, Spot, ToolCall,
+    ToolResult, text,
 };
 use yabby_store::Entry;
 
@@ -16,6 +17,8 @@ const MAX_IMAGE_BYTES: usize = 20 * 1024 * 1024;
 const UNFINISHED: &str =
     "The turn ended before this call had a result. It may or may not have run.";
 const WITHHELD: &str = "[Left out, because the model's provider refused it.]";
+const FILES_WITHHELD: &str =
+    "[USER.md and MEMORY.md are left out, because the model's provider refused something in them.]";
 const IMAGES_WITHHELD: &str = "\n[Its images cannot be shown to you.]";
 
 #[derive(Clone)]
@@ -32,14 +35,20 @@ pub(crate) struct History {
     /// The running turn, and its entries as they are stored.
     pub(crate) turn: InboxId,
     pub(crate) own: Vec<Message>,
-    generation: u32,
+    /// It holds, or has held, what strangers wrote.
+    pub(crate) is_exposed: bool,
+    pub(crate) hides_private_files: bool,
+    /// The model that it is for, and whether any model has refused part of it.
+    pub(crate) model: String,
+    pub(crate) has_refusals: bool,
+    pub(crate) generation: u32,
     last: Option<Spot>,
     unanswered: VecDeque<ToolCall>,
 }
 
 impl History {
     /// `entries` are whole turns, and end with those of `turn`.
-    pub(crate) fn new(entries: Vec<Entry>, turn: InboxId, generation: u32) -> Self {
+    pub(crate) fn new(entries: Vec<Entry>, turn: InboxId, generation: u32, model: String) -> Self {
         let mut history = Self {
             messages: Vec::with_capacity(entries.len()),
             spots: Vec::with_capacity(entries.len()),
@@ -47,6 +56,10 @@ impl History {
             summary: None,
             last_answer: None,
             own: Vec::new(),
+            is_exposed: false,
+            hides_private_files: false,
+            has_refusals: false,
+            model,
             last: None,
             unanswered: VecDeque::new(),
             turn,
@@ -64,6 +77,11 @@ impl History {
     /// Adds a step of the running turn.
     pub(crate) fn push(&mut self, message: Message) {
         self.take(self.turn, self.generation, message);
+    }
+
+    pub(crate) fn in_request<'a>(&'a self, prefix: ModelRequest<'a>) -> ModelRequest<'a> {
+        let private = if self.hides_private_files { FILES_WITHHELD } else { prefix.private };
+        ModelRequest { private, messages: &self.messages, signed_from: self.signed_from, ..prefix }
     }
 
     /// Where the running turn begins.
@@ -98,7 +116,18 @@ impl History {
         if turn == self.turn {
             self.own.push(message.clone());
         }
+        self.is_exposed |= match &message {
+            Message::Tool(ToolResult { content: text, .. }) | Message::Context { text, .. } => {
+                text.contains(OUTSIDE_DATA)
+            }
+            _ => false,
+        };
         match &message {
+            Message::Revision(Revision::Withheld { part: Part::PrivateFiles, .. })
+                if generation != self.generation =>
+            {
+                return;
+            }
             Message::Revision(revision) => return self.revise(revision, spot),
             // Later generations hold its lines themselves.
             Message::Note { .. } if generation != self.generation => return,
@@ -139,10 +168,17 @@ impl History {
                     .filter(|(_, spot)| spots.contains(spot))
                     .for_each(|(message, _)| shorten(message, *chars));
             }
-            Revision::Withheld(part) => {
+            Revision::Withheld { part, from } => {
+                self.has_refusals |= from.is_some();
+                if from.as_ref().is_some_and(|model| *model != self.model) {
+                    return;
+                }
                 entries.for_each(|(message, spot)| withhold(message, *spot, *part));
-                if self.spots.first().is_some_and(|first| *part == Part::Message(*first)) {
-                    self.summary.iter_mut().for_each(String::clear);
+                self.hides_private_files |= *part == Part::PrivateFiles;
+                if let (Part::Line { of, number }, Some(summary)) = (part, &mut self.summary)
+                    && self.spots.first() == Some(of)
+                {
+                    blank_line(summary, *number);
                 }
             }
         }
@@ -203,6 +239,9 @@ pub(crate) fn shorten(message: &mut Message, chars: usize) {
 
 fn withhold(message: &mut Message, spot: Spot, part: Part) {
     match (part, &mut *message) {
+        (Part::Line { of, number }, Message::Context { text, .. }) if of == spot => {
+            blank_line(text, number)
+        }
         (Part::Reasoning, Message::Assistant(answer)) => answer.raw = Value::Null,
         (Part::Images(wanted), Message::User { inbound, images, .. }) if wanted == spot => {
             images.clear();
@@ -214,6 +253,13 @@ fn withhold(message: &mut Message, spot: Spot, part: Part) {
         (Part::Message(wanted), _) if wanted == spot => rewrite(message, |_| WITHHELD.to_owned()),
         _ => {}
     }
+}
+
+fn blank_line(text: &mut String, number: usize) {
+    *text = Vec::from_iter(
+        text.split('\n').enumerate().map(|(at, line)| if at == number { "" } else { line }),
+    )
+    .join("\n");
 }
 
 /// Changes each text in a message. A call keeps its place, so that its result has one.

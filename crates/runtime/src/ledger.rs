@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -53,6 +54,8 @@ pub(crate) struct Ticket<'a> {
     ledger: &'a Ledger,
     link: &'a Link,
     call: ModelCall,
+    /// A guess at what the model has written so far.
+    streamed: &'a AtomicU64,
 }
 
 impl Ledger {
@@ -99,7 +102,7 @@ impl Ledger {
         &'a self,
         config: &Config,
         payer: &Payer,
-        (link, purpose): (&'a Link, Purpose),
+        (link, purpose, streamed): (&'a Link, Purpose, &'a AtomicU64),
         (prompt, bound): (u64, Usage),
     ) -> Result<Ticket<'a>, Failure> {
         let purses = purses_of(payer);
@@ -131,7 +134,7 @@ impl Ledger {
                 usd: None,
                 is_estimated: true,
             };
-            return Ok(Ticket { ledger: self, link, call });
+            return Ok(Ticket { ledger: self, link, call, streamed });
         }
     }
 
@@ -253,6 +256,10 @@ impl Ticket<'_> {
     }
 
     pub(crate) fn put_on_record(&mut self) {
+        if self.call.is_estimated {
+            self.call.usage.output =
+                self.call.usage.output.max(self.streamed.load(Ordering::Relaxed));
+        }
         self.call.model = self.link.provider.name();
         self.call.usd = self.link.model.price.map(|price| price.of(&self.call.usage));
         self.ledger.store.iter().for_each(|store| store.record_call(self.call.clone()));

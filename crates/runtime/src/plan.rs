@@ -181,7 +181,8 @@ impl Agent {
             add(Layer::Inbound, "", message);
         }
 
-        let mut history = with_opening(context.entries, &opening, turn.id, &choice, now);
+        let mut history =
+            with_opening(context.entries, &opening, turn.id, &choice, (now, self.own_model()));
         self.load_images(&mut history).await;
         Ok(Plan { choice, opening, history, items, reach: gathered.reach })
     }
@@ -242,11 +243,11 @@ fn with_opening(
     opening: &[Message],
     turn: InboxId,
     choice: &Choice,
-    at: jiff::Timestamp,
+    (at, model): (jiff::Timestamp, String),
 ) -> History {
     let generation = choice.generation.number;
     entries.extend(opening.iter().cloned().map(|message| Entry { turn, generation, at, message }));
-    History::new(entries, turn, generation)
+    History::new(entries, turn, generation, model)
 }
 
 /// The text of the skill that `/skill` names.

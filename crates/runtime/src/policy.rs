@@ -9,7 +9,10 @@ use crate::{Child, Turn, birth};
 const GUESTS_TOOLS: &str =
     "group:fs group:memory group:web cron session_status sessions_spawn agents_list";
 /// A tool, and the one without which it would be a way around policy or of no use.
-const COMPANIONS: [(&str, &str); 4] = [
+const COMPANIONS: [(&str, &str); 7] = [
+    ("memory_save", "write"),
+    ("memory_search", "read"),
+    ("memory_get", "read"),
     ("process", "exec"),
     ("undo", "write"),
     ("delete", "write"),
@@ -168,7 +171,7 @@ pub(crate) fn matches(pattern: &str, tool: &str) -> bool {
         "group:fs" => "delete edit list read undo write",
         "group:runtime" => "exec process",
         "group:web" => "web_fetch web_search",
-        "group:memory" => "memory_get memory_search",
+        "group:memory" => "memory_get memory_save memory_search",
         "group:sessions" => "session_status sessions_*",
         "group:automation" | "automations" => "cron",
         "group:agents" => "agents_list create_agent",

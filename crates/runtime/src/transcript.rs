@@ -5,19 +5,20 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use yabby_core::{
-    Answer, Ask, Clock, Finish, Message, ModelRequest, SessionKey, Source, Thinking, ToolCall,
-    ToolSpec,
+    Answer, Ask, Audience, Clock, Finish, Message, ModelRequest, SessionKey, Source, Thinking,
+    ToolCall, ToolSpec,
 };
 use yabby_store::{AgentStore, Prefix, StoreError};
 
 use crate::history::History;
-use crate::{prompt, size};
+use crate::{Agent, prompt, size};
 
 /// All that the next model call is made of.
 pub(crate) struct Request {
     tools: Vec<ToolSpec>,
     shared: String,
     private: String,
+    session: SessionKey,
     cache_key: String,
     pub(crate) history: History,
 }
@@ -28,20 +29,20 @@ impl Request {
         let mut cache_key = format!("{:x}", Sha256::digest(session.to_string()));
         cache_key.truncate(32);
         let (shared, private) = (prompt::joined(&prefix.shared), prompt::joined(&prefix.private));
-        Self { tools: prefix.tools, shared, private, cache_key, history }
+        Self { tools: prefix.tools, shared, private, session: session.clone(), cache_key, history }
     }
 
     pub(crate) fn as_sent(&self, thinking: Option<Thinking>) -> ModelRequest<'_> {
-        ModelRequest {
-            tools: &self.tools,
-            shared: &self.shared,
-            private: &self.private,
-            messages: &self.history.messages,
-            signed_from: self.history.signed_from,
-            cache_key: &self.cache_key,
-            max_output: None,
+        let (tools, shared, private, cache_key) =
+            (&self.tools, &self.shared, &self.private, &self.cache_key);
+        self.history.in_request(ModelRequest {
+            tools,
+            shared,
+            private,
+            cache_key,
             thinking,
-        }
+            ..ModelRequest::default()
+        })
     }
 }
 
@@ -129,6 +130,32 @@ impl Transcript {
 
     pub(crate) fn history(&self) -> &History {
         &self.request.history
+    }
+
+    /// What one model has refused is still sent to the others, so each has a history of its own.
+    pub(crate) async fn turn_to(&mut self, agent: &Agent, model: String) -> Result<(), StoreError> {
+        let History { turn, generation, has_refusals, .. } = *self.history();
+        if has_refusals && self.history().model != model {
+            self.settle().await?;
+            let mut history = History::new(
+                self.store
+                    .context(
+                        turn,
+                        self.request.session.clone(),
+                        Audience::Owner,
+                        self.request.session.has_history(),
+                    )
+                    .await?
+                    .entries,
+                turn,
+                generation,
+                model.clone(),
+            );
+            agent.load_images(&mut history).await;
+            self.request.history = history;
+        }
+        self.request.history.model = model;
+        Ok(())
     }
 
     /// Of the history, in estimated tokens.

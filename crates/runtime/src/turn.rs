@@ -7,8 +7,8 @@ use jiff::tz::TimeZone;
 use tokio_util::sync::CancellationToken;
 use yabby_config::ToolRule;
 use yabby_core::{
-    Address, Ask, Audience, Blob, CapStanding, Finish, InboxId, ModelError, Place, PreviewSink,
-    Remark, Requester, Script, SessionKey, Usage,
+    Address, Ask, Audience, Blob, CapStanding, Finish, InboxId, ModelError, Part, Place,
+    PreviewSink, Remark, Requester, Script, SessionKey, Usage,
 };
 use yabby_store::{Payer, StoreError};
 
@@ -169,10 +169,10 @@ pub enum Incident {
     Reduced,
     /// A message was too long for the window by itself.
     Shortened,
-    /// The provider refused these, which are no longer sent.
-    LeftOutMessage,
-    LeftOutImages,
-    LeftOutReasoning,
+    /// The provider refused it, and is no longer sent it.
+    LeftOut(Part),
+    /// A call failed after the model had begun, and so is paid for.
+    BrokeOff,
     NearCap(CapStanding),
 }
 

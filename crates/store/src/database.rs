@@ -28,6 +28,22 @@ pub(crate) struct Database {
 impl Database {
     /// Opens or creates the database for writing, and migrates it. Blocks.
     pub(crate) fn open(path: &Path, migrations: Migrations) -> Result<Self, StoreError> {
+        Self::open_with(path, migrations, "FULL")
+    }
+
+    /// The same for one that can be made again, and so may lose its last commits to a power cut.
+    pub(crate) fn open_rebuildable(
+        path: &Path,
+        migrations: Migrations,
+    ) -> Result<Self, StoreError> {
+        Self::open_with(path, migrations, "NORMAL")
+    }
+
+    fn open_with(
+        path: &Path,
+        migrations: Migrations,
+        synchronous: &str,
+    ) -> Result<Self, StoreError> {
         let failed = |error: rusqlite::Error| StoreError::new(path, &error);
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder)
@@ -36,13 +52,13 @@ impl Database {
         let mut connection = Connection::open(path).map_err(failed)?;
         let version = migrate::version(&connection, path, migrations)?;
         connection
-            .execute_batch(
+            .execute_batch(&format!(
                 "PRAGMA journal_mode = WAL;
-                 PRAGMA synchronous = FULL;
+                 PRAGMA synchronous = {synchronous};
                  PRAGMA foreign_keys = ON;
                  PRAGMA cache_size = -1024;
-                 PRAGMA temp_store = MEMORY;",
-            )
+                 PRAGMA temp_store = MEMORY;"
+            ))
             .map_err(failed)?;
         migrate::upgrade(&mut connection, path, version, migrations).map_err(failed)?;
         Self::serve(connection, path.to_owned())
@@ -91,9 +107,27 @@ impl Database {
         T: Send + 'static,
         W: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     {
+        self.queue(|connection| atomically(connection, work))
+    }
+
+    /// Writes the file anew, so that nothing which was deleted can still be read in it or in its log.
+    pub(crate) async fn scrub(&self) -> Result<(), StoreError> {
+        let work = |connection: &Connection| {
+            connection.execute_batch("COMMIT; PRAGMA temp_store = FILE")?;
+            let scrubbed = connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
+            connection.execute_batch("PRAGMA temp_store = MEMORY; BEGIN").and(scrubbed)
+        };
+        self.queue(work).await
+    }
+
+    fn queue<T, W>(&self, work: W) -> impl Future<Output = Result<T, StoreError>> + Send + use<T, W>
+    where
+        T: Send + 'static,
+        W: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    {
         let (reply, result) = oneshot::channel();
         let job: Job = Box::new(move |connection, path| {
-            let outcome = atomically(connection, work).map_err(|e| StoreError::new(path, &e));
+            let outcome = work(connection).map_err(|e| StoreError::new(path, &e));
             Box::new(move |committed| drop(reply.send(outcome.and_then(|t| committed.map(|()| t)))))
         });
         if let Some(jobs) = &self.jobs {

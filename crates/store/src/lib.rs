@@ -6,17 +6,19 @@ mod column;
 mod database;
 mod error;
 mod gateway;
+mod index;
 mod migrate;
 
 pub use agent::{
-    AgentStore, Context, Entry, Generation, Layer, NewChild, NewTurn, Prefix, Section, Session,
-    SessionSize, SessionSummary,
+    AgentStore, Change, Context, Entry, Generation, Layer, NewChild, NewTurn, Patch, Prefix,
+    Proposal, Said, Section, Session, SessionSize, SessionSummary,
 };
 pub use error::StoreError;
 pub use gateway::{
-    Alert, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, CallFilter, Closing, Content,
+    Alert, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, CallFilter, Chore, Closing, Content,
     Decided, Decision, Delivery, Firing, GatewayStore, Grouping, InboxRow, JobAlert, JobFilter,
     Letter, Missed, ModelCall, Notice, OutboxRow, Outcome, Outgoing, Pairing, PairingRequest,
     Pause, Payer, Purpose, Run, Setback, Spawn, StoredJob, SubAgent, SubAgentEnding, SubAgentTurn,
     Timing, UsageRow, Verdict, Wake,
 };
+pub use index::{Analysed, Chunk, Index, Postings};

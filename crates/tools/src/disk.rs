@@ -35,6 +35,8 @@ pub enum FileError {
     FolderFull,
     #[error("it is too large to keep a copy of; delete it first")]
     TooLargeToKeep,
+    #[error("{0} has been changed since")]
+    Changed(String),
     #[error("no earlier version of it is kept")]
     NoVersion,
     #[error("{0}")]
@@ -69,6 +71,14 @@ pub fn read_owner_file(path: &Path) -> Result<String, FileError> {
 pub(crate) fn link_target(path: &Path) -> Result<Option<PathBuf>, FileError> {
     let target = path.symlink_metadata()?.is_symlink().then(|| path.canonicalize());
     target.transpose().map_err(|_| FileError::BrokenLink)
+}
+
+/// A path as it is once symlinks are followed, as far as it exists.
+pub(crate) fn followed(folder: &Dir, path: &Path) -> PathBuf {
+    let real = path.ancestors().find_map(|known| {
+        Some(folder.canonicalize(known).ok()?.join(path.strip_prefix(known).ok()?))
+    });
+    PathBuf::from_iter(real.as_deref().unwrap_or(path).components())
 }
 
 pub(crate) fn is_markdown(path: &Path) -> bool {

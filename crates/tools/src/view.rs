@@ -109,21 +109,6 @@ impl<'a> View<'a> {
         self.replace(&own, path, content.as_bytes())
     }
 
-    /// Appends those of `lines` that the file lacks, and so is safe to repeat.
-    pub fn add_lines(&self, path: &str, lines: &[String]) -> Result<(), FileError> {
-        let _alone = crate::files::CHANGING.lock();
-        let before = match self.read(path) {
-            Err(FileError::Missing) => String::new(),
-            read => read?,
-        };
-        let mut known = std::collections::HashSet::<&str>::from_iter(before.lines());
-        let added = String::from_iter(
-            lines.iter().filter(|line| known.insert(line)).map(|line| format!("{line}\n")),
-        );
-        let gap = if before.is_empty() || before.ends_with('\n') { "" } else { "\n" };
-        if added.is_empty() { Ok(()) } else { self.write(path, &format!("{before}{gap}{added}")) }
-    }
-
     pub(crate) fn replace(
         &self,
         own: &Dir,
@@ -268,11 +253,7 @@ impl<'a> View<'a> {
         let is_kept =
             [history::FOLDER, results::FOLDER].iter().any(|folder| path.starts_with(folder));
         let own = self.own(create)?;
-        // As it is once symlinks are followed, as far as it exists.
-        let real = path.ancestors().find_map(|known| {
-            Some(own.canonicalize(known).ok()?.join(path.strip_prefix(known).ok()?))
-        });
-        let real = PathBuf::from_iter(real.unwrap_or(path.clone()).components());
+        let real = disk::followed(&own, &path);
         let is_note = real.starts_with("memory")
             && disk::is_markdown(&real)
             && !real.ends_with("heartbeat.md");

@@ -6,7 +6,9 @@ use yabby_core::{Person, SessionKey};
 use crate::commands::agents::Agents;
 use crate::commands::audit::Audit;
 use crate::commands::cron::{Cron, System};
+use crate::commands::memory::Memory;
 use crate::commands::models::Models;
+use crate::commands::people::People;
 use crate::commands::usage::Usage;
 
 /// Keeps Markdown-defined agents reachable in chat.
@@ -78,6 +80,11 @@ pub(crate) enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Search, inspect, undo and consolidate an agent's memory
+    Memory(Memory),
+    /// Export or erase all that is held of a guest
+    #[command(subcommand)]
+    People(People),
     /// List the models, and try their keys
     #[command(subcommand)]
     Models(Models),

@@ -95,9 +95,33 @@ impl Client {
     }
 
     pub(crate) async fn unpair(&self, person: &Person) -> anyhow::Result<()> {
+        send(self.about(Method::DELETE, api::PAIRINGS, person)?).await.map(drop)
+    }
+
+    pub(crate) async fn memory(&self, manage: &api::Manage) -> anyhow::Result<api::MemoryOutcome> {
+        Ok(send(self.request(Method::POST, api::MEMORY)?.json(manage)).await?.json().await?)
+    }
+
+    pub(crate) async fn export_person(&self, person: &Person) -> anyhow::Result<Value> {
+        Ok(send(self.about(Method::GET, api::PEOPLE, person)?).await?.json().await?)
+    }
+
+    pub(crate) async fn erase_person(&self, person: &Person) -> anyhow::Result<()> {
+        send(self.about(Method::DELETE, api::PEOPLE, person)?).await.map(drop)
+    }
+
+    fn about(
+        &self,
+        method: Method,
+        route: &str,
+        person: &Person,
+    ) -> anyhow::Result<RequestBuilder> {
         let is_plain = |part: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        ensure!(is_plain(&person.channel) && is_plain(&person.id), "{person} is not paired");
-        send(self.request(Method::DELETE, &format!("{}/{person}", api::PAIRINGS))?).await.map(drop)
+        ensure!(
+            is_plain(&person.channel) && is_plain(&person.id),
+            "{person} is not an id such as telegram:123"
+        );
+        self.request(method, &format!("{route}/{person}"))
     }
 
     /// Sends a message, passes on its previews, and returns how it ended.
@@ -143,7 +167,8 @@ async fn send(request: RequestBuilder) -> anyhow::Result<Response> {
         Ok(response) if response.status().is_success() => return Ok(response),
         Ok(refusal) if refusal.headers().contains_key("retry-after") => bail!(Gone),
         Ok(refusal) => refusal,
-        Err(error) if error.is_connect() => bail!(Gone),
+        // A gateway that stops answers each request that it has read, and closes the other connections.
+        Err(error) if error.is_connect() || error.is_request() => bail!(Gone),
         Err(error) => bail!("cannot reach the gateway: {}", text::root_cause(&error)),
     };
     let status = response.status();

@@ -40,6 +40,7 @@ impl Wiring {
             servers: Arc::new(McpServers::new(is_daemon)),
             current: Arc::new(Current::new(config.clone())),
             ledger: Arc::new(Ledger::new(store.clone(), clock.clone())),
+            library: Arc::default(),
             births: Arc::default(),
             store,
             clock,

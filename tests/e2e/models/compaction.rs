@@ -303,3 +303,19 @@ async fn compact_takes_instructions_uses_its_own_model_and_tells_hooks() {
     assert!(world.last_request().mentions(SUMMARY) && !world.last_request().mentions("sheep #0."));
     assert_eq!(std::fs::read_to_string(log).unwrap().matches("session:compact:").count(), 2);
 }
+
+#[tokio::test]
+async fn a_summary_that_was_cut_off_is_none_and_is_not_asked_for_on_every_turn() {
+    let world = World::new().with_window(8_192);
+    world.model.improvise(|request| match wants_summary(request) {
+        true => Reply::text("Standing instructions:").at_length_limit(),
+        false => dutiful(request),
+    });
+    let _daemon = world.start().await;
+    world.tell("From now on, never delete a file in my projects folder unless I have confirmed it twice.").await;
+    for number in 0..30 {
+        world.tell(&format!("I only have {number} minutes\n{}", filler(number, 200))).await;
+        assert!(world.last_request().mentions("never delete a file"));
+    }
+    assert!(world.model.requests().iter().filter(|request| wants_notes(request)).count() <= 4);
+}

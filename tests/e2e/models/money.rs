@@ -54,10 +54,10 @@ async fn every_call_is_in_the_ledger_under_its_agent_person_job_and_model() {
 
     assert_has(
         world.telegram.ask(OWNER, "/usage").await,
-        "Everything, today: 3 calls, 30000 tokens in (40% cached), 3000 out · $0.30",
+        "Everything, today: calls 3, 30000 tokens in (40% cached), 3000 out · $0.30",
     );
     let guests = world.telegram.ask(GUEST, "/usage").await;
-    assert_has(&guests, "1 calls, 10000 tokens in");
+    assert_has(&guests, "calls 1, 10000 tokens in");
     assert_lacks(&guests, "$");
 }
 
@@ -184,4 +184,16 @@ async fn a_turn_that_repeats_its_calls_to_no_effect_is_warned_and_then_stopped()
     });
     assert_has(world.tell("go").await, "I kept calling read");
     assert_eq!(world.model.requests().len(), 6);
+}
+
+#[tokio::test]
+async fn a_stream_that_breaks_while_the_model_reasons_is_counted_and_not_retried_for_ever() {
+    let world = World::new();
+    world.model.improvise(|_| Reply::text("").reasoning(&"hmm ".repeat(1_000)).cut());
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "hello");
+    assert_has(&world.telegram.shown(OWNER, 2).await[1], "not available just now");
+    let total = &world.json(&["usage"]).await["total"];
+    assert_eq!(total["estimatedCalls"], 12);
+    assert!(total["usage"]["output"].as_u64().unwrap() >= 12_000);
 }

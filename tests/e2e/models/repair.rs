@@ -104,3 +104,74 @@ async fn a_refusal_that_is_not_about_the_history_leaves_it_whole_and_rests_no_ke
     assert!(["first", "second", "third"].iter().all(|text| world.last_request().mentions(text)));
     assert!(world.model.requests().iter().all(|request| !request.key.ends_with("spare")));
 }
+
+#[tokio::test]
+async fn a_refused_line_of_a_summary_or_of_memory_costs_no_more_than_that() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    world.tell("hello").await;
+    world.model.script([
+        Reply::text("NO_REPLY"),
+        Reply::text(&format!("Never delete.\nSaw a {WORD}.\nIs tidying.")),
+    ]);
+    world.tell("/compact").await;
+    censor(&world);
+    assert!(world.tell("well?").await.starts_with("ok"));
+    assert!(world.last_request().mentions("Never delete.\n\nIs tidying."));
+
+    world.write("MEMORY.md", WORD);
+    world.tell("/new").await;
+    assert_has(
+        world.tell("well?").await,
+        "ok\n\nThe model's provider refused something in USER.md or MEMORY.md",
+    );
+    world.write("MEMORY.md", "- Likes tea.");
+    assert_eq!(world.tell("and now?").await, "ok");
+    assert!(world.last_request().mentions("Likes tea"));
+}
+
+#[tokio::test]
+async fn what_one_model_refuses_is_still_sent_to_another() {
+    let mut world = World::new();
+    world.set(
+        "agents.defaults.model",
+        json!({ "primary": "fake/scripted", "fallbacks": ["fake/strict"] }),
+    );
+    world.tell(&format!("call it {WORD}")).await;
+    world.model.improvise(|request| match request.body["model"] == "strict" {
+        true if request.mentions(WORD) => refuse(400, "Content Exists Risk"),
+        true => Reply::text("ok"),
+        false => refuse(404, "model_not_found"),
+    });
+    for _ in 0..2 {
+        assert!(world.tell("well?").await.starts_with("ok"));
+    }
+    assert_eq!(
+        world
+            .model
+            .requests()
+            .iter()
+            .rev()
+            .take(2)
+            .filter(|request| request.body["model"] == "strict")
+            .count(),
+        1
+    );
+    world.model.improvise(|_| Reply::text("ok"));
+    world.tell("and now?").await;
+    assert!(world.last_request().mentions(WORD));
+}
+
+#[tokio::test]
+async fn an_overflow_in_unknown_words_and_a_run_of_bad_luck_are_blamed_on_no_message() {
+    let world = World::new();
+    world.model.improvise(|request| {
+        if request.tokens() > 9_000 { refuse(400, "No.") } else { super::dutiful(request) }
+    });
+    let _daemon = world.start().await;
+    for number in 0..16 {
+        assert_eq!(world.tell(&super::filler(number, 400)).await, "ok");
+    }
+    world.model.script(vec![refuse(400, "Provider returned error"); 4]);
+    assert_eq!(world.tell("hello").await, "ok");
+}

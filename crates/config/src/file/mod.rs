@@ -2,6 +2,7 @@
 
 pub(crate) mod background;
 pub(crate) mod channels;
+pub(crate) mod memory;
 pub(crate) mod models;
 pub(crate) mod tools;
 
@@ -14,6 +15,7 @@ use serde_json::{Map, Value};
 
 use self::background::{Cron, Heartbeat, Mapping};
 use self::channels::{Channels, GroupChat, Messages};
+use self::memory::Memory;
 use self::models::{Budget, Caps, Compaction, ModelSettings, Models};
 use self::tools::{Mcp, Sandbox, Tools};
 use crate::choices::{
@@ -59,6 +61,7 @@ blocks! {
         hooks: Hooks,
         cron: Cron,
         budget: Budget,
+        memory: Memory,
     }
 
     Gateway {

@@ -7,6 +7,7 @@ mod budget;
 mod channels;
 mod credentials;
 mod hooks;
+mod memory;
 mod messages;
 mod models;
 mod outside;
@@ -88,6 +89,7 @@ pub(crate) fn config(
         providers: resolver.providers(),
         compaction: resolver.compaction(),
         budget: resolver.budget(),
+        memory: resolver.memory(),
         gateway,
         routing: resolver.routing(&agents, default_agent),
         owners: resolver.owners(),

@@ -51,6 +51,7 @@ impl Glimpse {
     pub(crate) fn take(&mut self, preview: Preview<'_>) {
         match preview {
             Preview::Text(text) => self.sieve.push(text),
+            Preview::Billed(_) => {}
             Preview::Calling | Preview::Retrying(_) => *self = Self::default(),
             Preview::Tool(name) => *self = Self { tool: Some(name.to_owned()), ..Self::default() },
         }

@@ -30,12 +30,20 @@ impl Sorter {
             }
             self.change_choice(job, |choice| choice.model = name).await?;
         }
-        let model =
-            self.agent_for(job).and_then(|agent| agent.model_name()).unwrap_or("none".to_owned());
-        Ok(Work::tell(Outcome::Answered, notice::MODEL_IS.with(job.language, &[&model])))
+        Ok(self.name_model(job))
     }
 
+    fn name_model(&self, job: &Job) -> Work {
+        let model =
+            self.agent_for(job).and_then(|agent| agent.model_name()).unwrap_or("none".to_owned());
+        Work::tell(Outcome::Answered, notice::MODEL_IS.with(job.language, &[&model]))
+    }
+
+    /// Anyone else learns only of this conversation's.
     pub(super) fn list_models(&self, job: &Job) -> Work {
+        if !job.reader().sees_details {
+            return self.name_model(job);
+        }
         let agent = self.agent_for(job);
         let lines = models::lines(
             &self.setup.config,

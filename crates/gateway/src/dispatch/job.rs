@@ -12,12 +12,12 @@ use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 use yabby_config::{QueueMode, Reset, ToolRule};
 use yabby_core::{
-    Address, Audience, Cause, Errand, Inbound, InboxId, Language, Message, Place, Requester,
-    SessionKey, Standpoint,
+    Address, AgentId, Audience, Cause, Errand, Inbound, InboxId, Language, Message, Place,
+    Requester, SessionKey, Standpoint,
 };
-use yabby_runtime::{Child, Deed, Origin, Stage, Turn};
+use yabby_runtime::{Child, Deed, MemoryRequest, Origin, Stage, Turn};
 use yabby_scheduler::JobRequest;
-use yabby_store::{Approval, Decision, InboxRow, Letter, Outcome, Spawn};
+use yabby_store::{Approval, Chore, Decision, InboxRow, Letter, Outcome, Spawn};
 
 use crate::command::Aspect;
 use crate::delivery::Standing;
@@ -117,6 +117,8 @@ pub(super) enum Work {
     },
     SubAgents,
     Usage,
+    Memory(MemoryRequest),
+    Chore(AgentId, Chore),
     NewOwner,
     /// Something that Yabby has to tell the owner.
     Notice(String),
@@ -225,6 +227,11 @@ impl Job {
             received_at,
             text: text.into(),
         })
+    }
+
+    /// Whose budget it counts to.
+    pub(super) fn payer(&self) -> String {
+        self.requester.as_ref().map_or(Requester::OWNER_AS_PAYER.to_owned(), Requester::payer)
     }
 
     fn ledger_name(&self) -> Option<String> {

@@ -9,6 +9,7 @@ mod errand;
 mod incoming;
 mod job;
 mod letter;
+mod memory;
 mod outage;
 mod prepare;
 mod product;

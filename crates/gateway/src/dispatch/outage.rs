@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use yabby_core::{Backoff, ModelError};
-use yabby_runtime::{Agent, Ending, Failure, Origin, Report, Turn};
+use yabby_runtime::{Agent, Ending, Failure, Incident, Origin, Report, Turn};
 use yabby_store::StoreError;
 
 use super::job::{Job, Work};
@@ -15,6 +15,8 @@ use crate::{notice, terminal};
 const MAX_GAP: Duration = Duration::from_mins(1);
 /// However long a provider asks for, another model or key may be back sooner.
 const MAX_ASKED_GAP: Duration = Duration::from_mins(10);
+/// A model that keeps breaking off in mid-answer is paid each time.
+const MAX_PAID_TRIES: u32 = 2;
 const MAX_AGE: Duration = Duration::from_hours(24);
 
 impl Job {
@@ -37,9 +39,12 @@ impl Worker {
     ) -> Result<Option<Report>, StoreError> {
         let (mut report, mut backoff) =
             (self.take_turn(setup, agent, job, turn.clone()).await?, Backoff::up_to(MAX_GAP));
-        while let Some(Report { ending: Ending::Failed(Failure::Model(error)), .. }) = &report
+        let mut paid_tries = 0..MAX_PAID_TRIES;
+        while let Some(Report { ending: Ending::Failed(Failure::Model(error)), incidents, .. }) =
+            &report
             && let Some(asked) = error.kind.wait()
             && job.waits_out_outages()
+            && (!incidents.contains(&Incident::BrokeOff) || paid_tries.next().is_some())
             && self.clock.now().duration_since(job.received_at).unsigned_abs() < MAX_AGE
         {
             self.tell_of_outage(job, error).await?;

@@ -100,6 +100,7 @@ impl Sorter {
             Some(Wake::Completion { spawn, ending }) => {
                 self.completion(&mut job, spawn, ending).await?
             }
+            Some(Wake::Chore { agent, chore }) => Work::Chore(agent.clone(), chore.clone()),
             Some(Wake::Letter(letter)) => self.letter(&mut job, letter),
         };
         Ok(Some(self.with_setting(job)))
@@ -254,6 +255,7 @@ impl Sorter {
                 | Command::Think(Setting::Set(_)),
             ) if !is_owners => refuse(notice::ONLY_THE_OWNER),
             Some(Command::Compact(text)) => Work::Turn { origin: Origin::Compaction, text },
+            Some(Command::Memory(request)) => Work::Memory(request),
             Some(Command::Usage) => Work::Usage,
             Some(Command::Models) => self.list_models(job),
             Some(Command::Model(setting)) => self.choose_model(job, setting).await?,

@@ -137,12 +137,15 @@ impl Worker {
         let told = report.incidents.iter().filter(|incident| {
             let is_told_already = matches!(
                 (incident, &report.ending),
-                (Incident::LeftOutMessage, Ending::Failed(Failure::MessageRefused))
+                (Incident::LeftOut(_), Ending::Failed(Failure::MessageRefused))
                     | (Incident::NearCap(_), Ending::Failed(Failure::OverBudget(_)))
             );
             matches!(job.work, Work::Turn { .. }) && job.subagent.is_none() && !is_told_already
         });
-        course.remarks.lock().extend(told.map(|incident| notice::incident(incident, job.reader())));
+        course
+            .remarks
+            .lock()
+            .extend(told.filter_map(|incident| notice::incident(incident, job.reader())));
         let (session, usage, ms) = (&turn.session, report.usage, began.elapsed().as_millis());
         let (tokens_in, cached, tokens_out) = (usage.prompt(), usage.cache_read, usage.output);
         tracing::info!(%session, ms, tokens_in, cached, tokens_out, "a turn ended");
@@ -162,7 +165,7 @@ pub(super) async fn expire(setup: &Setup, agent: &Agent, job: &Job) -> Result<()
     let expiry = setup.config.resets.expiry(channel, kind, is_thread);
     match (cutoff(expiry, job.received_at, &setup.config.time_zone), job.route.clone()) {
         (Some(cutoff), Some(Route { session, audience })) => {
-            agent.expire(session, audience, cutoff).await
+            agent.expire(session, audience, cutoff, job.payer()).await
         }
         _ => Ok(()),
     }

@@ -51,6 +51,14 @@ pub(crate) struct Worker {
 impl Worker {
     /// Fails only if the gateway's own database is unusable. Anything else fails this job alone.
     pub(super) async fn run(&self, job: &Job) -> Result<Fate, StoreError> {
+        let person = job.requester.as_ref().map(|requester| (job.id, requester.person.clone()));
+        self.inspector.busy.lock().extend(person);
+        let fate = self.see_through(job).await;
+        self.inspector.busy.lock().remove(&job.id);
+        fate
+    }
+
+    async fn see_through(&self, job: &Job) -> Result<Fate, StoreError> {
         let setup = self.inspector.live.now();
         let attempt = async {
             let product = match persist(|| self.perform(&setup, job)).await {
@@ -104,6 +112,8 @@ impl Worker {
                 self.confirm_stop(setup, job, stopped).await?
             }
             (Work::Approve { code, decision }, _) => self.decide(job, code, *decision).await?,
+            (Work::Memory(request), _) => self.memory_command(setup, job, request).await,
+            (Work::Chore(agent, chore), _) => return self.do_chore(setup, agent, chore).await,
             (Work::Cron(request), _) => self.cron_command(setup, job, request).await?,
             (Work::Errand { errand, chat }, _) => {
                 return self.run_errand(setup, job, errand, chat).await;
@@ -144,7 +154,9 @@ impl Worker {
                     .withdraw_approvals(route.session.clone(), None, self.clock.now())
                     .await?;
                 self.store.cancel_subagents(route.session.clone(), None, self.clock.now()).await?;
-                agent.reset(route.session.clone(), route.audience.clone(), *by).await?;
+                agent
+                    .reset(route.session.clone(), route.audience.clone(), *by, job.payer())
+                    .await?;
                 if let Some(message) = &job.message {
                     self.store.forget_overheard(message.place.address.clone(), job.seq).await?;
                 }

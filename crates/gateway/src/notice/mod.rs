@@ -10,8 +10,8 @@ use yabby_config::QueueMode;
 use yabby_core::Language;
 use yabby_store::{JobAlert, Notice, Outcome};
 
-pub(crate) use self::calls::{brief_call, question, tools};
-pub(crate) use self::turns::{failure, incident, standing};
+pub(crate) use self::calls::{brief_call, question, tools, visible};
+pub(crate) use self::turns::{cause, failure, incident, standing};
 pub(crate) use self::words::*;
 
 pub const HOW_TO_ADD_A_MODEL: &str = ADD_A_MODEL.0[Language::English as usize];
@@ -48,6 +48,7 @@ pub(crate) fn for_owner(notice: &Notice, language: Language) -> String {
             language,
             &[&mishap(Some(*outcome)).with(language, &[&format!("The {what}")]), why],
         ),
+        Notice::Proposal { proposal } => crate::memory::proposal(proposal, language),
         Notice::Cap { standing: cap } => {
             let words = if cap.share >= 1.0 { AT_THE_CAP } else { NEAR_THE_CAP };
             words.with(language, &[&standing(cap, Reader { language, sees_details: true })])

@@ -1,6 +1,6 @@
 //! Why a turn failed, and what happened on its way.
 
-use yabby_core::{CapStanding, ModelErrorKind, Period, Purse, Requester, text};
+use yabby_core::{CapStanding, ModelErrorKind, Part, Period, Purse, Requester, text};
 use yabby_runtime::{Failure, Incident};
 
 use super::Reader;
@@ -49,24 +49,36 @@ fn model_failure(kind: ModelErrorKind) -> Words {
         ModelErrorKind::BadKey => BAD_KEY,
         ModelErrorKind::OutOfCredit => OUT_OF_CREDIT,
         ModelErrorKind::Overflow(_) => PROMPT_TOO_LARGE,
-        ModelErrorKind::Unusable | ModelErrorKind::Rejected => REJECTED,
+        ModelErrorKind::Unusable => UNUSABLE_MODEL,
+        ModelErrorKind::Rejected => REJECTED,
     }
 }
 
-pub(crate) fn incident(incident: &Incident, reader: Reader) -> String {
+/// For work that has no message to speak of.
+pub(crate) fn cause(failed: &Failure, reader: Reader) -> String {
+    match failed {
+        Failure::Model(error) if reader.sees_details => error.detail.clone(),
+        other => failure(other, reader),
+    }
+}
+
+/// `None` for one that its reader need not know of.
+pub(crate) fn incident(incident: &Incident, reader: Reader) -> Option<String> {
     let words = match incident {
         Incident::FellBack { from, to, why } => {
-            return reader.explain(&FELL_BACK.with(reader.language, &[from, to]), why);
+            return Some(reader.explain(&FELL_BACK.with(reader.language, &[from, to]), why));
         }
-        Incident::NearCap(cap) => return standing(cap, reader),
+        Incident::NearCap(cap) => return Some(standing(cap, reader)),
+        Incident::BrokeOff => return None,
         Incident::Compacted => COMPACTED,
         Incident::Reduced => REDUCED,
         Incident::Shortened => SHORTENED,
-        Incident::LeftOutMessage => LEFT_OUT_MESSAGE,
-        Incident::LeftOutImages => LEFT_OUT_IMAGES,
-        Incident::LeftOutReasoning => LEFT_OUT_REASONING,
+        Incident::LeftOut(Part::Message(_) | Part::Line { .. }) => LEFT_OUT_MESSAGE,
+        Incident::LeftOut(Part::Images(_)) => LEFT_OUT_IMAGES,
+        Incident::LeftOut(Part::Reasoning) => LEFT_OUT_REASONING,
+        Incident::LeftOut(Part::PrivateFiles) => LEFT_OUT_FILES,
     };
-    words.say(reader.language).to_owned()
+    Some(words.say(reader.language).to_owned())
 }
 
 /// Anyone may know which cap it is and when it lifts. The amounts are the owner's business.

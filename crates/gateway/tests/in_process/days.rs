@@ -74,6 +74,25 @@ async fn beats_stay_small_beside_a_long_chat_and_stop_when_the_key_goes_bad() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn notes_are_consolidated_at_night_and_only_when_enough_is_new() {
+    let stage = Stage::new(&["hello"], 0);
+    let (outside, memory) = (&stage.outside, stage.folder.path().join("workspace/memory"));
+    fs::create_dir_all(&memory).unwrap();
+    set_clock(outside, "2027-03-01T00:00Z");
+    let week = async |store: &GatewayStore| {
+        outside.sent.subscribe().wait_for(|sent| sent.len() == 1).await.unwrap();
+        for (name, lines, calls) in
+            [("2027-03-01.md", 10, 1), ("2027-03-03.md", 200, 2), ("2027-03-05.md", 10, 2)]
+        {
+            fs::write(memory.join(name), "- Something happened.\n".repeat(lines)).unwrap();
+            pass_days(outside, store, 2).await;
+            assert_eq!(outside.requests.lock().len(), calls);
+        }
+    };
+    stage.run_until(week).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn reading_a_job_that_has_just_fallen_due_does_not_move_it_on() {
     let stage = Stage::new(&[], 0);
     set_clock(&stage.outside, "2027-03-01T06:00Z");

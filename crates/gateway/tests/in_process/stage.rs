@@ -111,10 +111,16 @@ impl Provider for Outside {
         if self.has_bad_key.load(Ordering::SeqCst) {
             return Err(ModelError::new(ModelErrorKind::BadKey, "401"));
         }
-        let Some(Message::User { text, .. }) = request.messages.last() else { panic!() };
+        let Some(Message::User { text, .. }) = request.messages.last() else {
+            return Ok(Answer { text: "NO_REPLY".to_owned(), ..Answer::default() });
+        };
         assert_ne!(text, "break the model client");
         let text = if text.contains("HEARTBEAT_OK") { "HEARTBEAT_OK" } else { text };
         Ok(Answer { text: text.to_owned(), ..Answer::default() })
+    }
+
+    async fn embed(&self, _: &[String]) -> Result<(Vec<Vec<f32>>, u64), ModelError> {
+        unreachable!("no embedding model is set up")
     }
 
     async fn transcribe(&self, _: &Blob, _: Option<&str>) -> Result<String, ModelError> {
@@ -169,6 +175,7 @@ impl Stage {
             store: Some(store.clone()),
             current: Arc::new(Current::new(config.clone())),
             ledger: Arc::new(yabby_runtime::Ledger::new(Some(store.clone()), clock.clone())),
+            library: Arc::default(),
             births: Arc::default(),
             clock: clock.clone(),
             databases: Arc::new(Databases::new(config.home.clone())),

@@ -35,6 +35,10 @@ impl Reader for Stream {
                 self.blocks.insert(index, Block { fields, partial_json: String::new() });
             }
             "content_block_delta" => {
+                let unseen = ["thinking", "partial_json"]
+                    .iter()
+                    .filter_map(|name| event["delta"][name].as_str());
+                unseen.for_each(|text| preview(Preview::Billed(text)));
                 if let Some(block) = self.blocks.get_mut(&index) {
                     block.extend(&event["delta"], preview);
                 }
@@ -53,10 +57,20 @@ impl Reader for Stream {
     }
 
     fn finish(self: Box<Self>) -> Result<Answer, ModelError> {
+        let is_blank = |block: &Block| {
+            block
+                .fields
+                .get("text")
+                .and_then(Value::as_str)
+                .is_none_or(|text| text.trim().is_empty())
+        };
         let finish = match self.stop_reason.as_str() {
             _ if !self.closed => return Err(cut_off()),
             "schema_enforcement_failed" => {
                 return Err(ModelError::transient("the model's tool call broke its schema"));
+            }
+            "model_context_window_exceeded" if self.blocks.values().all(is_blank) => {
+                return Err(crate::wire::window_full());
             }
             "max_tokens" | "model_context_window_exceeded" => Finish::Length,
             "refusal" => Finish::Refused,

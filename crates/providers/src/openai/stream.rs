@@ -5,7 +5,7 @@ use yabby_core::{Answer, Finish, ModelError, Preview, PreviewSink, ToolCall, Usa
 
 use crate::classify;
 use crate::wire::{
-    Reader, cut_off, extend_text, new_call_id, parse_event, usage_with_cache_inside,
+    Reader, cut_off, extend_text, new_call_id, parse_event, usage_with_cache_inside, window_full,
 };
 
 #[derive(Default)]
@@ -36,11 +36,13 @@ impl Reader for Stream {
         if !chunk["error"].is_null() {
             return Err(classify::event(&chunk));
         }
-        if chunk["usage"].is_object() {
-            self.usage =
-                usage_with_cache_inside(&chunk["usage"], "prompt_tokens", "completion_tokens");
-        }
         let choice = &chunk["choices"][0];
+        // Moonshot puts it in the choice.
+        if let Some(usage) =
+            [&chunk["usage"], &choice["usage"]].into_iter().find(|usage| usage.is_object())
+        {
+            self.usage = usage_with_cache_inside(usage, "prompt_tokens", "completion_tokens");
+        }
         if let Some(reason) = choice["finish_reason"].as_str().filter(|r| !r.is_empty()) {
             self.finish_reason = Some(reason.to_owned());
         }
@@ -55,7 +57,12 @@ impl Reader for Stream {
             |name: &str| self.fields.get(name).and_then(Value::as_str).unwrap_or_default();
         let finish = match self.finish_reason.as_deref() {
             None if !self.closed => return Err(cut_off()),
-            Some("error") => return Err(ModelError::transient("the provider failed mid-answer")),
+            Some("error" | "network_error" | "insufficient_system_resource") => {
+                return Err(ModelError::transient("the provider failed mid-answer"));
+            }
+            Some("model_context_window_exceeded") if text_of("content").trim().is_empty() => {
+                return Err(window_full());
+            }
             Some("length" | "model_context_window_exceeded") => Finish::Length,
             Some("content_filter" | "sensitive") => Finish::Refused,
             _ => Finish::Complete,
@@ -91,9 +98,11 @@ impl Stream {
             }
             (_, Value::String(text)) => {
                 extend_text(self.fields.entry(name).or_insert(Value::Null), text);
-                if name == "content" {
-                    preview(Preview::Text(text));
-                }
+                preview(if name == "content" {
+                    Preview::Text(text)
+                } else {
+                    Preview::Billed(text)
+                });
             }
             _ => match (self.fields.entry(name).or_insert(Value::Null), fragment) {
                 (Value::Array(items), Value::Array(more)) => {

@@ -20,6 +20,9 @@ impl Reader for Stream {
             "response.output_text.delta" => {
                 preview(Preview::Text(event["delta"].as_str().unwrap_or_default()))
             }
+            kind if kind.ends_with(".delta") => {
+                preview(Preview::Billed(event["delta"].as_str().unwrap_or_default()))
+            }
             "response.output_item.added" if event["item"]["type"] == "function_call" => {
                 preview(Preview::Calling)
             }

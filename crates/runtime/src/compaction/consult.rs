@@ -2,33 +2,24 @@
 
 use std::sync::Arc;
 
-use tokio::time::timeout;
+use tokio::time::Instant;
 use yabby_core::{
-    Answer, Finish, Message, ModelError, ModelErrorKind, ModelRequest, Revision, SessionKind, Spot,
-    text,
+    Message, ModelError, ModelErrorKind, ModelRequest, Revision, SessionKind, Spot, text,
 };
 use yabby_store::Purpose;
-use yabby_tools::View;
 
 use super::{Compactor, PRUNED_CHARS, Room};
 use crate::history::History;
 use crate::inspect::said;
-use crate::models::{Call, Link, Patience};
+use crate::memory::TAKE_NOTES;
+use crate::models::{Call, Link, Order, Patience};
 use crate::transcript::Transcript;
 use crate::turn::Halt;
 use crate::{Failure, size};
 
 const SUMMARISE: &str = include_str!("summary.md");
-const REMEMBER: &str = include_str!("memory.md");
-const READER: &str =
-    "You read part of an assistant's conversation, and do what the last message says.";
 /// Bounds what one compaction costs. What is older gets a digest.
-const MAX_PIECES: usize = 24;
-/// Beside the answer, for a model that reasons first.
-const THINKING_TOKENS: usize = 2_000;
-const MEMORY_TOKENS: usize = 600;
-const MAX_NOTES: usize = 15;
-const MAX_NOTE_CHARS: usize = 500;
+pub(crate) const MAX_PIECES: usize = 24;
 
 /// A stretch of messages as plain text, and its last entry.
 type Piece = (String, Spot);
@@ -36,52 +27,40 @@ type Piece = (String, Spot);
 impl Compactor<'_> {
     /// Best effort. It is for a conversation in which the model could have written the notes itself.
     pub(super) async fn save_to_memory(&self, call: Call<'_>, transcript: &Transcript, cut: usize) {
-        let may_write = transcript.request(None).tools.iter().any(|tool| tool.name == "write");
-        let is_chat =
-            self.line.payer.session.as_ref().is_some_and(|key| key.kind() == SessionKind::Chat);
-        if !(self.line.agent.config.compaction.flushes_memory && may_write && is_chat) {
+        let (agent, history) = (self.line.agent, transcript.history());
+        let may_write = agent.config.compaction.flushes_memory
+            && transcript.request(None).tools.iter().any(|tool| tool.name == "write");
+        let Some(session) = self
+            .line
+            .payer
+            .session
+            .as_ref()
+            .filter(|key| may_write && key.kind() == SessionKind::Chat)
+        else {
             return;
-        }
-        let (call, order) = (
+        };
+        let (call, origin) = (
             Call { purpose: Purpose::Memory, patience: Patience::NONE, ..call },
-            (REMEMBER, MEMORY_TOKENS),
+            (&self.reach.audience, (session, history.turn)),
         );
-        if let Some(Ok(notes)) = self.in_place(call, transcript, cut, order).await {
-            return self.write_notes(&notes).await;
-        }
         let own = self.own_model();
-        let call = own.as_deref().map_or(call, |link| Call::new(link, call.purpose, call.patience));
-        for (piece, _) in
-            pieces(transcript.history(), cut, call.window() / 2).iter().rev().take(MAX_PIECES).rev()
-        {
-            match self.apart(call, piece, order).await {
-                Ok(notes) => self.write_notes(&notes).await,
-                Err(failure) => {
-                    return tracing::warn!(
-                        "nothing more is saved to memory before this compaction: {failure:?}"
-                    );
-                }
+        let saved = match self.in_place(call, transcript, cut, TAKE_NOTES).await {
+            Some(Ok(notes)) => agent.write_notes(&notes, origin).await,
+            Some(Err(failure)) if failure.outage().is_some() => Err(failure.into()),
+            _ => {
+                self.line
+                    .take_notes(
+                        own.as_deref()
+                            .map_or(call, |link| Call::new(link, call.purpose, call.patience)),
+                        history,
+                        cut,
+                        origin,
+                    )
+                    .await
             }
-        }
-    }
-
-    async fn write_notes(&self, answer: &str) {
-        let notes = answer
-            .lines()
-            .filter_map(|line| line.trim().strip_prefix(['-', '*', '•']))
-            .map(str::trim);
-        let notes = notes.filter(|note| !note.is_empty() && *note != "NO_REPLY").take(MAX_NOTES);
-        let lines = Vec::from_iter(notes.map(|note| {
-            format!("- {}", yabby_core::mask_secrets(&text::abridge(note, MAX_NOTE_CHARS)))
-        }));
-        let (agent, reach) = (self.line.agent, self.reach.clone());
-        let path = format!(
-            "memory/{}.md",
-            agent.services.clock.now().to_zoned_datetime(agent.config.time_zone.clone()).date()
-        );
-        let write = move || View::open(&reach)?.add_lines(&path, &lines);
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
-            tracing::warn!("the day's notes could not be written: {error}");
+        };
+        if let Err(error) = saved {
+            tracing::warn!("not all was saved to memory before a compaction: {error:?}");
         }
     }
 
@@ -112,7 +91,10 @@ impl Compactor<'_> {
             })
         };
         let last = transcript.history().spots[cut - 1];
+        // Someone is waiting, so a model that has used up its time is not asked again.
+        let (asked_at, limit) = (Instant::now(), self.line.agent.config.compaction.timeout);
         match self.in_place(call, transcript, cut, order).await {
+            Some(Err(failure)) if asked_at.elapsed() >= limit => return Err(failure.into()),
             Some(Ok(text)) => return Ok(transcript.append(summary(last, &text)).await?),
             Some(Err(failure @ Failure::OverBudget(_))) => return Err(failure.into()),
             _ => {}
@@ -135,8 +117,10 @@ impl Compactor<'_> {
             let earlier = history.summary.as_deref().map(|earlier| {
                 format!("An earlier summary:\n{}\n\n", text::fit(earlier, size / 2))
             });
+            let asked_at = Instant::now();
             match self
-                .apart(reader, &format!("{}{piece}", earlier.unwrap_or_default()), order)
+                .line
+                .consult(reader, &format!("{}{piece}", earlier.unwrap_or_default()), order)
                 .await
             {
                 Ok(text) => transcript.append(summary(through, &text)).await?,
@@ -146,6 +130,11 @@ impl Compactor<'_> {
                     share *= 2
                 }
                 Err(failure @ Failure::OverBudget(_)) => return Err(failure.into()),
+                Err(failure)
+                    if asked_at.elapsed() >= limit && std::ptr::eq(reader.link, call.link) =>
+                {
+                    return Err(failure.into());
+                }
                 Err(failure) => reader = readers.next().ok_or(failure)?,
             }
         }
@@ -165,7 +154,7 @@ impl Compactor<'_> {
         call: Call<'_>,
         transcript: &Transcript,
         cut: usize,
-        order: (&str, usize),
+        order: Order<'_>,
     ) -> Option<Result<String, Failure>> {
         let history = transcript.history();
         let mut messages = history.messages[..cut.max(history.turn_from())].to_vec();
@@ -175,70 +164,22 @@ impl Compactor<'_> {
             return None;
         }
         Some(
-            self.read(
-                call,
-                ModelRequest { messages: &messages, ..transcript.request(self.line.thinking()) },
-                order.1,
-            )
-            .await,
+            self.line
+                .read(
+                    call,
+                    ModelRequest {
+                        messages: &messages,
+                        ..transcript.request(self.line.thinking())
+                    },
+                    order.1,
+                )
+                .await,
         )
-    }
-
-    /// Asks about a text, with nothing of the agent's prompt.
-    async fn apart(
-        &self,
-        call: Call<'_>,
-        text: &str,
-        (instruction, tokens): (&str, usize),
-    ) -> Result<String, Failure> {
-        let messages = &[Message::Note { text: format!("{text}\n\n[From Yabby]\n{instruction}") }];
-        self.read(
-            call,
-            ModelRequest {
-                shared: READER,
-                messages,
-                cache_key: "compaction",
-                ..ModelRequest::default()
-            },
-            tokens,
-        )
-        .await
-    }
-
-    async fn read(
-        &self,
-        call: Call<'_>,
-        request: ModelRequest<'_>,
-        tokens: usize,
-    ) -> Result<String, Failure> {
-        let request = ModelRequest {
-            max_output: (tokens + THINKING_TOKENS.min(call.window() / 16)).try_into().ok(),
-            ..request
-        };
-        let limit = self.line.agent.config.compaction.timeout;
-        let slow = |_| {
-            Failure::Model(ModelError::transient(&format!(
-                "no answer came within {}",
-                text::span(limit)
-            )))
-        };
-        match timeout(limit, self.line.complete(Call { preview: &|_| {}, ..call }, &request))
-            .await
-            .map_err(slow)??
-        {
-            Answer { finish: Finish::Refused, .. } => Err(Failure::NoSummary),
-            Answer { calls, .. } if !calls.is_empty() => Err(Failure::NoSummary),
-            Answer { text, .. } => match text.trim() {
-                "" => Err(Failure::NoSummary),
-                "NO_REPLY" if call.purpose == Purpose::Summary => Err(Failure::NoSummary),
-                text => Ok(text.to_owned()),
-            },
-        }
     }
 }
 
 /// The messages before `cut` that no summary covers, in stretches of about `tokens` that end at seams.
-fn pieces(history: &History, cut: usize, tokens: usize) -> Vec<Piece> {
+pub(crate) fn pieces(history: &History, cut: usize, tokens: usize) -> Vec<Piece> {
     let line = |message: &Message| match said(message) {
         (role @ "tool", text) => {
             format!("{role}: {}\n", serde_json::Value::from(text::shorten(&text, PRUNED_CHARS)))

@@ -8,34 +8,10 @@ use crate::history::History;
 const HEADING: &str =
     "No summary could be made. These are some earlier lines, oldest first; ask if you need more.";
 const MAX_LINE_CHARS: usize = 200;
-const SIGNS_OF_A_RULE: [&str; 27] = [
-    "always",
-    "never",
-    "don't",
-    "don’t",
-    "do not",
-    "must",
-    "only",
-    "from now on",
-    "remember",
-    "不要",
-    "別",
-    "别",
-    "不可",
-    "不准",
-    "不能",
-    "禁止",
-    "只",
-    "一定",
-    "務必",
-    "务必",
-    "記住",
-    "记住",
-    "以後",
-    "以后",
-    "一律",
-    "必須",
-    "必须",
+/// The first kind is rarely anything else.
+const SIGNS_OF_A_RULE: [&str; 2] = [
+    "always|never|do not|must|from now on|remember|不要|不可|不准|禁止|務必|务必|記住|记住|以後|以后|一律|必須|必须",
+    "don't|don’t|only|別|别|不能|只|一定",
 ];
 
 /// Of the messages before `cut`, within `tokens`.
@@ -54,13 +30,13 @@ pub(super) fn of(history: &History, cut: usize, tokens: usize) -> String {
     let lines = earlier.chain(own).filter(|line| !["", "User:"].contains(&line.trim()));
     let lines = Vec::from_iter(lines.map(|line| text::abridge(&line, MAX_LINE_CHARS).into_owned()));
 
-    let is_rule = |at: &usize| {
+    let strength = |at: &usize| {
         let line = lines[*at].to_lowercase();
-        SIGNS_OF_A_RULE.iter().any(|sign| line.contains(sign))
+        SIGNS_OF_A_RULE.iter().position(|signs| signs.split('|').any(|sign| line.contains(sign)))
     };
-    // The latest line is the task. A long line is more likely pasted than meant as a rule.
-    let mut rules = Vec::from_iter((0..lines.len()).filter(is_rule));
-    rules.sort_by_key(|at| lines[*at].len());
+    let mut rules = Vec::from_iter((0..lines.len()).filter(|at| strength(at).is_some()));
+    rules.sort_by_cached_key(strength);
+    // The latest line is the task.
     let latest_first = || (0..lines.len()).rev();
     let (mut kept, mut room) =
         (std::collections::BTreeMap::new(), tokens.saturating_sub(text::estimate_tokens(HEADING)));

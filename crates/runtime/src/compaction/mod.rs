@@ -7,12 +7,11 @@ mod digest;
 mod recall;
 mod room;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use serde_json::json;
 use yabby_config::HookEvent;
 use yabby_core::{Message, ModelError, ModelErrorKind, ModelRequest, Part, Revision, ToolContext};
 
+pub(crate) use self::consult::{MAX_PIECES, pieces};
 use self::room::Room;
 use crate::history::{self, History};
 use crate::hooks::TurnHooks;
@@ -28,8 +27,6 @@ pub(crate) struct Compactor<'a> {
     line: &'a Line<'a>,
     pub(crate) reach: &'a ToolContext,
     hooks: &'a TurnHooks<'a>,
-    /// No summary could be had in this turn, so none is asked for again until one is needed.
-    has_failed: AtomicBool,
 }
 
 impl<'a> Compactor<'a> {
@@ -38,7 +35,11 @@ impl<'a> Compactor<'a> {
         reach: &'a ToolContext,
         hooks: &'a TurnHooks<'a>,
     ) -> Self {
-        Self { line, reach, hooks, has_failed: AtomicBool::new(false) }
+        Self { line, reach, hooks }
+    }
+
+    pub(crate) fn would_shrink(&self, call: Call<'_>, transcript: &Transcript) -> bool {
+        self.room(call, transcript).is_none_or(|room| transcript.size() > room.hard)
     }
 
     /// Before a call, if the window is filling.
@@ -49,7 +50,7 @@ impl<'a> Compactor<'a> {
     ) -> Result<(), Halt> {
         // With no room at all by this guess, the provider is left to say so.
         let Some(room) = self.room(call, transcript) else { return Ok(()) };
-        let limit = if self.has_failed.load(Ordering::Relaxed) { room.hard } else { room.soft };
+        let limit = if call.link.fails_summaries() { room.hard } else { room.soft };
         match self.line.agent.config.compaction.is_automatic && transcript.size() > limit {
             true => Box::pin(self.shrink(call, transcript, room)).await,
             false => Ok(()),
@@ -143,7 +144,11 @@ impl<'a> Compactor<'a> {
         }
         // The summary takes the results' place too, and is better for having read them.
         let failure = match self.summarise(call, transcript, (cut, room), "").await {
-            Ok(()) if self.line.agent.config.compaction.tells_user => {
+            // A fallback's smaller window is news to whoever has not chosen that model.
+            Ok(())
+                if self.line.agent.config.compaction.tells_user
+                    || transcript.history().model != self.line.agent.own_model() =>
+            {
                 self.line.note(Incident::Compacted);
                 return Ok(());
             }
@@ -151,7 +156,7 @@ impl<'a> Compactor<'a> {
             done => return done,
         };
         tracing::warn!("no summary could be made: {failure:?}");
-        self.has_failed.store(true, Ordering::Relaxed);
+        call.link.has_failed_a_summary();
         if transcript.size() > room.hard {
             self.check_model(call, transcript).await?;
             if let Some(cut) = room.cut(transcript.history(), &self.line.agent.config.compaction) {
@@ -220,7 +225,7 @@ impl<'a> Compactor<'a> {
                 .position(|message| message.shown_images().next().is_some())
         {
             let part = Part::Images(transcript.history().spots[at]);
-            transcript.append(Message::Revision(Revision::Withheld(part))).await?;
+            transcript.append(Message::Revision(Revision::Withheld { part, from: None })).await?;
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! Gets the answer for a turn's next step, from the first of its models that can give one.
 
-use yabby_core::{Answer, Audience, Finish, ModelError, ModelErrorKind, ModelRequest, PreviewSink};
+use yabby_core::{Answer, Audience, ModelError, ModelErrorKind, ModelRequest, PreviewSink};
 use yabby_store::Purpose;
 
+use super::repair::Finding;
 use super::{Call, Line, Link, Patience, repair};
 use crate::compaction::Compactor;
 use crate::transcript::Transcript;
@@ -11,7 +12,9 @@ use crate::{Failure, Incident};
 
 /// Each takes a quarter off the history, or goes down to the window that the provider has named.
 const MAX_OVERFLOWS: u32 = 6;
-const MAX_REPAIRS: u32 = 2;
+const MAX_REPAIRS: u32 = 3;
+/// A model that has failed less often than this is waited for, before a smaller one costs the history.
+const FAILURES_TO_SHRINK: u32 = 4;
 
 impl Line<'_> {
     /// With `can_wait`, the caller sits out an outage itself.
@@ -31,6 +34,16 @@ impl Line<'_> {
             let before = transcript.history().last_answer.clone();
             let call =
                 Call { preview, ..Call::new(link, Purpose::Turn, patience) }.after(before.as_ref());
+            let may_return = can_wait
+                && failures.iter().any(|failure| failure.outage().is_some())
+                && primary.failures() < FAILURES_TO_SHRINK;
+            if may_return
+                && compactor.would_shrink(call, transcript)
+                && !std::sync::Arc::ptr_eq(link, &primary)
+            {
+                continue;
+            }
+            transcript.turn_to(self.agent, link.model.to_string()).await?;
             let failure = match self.ask_one(call, transcript, compactor).await {
                 Ok(answer) => {
                     let is_news = before.is_none_or(|(model, _)| model != answer.model);
@@ -46,6 +59,21 @@ impl Line<'_> {
             };
             if let Failure::Model(error) = &failure {
                 tracing::warn!(model = link.provider.name(), "it gave no answer: {error}");
+                let is_unseen =
+                    self.payer.is_background || compactor.reach.audience != Audience::Owner;
+                if is_unseen
+                    && links.len() == 1
+                    && matches!(error.kind, ModelErrorKind::BadKey | ModelErrorKind::OutOfCredit)
+                    && self.payer.job.is_none()
+                {
+                    let (alerts, name) = (&self.agent.services.alerts, link.provider.name());
+                    alerts
+                        .raise(
+                            format!("key:{name}:{}", alerts.today()),
+                            &format!("{name} is failing in other people's chats: {error}"),
+                        )
+                        .await;
+                }
                 if error.kind != ModelErrorKind::Rejected {
                     link.rest();
                 }
@@ -90,10 +118,13 @@ impl Line<'_> {
                 }
                 _ if repair::is_refusal(&outcome) && repairs < MAX_REPAIRS => {
                     repairs += 1;
-                    if !Box::pin(self.repair(call, transcript, outcome.is_err() && repairs == 1))
-                        .await?
-                    {
-                        return Ok(outcome?);
+                    match Box::pin(self.repair(call, transcript)).await? {
+                        Finding::Mended => {}
+                        Finding::Chance if outcome.is_err() => {}
+                        Finding::TooLong => {
+                            Box::pin(compactor.after_overflow(call, transcript, false)).await?
+                        }
+                        Finding::Chance | Finding::Nothing => return Ok(outcome?),
                     }
                 }
                 _ => return Ok(outcome?),
@@ -122,9 +153,4 @@ impl Line<'_> {
         }
         self.note(Incident::FellBack { from, to, why });
     }
-}
-
-/// A refusal that came as an answer, with nothing in it.
-pub(super) fn is_blank_refusal(answer: &Answer) -> bool {
-    answer.finish == Finish::Refused && answer.text.trim().is_empty()
 }

@@ -1,14 +1,14 @@
 //! The way of every model call: within the caps, into the ledger, and again after a passing failure.
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use yabby_core::{
-    Answer, Backoff, Blob, ModelError, ModelErrorKind, ModelRequest, Preview, PreviewSink, Purse,
-    Thinking, Usage, text,
+    Answer, Backoff, Blob, ModelError, ModelRequest, Preview, PreviewSink, Purse, Thinking, Usage,
+    text,
 };
 use yabby_store::{Payer, Purpose};
 
@@ -101,14 +101,16 @@ impl Line<'_> {
         let estimate = size::of_request(request);
         let request = &ModelRequest { max_output: call.max_output(request, estimate), ..*request };
         let prompt = (estimate as f64 * call.ratio) as u64;
-        let attempt = || async {
-            let has_begun = AtomicBool::new(false);
-            let preview = |seen: Preview<'_>| {
-                has_begun.store(true, Ordering::Relaxed);
-                (call.preview)(seen);
-            };
-            (call.link.provider.complete(request, &preview).await, has_begun.into_inner())
+        // One more than its tokens, once the model has begun.
+        let streamed = &AtomicU64::new(0);
+        let preview = |seen: Preview<'_>| match seen {
+            Preview::Billed(text) => {
+                streamed.fetch_max(1, Ordering::Relaxed);
+                streamed.fetch_add(text::estimate_tokens(text) as u64, Ordering::Relaxed);
+            }
+            shown => (call.preview)(shown),
         };
+        let attempt = || call.link.provider.complete(request, &preview);
         let most = Usage {
             input: prompt,
             output: request.max_output.unwrap_or(USUAL_MOST_OUTPUT).into(),
@@ -116,7 +118,7 @@ impl Line<'_> {
         };
         Ok(Answer {
             estimate: estimate as u64,
-            ..Box::pin(self.patiently(call, most, attempt)).await?
+            ..Box::pin(self.patiently(call, (most, streamed), attempt)).await?
         })
     }
 
@@ -136,25 +138,52 @@ impl Line<'_> {
         let language = self.agent.config.transcription.language.as_deref();
         let attempt = || async {
             let words = link.provider.transcribe(audio, language).await;
-            (words.map(|text| Answer { text, ..Answer::default() }), false)
+            words.map(|text| Answer { text, ..Answer::default() })
         };
         let call = Call::new(link, Purpose::Transcription, Patience::BRIEF);
-        Ok(Box::pin(self.patiently(call, Usage::default(), attempt)).await?.text)
+        Ok(Box::pin(self.patiently(call, (Usage::default(), &AtomicU64::new(0)), attempt))
+            .await?
+            .text)
+    }
+
+    /// It is tried once, since a search can do without it.
+    pub(crate) async fn embed(
+        &self,
+        link: &Link,
+        texts: &[String],
+    ) -> Result<Vec<Vec<f32>>, Failure> {
+        let mut vectors = Vec::new();
+        let work = async {
+            let input;
+            (vectors, input) = link.provider.embed(texts).await?;
+            Ok(Answer { usage: Usage { input, ..Usage::default() }, ..Answer::default() })
+        };
+        let most = Usage {
+            input: texts.iter().map(|text| text::estimate_tokens(text) as u64).sum(),
+            ..Usage::default()
+        };
+        Box::pin(self.metered(
+            Call::new(link, Purpose::Embedding, Patience::NONE),
+            (most, &AtomicU64::new(0)),
+            work,
+        ))
+        .await?;
+        Ok(vectors)
     }
 
     async fn patiently<F>(
         &self,
         call: Call<'_>,
-        most: Usage,
+        (most, streamed): (Usage, &AtomicU64),
         attempt: impl Fn() -> F,
     ) -> Result<Answer, Failure>
     where
-        F: Future<Output = (Result<Answer, ModelError>, bool)>,
+        F: Future<Output = Result<Answer, ModelError>>,
     {
         let (mut backoff, mut attempts) = (Backoff::up_to(call.patience.wait), 1..);
         let deadline = Instant::now() + call.patience.wait;
         loop {
-            let error = match self.metered(call, most, attempt()).await {
+            let error = match self.metered(call, (most, streamed), attempt()).await {
                 Err(Failure::Model(error)) => error,
                 done => return done,
             };
@@ -180,12 +209,12 @@ impl Line<'_> {
         }
     }
 
-    /// `work` also says whether the model had begun to answer, which is paid for even if it then fails.
+    /// What the model has `streamed` is paid for even if the call then fails.
     async fn metered(
         &self,
         Call { link, purpose, .. }: Call<'_>,
-        most: Usage,
-        work: impl Future<Output = (Result<Answer, ModelError>, bool)>,
+        (most, streamed): (Usage, &AtomicU64),
+        work: impl Future<Output = Result<Answer, ModelError>>,
     ) -> Result<Answer, Failure> {
         let Agent { config, services, .. } = self.agent;
         // Until the model has reported a call, nothing short of its window bounds one.
@@ -193,10 +222,11 @@ impl Line<'_> {
         let bound = Usage { cache_write: (most.input * 3 / 2).max(largest), input: 0, ..most };
         let mut ticket = services
             .ledger
-            .admit(config, &self.payer, (link, purpose), (most.input, bound))
+            .admit(config, &self.payer, (link, purpose, streamed), (most.input, bound))
             .await?;
         let mut work = pin!(work);
-        let (outcome, has_begun) = match timeout(ON_RECORD_AFTER, &mut work).await {
+        streamed.store(0, Ordering::Relaxed);
+        let outcome = match timeout(ON_RECORD_AFTER, &mut work).await {
             Ok(ended) => ended,
             Err(_) => {
                 ticket.put_on_record();
@@ -209,7 +239,7 @@ impl Line<'_> {
                 let texts = answer.calls.iter().map(|call| &call.arguments).chain([&answer.text]);
                 ticket.guess_output(texts.map(|text| text::estimate_tokens(text) as u64).sum());
             }
-            Err(ModelError { kind: ModelErrorKind::Transient(_), .. }) if has_begun => {}
+            Err(_) if streamed.load(Ordering::Relaxed) > 0 => self.note(Incident::BrokeOff),
             Err(_) => ticket.report(Usage::default()),
         }
         if outcome.is_ok() {

@@ -3,6 +3,7 @@
 
 mod asking;
 mod line;
+mod reading;
 mod repair;
 mod trial;
 
@@ -10,13 +11,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Duration, Instant};
 use yabby_config::Model;
 use yabby_core::{Provider, SessionKey, Thinking, cooldown};
 use yabby_store::{GatewayStore, StoreError};
 
 pub(crate) use self::line::{Call, Line, Patience};
+pub(crate) use self::reading::Order;
 pub use self::trial::Trial;
+
+const SUMMARY_REST: Duration = Duration::from_mins(10);
 
 type Connect = Box<dyn Fn(&Model) -> Arc<dyn Provider> + Send + Sync>;
 
@@ -37,6 +41,8 @@ pub(crate) struct Link {
 struct State {
     failures: u32,
     rests_until: Option<Instant>,
+    /// It has given no summary, and is not asked for one before this unless one is needed.
+    summarises_from: Option<Instant>,
     /// As an overflow has named it.
     window: Option<u32>,
     /// The most tokens that it has reported for one call.
@@ -81,10 +87,22 @@ impl Link {
         self.state.lock().rests_until.is_some_and(|until| until > Instant::now())
     }
 
-    fn rest(&self) {
+    pub(crate) fn rest(&self) {
         let state = &mut *self.state.lock();
         state.failures = state.failures.saturating_add(1);
         state.rests_until = Some(Instant::now() + cooldown(state.failures));
+    }
+
+    pub(crate) fn fails_summaries(&self) -> bool {
+        self.state.lock().summarises_from.is_some_and(|from| from > Instant::now())
+    }
+
+    pub(crate) fn has_failed_a_summary(&self) {
+        self.state.lock().summarises_from = Some(Instant::now() + SUMMARY_REST);
+    }
+
+    fn failures(&self) -> u32 {
+        self.state.lock().failures
     }
 
     fn largest_call(&self) -> Option<u64> {

@@ -1,8 +1,9 @@
 //! Finds what a provider refuses in a history, by sending it with parts left out.
 
-use yabby_core::{Answer, Message, ModelErrorKind, ModelRequest, Part, Revision};
+use yabby_core::{
+    Answer, Finish, Message, ModelErrorKind, ModelRequest, Part, Revision, Source, Spot,
+};
 
-use super::asking::is_blank_refusal;
 use super::{Call, Line};
 use crate::Failure;
 use crate::history::History;
@@ -11,10 +12,12 @@ use crate::turn::Halt;
 
 /// Enough to find one part among thousands. Past it, all that is still in doubt is left out.
 const MAX_PROBES: u32 = 30;
+/// No provider finds a shorter history too long.
+const LEAST_LONG_TOKENS: usize = 2_000;
 
 pub(super) fn is_refusal(outcome: &Result<Answer, Failure>) -> bool {
     match outcome {
-        Ok(answer) => is_blank_refusal(answer),
+        Ok(answer) => answer.finish == Finish::Refused,
         // Some servers without vision answer an image with a 500.
         Err(Failure::Model(error)) => match error.kind {
             ModelErrorKind::Transient(_) => error.detail.to_lowercase().contains("image"),
@@ -24,39 +27,64 @@ pub(super) fn is_refusal(outcome: &Result<Answer, Failure>) -> bool {
     }
 }
 
+pub(super) enum Finding {
+    /// What the provider minds is now left out.
+    Mended,
+    /// It takes the request as it stands.
+    Chance,
+    /// It minds nothing in particular, and takes less.
+    TooLong,
+    /// The history is not the cause.
+    Nothing,
+}
+
 impl Line<'_> {
-    /// Leaves out for good what the provider minds. Returns whether the request is worth sending again,
-    /// which with `may_be_chance` it also is if the provider now takes it as it stands.
     pub(super) async fn repair(
         &self,
         call: Call<'_>,
         transcript: &mut Transcript,
-        may_be_chance: bool,
-    ) -> Result<bool, Halt> {
+    ) -> Result<Finding, Halt> {
         let (history, request) = (transcript.history(), transcript.request(self.thinking()));
-        let mut search =
-            Search { line: self, call, request, history, found: Vec::new(), probes: 0 };
+        let (mut search, suspects) = (
+            Search { line: self, call, request, history, found: Vec::new(), probes: 0 },
+            suspects(history),
+        );
         if search.is_taken(&[]).await? {
-            return Ok(may_be_chance);
+            return Ok(Finding::Chance);
         }
-        search.run(&suspects(history)).await?;
-        let (found, probes) = (search.found, search.probes);
-        let is_request = |(message, spot): (&Message, &yabby_core::Spot)| {
+        search.run(&suspects).await?;
+        let found = std::mem::take(&mut search.found);
+        if found.is_empty() {
+            return Ok(Finding::Nothing);
+        } else if search.is_taken(&[]).await? {
+            return Ok(Finding::Chance);
+        }
+        let others = Vec::from_iter(suspects.iter().filter(|part| !found.contains(part)).copied());
+        let is_text = found.iter().all(|part| matches!(part, Part::Message(_)));
+        if is_text && transcript.size() >= LEAST_LONG_TOKENS && search.is_taken(&others).await? {
+            return Ok(Finding::TooLong);
+        }
+        let is_request = |(message, spot): (&Message, &Spot)| {
             matches!(message, Message::User { .. })
                 && spot.turn == history.turn
                 && found.contains(&Part::Message(*spot))
         };
-        let has_lost_request = history.messages.iter().zip(&history.spots).any(is_request);
+        let (has_lost_request, from) = (
+            history.messages.iter().zip(&history.spots).any(is_request),
+            Some(history.model.clone()),
+        );
         tracing::warn!(
             model = call.link.provider.name(),
-            probes,
+            probes = search.probes,
             "it refuses {} parts of the history",
             found.len()
         );
-        for part in &found {
-            transcript.append(Message::Revision(Revision::Withheld(*part))).await?;
+        for part in found {
+            transcript
+                .append(Message::Revision(Revision::Withheld { part, from: from.clone() }))
+                .await?;
         }
-        if has_lost_request { Err(Failure::MessageRefused.into()) } else { Ok(!found.is_empty()) }
+        if has_lost_request { Err(Failure::MessageRefused.into()) } else { Ok(Finding::Mended) }
     }
 }
 
@@ -68,7 +96,15 @@ fn suspects(history: &History) -> Vec<Part> {
     let images = entries().filter(|(message, _)| message.shown_images().next().is_some());
     let mut parts = Vec::from_iter(has_reasoning.then_some(Part::Reasoning));
     parts.extend(images.map(|(_, spot)| Part::Images(*spot)));
-    parts.extend(entries().map(|(_, spot)| Part::Message(*spot)));
+    for (message, spot) in entries() {
+        match message {
+            Message::Context { source: Source::Summary, text } => parts.extend(
+                (0..text.split('\n').count()).map(|number| Part::Line { of: *spot, number }),
+            ),
+            _ => parts.push(Part::Message(*spot)),
+        }
+    }
+    parts.push(Part::PrivateFiles);
     parts.dedup();
     parts
 }
@@ -116,15 +152,10 @@ impl Search<'_> {
     /// Without `parts`, and without what has been found.
     async fn is_taken(&mut self, parts: &[Part]) -> Result<bool, Failure> {
         let mut history = self.history.clone();
-        self.found
-            .iter()
-            .chain(parts)
-            .for_each(|part| history.push(Message::Revision(Revision::Withheld(*part))));
-        let request = ModelRequest {
-            messages: &history.messages,
-            signed_from: history.signed_from,
-            ..self.request
-        };
+        self.found.iter().chain(parts).for_each(|part| {
+            history.push(Message::Revision(Revision::Withheld { part: *part, from: None }))
+        });
+        let request = history.in_request(self.request);
         self.probes += 1;
         match self.line.probe(self.call, &request).await {
             refused if is_refusal(&refused) => Ok(false),

@@ -34,13 +34,19 @@ impl Skill {
             return Err("its SKILL.md is over 256,000 bytes".to_owned());
         }
         let text = yabby_tools::read_owner_file(file).map_err(|error| error.to_string())?;
-        let fields = Value::Object(frontmatter::parse(&text)?.0);
+        Self::parse(
+            &text,
+            &file.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy(),
+        )
+    }
+
+    pub(crate) fn parse(text: &str, folder: &str) -> Result<Self, String> {
+        let fields = Value::Object(frontmatter::parse(text)?.0);
         let line = |key: &str| {
             let words: Vec<&str> = fields[key].as_str()?.split_whitespace().collect();
             (!words.is_empty()).then(|| words.join(" "))
         };
-        let folder = file.parent().and_then(Path::file_name).unwrap_or_default();
-        let name = line("name").unwrap_or_else(|| folder.to_string_lossy().into_owned());
+        let name = line("name").unwrap_or_else(|| folder.to_owned());
         let name = name.to_lowercase().replace(' ', "-");
         let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c));
         if !is_plain

@@ -1,6 +1,8 @@
 //! `agents/<id>/agent.sqlite`: one agent's sessions and transcripts.
 
+mod erasure;
 mod generations;
+mod memory;
 mod sessions;
 mod turns;
 
@@ -8,6 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::generations::{Generation, Layer, Prefix, Section};
+pub use self::memory::{Change, Patch, Proposal, Said};
 pub use self::sessions::{Session, SessionSize, SessionSummary};
 pub use self::turns::{Context, Entry, NewChild, NewTurn};
 use crate::StoreError;

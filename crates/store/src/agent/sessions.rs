@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, Row};
 use uuid::Uuid;
-use yabby_core::{Audience, SessionKey, Usage};
+use yabby_core::{Audience, InboxId, SessionKey, Usage};
 
 use super::AgentStore;
 use crate::StoreError;
@@ -87,6 +87,21 @@ impl AgentStore {
 
     pub async fn current_session(&self, key: SessionKey) -> Result<Option<Session>, StoreError> {
         self.database.run(move |connection| current(connection, &key)).await
+    }
+
+    /// The latest turn of the key's current session, if that has this audience.
+    pub async fn last_turn(
+        &self,
+        key: SessionKey,
+        audience: Audience,
+    ) -> Result<Option<InboxId>, StoreError> {
+        let sql = "SELECT id FROM turns WHERE session = (SELECT seq FROM sessions WHERE key = ?1 AND audience = ?2 AND ended_at IS NULL)
+                   ORDER BY seq DESC LIMIT 1";
+        self.database
+            .run(move |c| {
+                c.first(sql, (Text(key), Json(audience)), |row| Ok(row.get::<_, Text<_>>(0)?.0))
+            })
+            .await
     }
 
     /// When the key's current session was last added to.

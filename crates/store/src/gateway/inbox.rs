@@ -69,6 +69,10 @@ pub enum Wake {
         text: String,
     },
     Letter(Box<Letter>),
+    Chore {
+        agent: AgentId,
+        chore: Chore,
+    },
     /// A sub-agent's first row.
     Task(Box<Spawn>),
     /// A sub-agent's outcome, for its parent.
@@ -81,6 +85,18 @@ pub enum Wake {
         session: SessionKey,
         message: InboxId,
     },
+}
+
+/// Memory's work in the background.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "task", rename_all = "snake_case")]
+pub enum Chore {
+    /// Takes notes on a conversation that has ended with this turn. `person` pays.
+    Farewell { session: SessionKey, audience: Audience, turn: InboxId, person: String },
+    /// Looks for a lesson in the turns up to this one.
+    Review { session: SessionKey, turn: InboxId },
+    /// Consolidates the notes of each audience that has enough new ones.
+    Dreams,
 }
 
 /// What an agent sends with its `message` tool.
@@ -128,6 +144,9 @@ pub enum Notice {
         outcome: Outcome,
         why: String,
     },
+    Proposal {
+        proposal: Box<crate::Proposal>,
+    },
     /// It has been reached, or nearly.
     Cap {
         standing: CapStanding,
@@ -152,6 +171,7 @@ impl Wake {
                 Some(to) if to.account == Account::terminal() => subagents::FOR_TERMINAL.to_owned(),
                 _ => "subagent".to_owned(),
             },
+            Self::Chore { .. } => "memory".to_owned(),
             Self::Letter(_) => "letter".to_owned(),
         }
     }
@@ -312,6 +332,18 @@ impl GatewayStore {
     ) -> Result<(), StoreError> {
         let (id, wake) = (InboxId::generate(), Wake::Notice { notice });
         self.adding(move |connection| insert(connection, id, &wake, key.as_deref(), now)).await
+    }
+
+    /// The same for a chore.
+    pub async fn add_chore(
+        &self,
+        key: String,
+        agent: AgentId,
+        chore: Chore,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        let (id, wake) = (InboxId::generate(), Wake::Chore { agent, chore });
+        self.adding(move |connection| insert(connection, id, &wake, Some(&key), now)).await
     }
 
     /// The same for a word to any chat.

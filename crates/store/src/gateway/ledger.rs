@@ -21,7 +21,7 @@ pub struct Payer {
     pub session: Option<SessionKey>,
     /// As [`yabby_core::Requester::payer`] names them.
     pub person: String,
-    /// A job's id, `heartbeat`, `webhook` or `event`.
+    /// A job's id, `heartbeat`, `webhook`, `event` or `memory`.
     pub job: Option<String>,
     pub is_background: bool,
 }
@@ -35,6 +35,9 @@ pub enum Purpose {
     /// Finds out what a provider refuses.
     Probe,
     Transcription,
+    Embedding,
+    Dream,
+    Review,
     Test,
 }
 

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+mod erasure;
 mod heartbeats;
 mod inbox;
 mod jobs;
@@ -25,7 +26,7 @@ use tokio::sync::Notify;
 pub use self::approvals::{Approval, Decided, Decision};
 pub use self::audit::{AuditEntry, Verdict};
 pub use self::heartbeats::{Alert, BeatEnd, BeatMemory, Pause};
-pub use self::inbox::{Closing, InboxRow, Letter, Notice, Outcome, Wake};
+pub use self::inbox::{Chore, Closing, InboxRow, Letter, Notice, Outcome, Wake};
 pub use self::jobs::{JobFilter, StoredJob};
 pub use self::ledger::{CallFilter, Grouping, ModelCall, Payer, Purpose, UsageRow};
 pub use self::outbox::{Content, Delivery, OutboxRow, Outgoing, Setback};

@@ -8,8 +8,10 @@ mod config;
 pub(crate) mod cron;
 mod editor;
 mod gateway;
+pub(crate) mod memory;
 pub(crate) mod models;
 mod pairing;
+pub(crate) mod people;
 mod prompt;
 mod route;
 mod sessions;
@@ -44,6 +46,8 @@ pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCod
         Command::Tools { session, sender, json } => {
             prompt::tools(home, Look { session, sender, message: None }, json).await
         }
+        Command::Memory(command) => memory::run(home, command).await,
+        Command::People(command) => people::run(home, command).await,
         Command::Models(command) => models::run(home, command).await,
         Command::Usage(command) => usage::run(home, command).await,
         Command::Audit(command) => audit::run(home, command).await,

@@ -1,4 +1,4 @@
-//! Images in requests, and OpenAI's transcription endpoint.
+//! Images in requests, and OpenAI's endpoints for transcriptions and embeddings.
 
 use axum::Json;
 use axum::extract::{Request, State};
@@ -9,7 +9,7 @@ use serde_json::json;
 use super::serve::{error, refusal};
 use super::{FakeModel, Shared};
 use crate::message::{File, image_type};
-use crate::request::{Call, require};
+use crate::request::{Call, items, require, string};
 
 /// The service tells a recording's format by its name. Telegram's `.oga` is not among these.
 const AUDIO_EXTENSIONS: [&str; 9] =
@@ -69,6 +69,26 @@ pub(super) async fn transcribe(State(shared): State<Shared>, request: Request) -
         Ok(text) => Json(json!({ "text": text })).into_response(),
         Err(status) => refusal(status, error("server_error", "The audio could not be decoded")),
     }
+}
+
+pub(super) async fn embed(
+    State(shared): State<Shared>,
+    Json(body): Json<serde_json::Value>,
+) -> Response {
+    let texts = Vec::from_iter(items(&body["input"]).iter().map(string));
+    if !body["model"].is_string() || texts.is_empty() || texts.contains(&"") {
+        shared.log.change(|log| log.violations.push("model and input are required".to_owned()));
+        return refusal(400, error("invalid_request_error", "model and input are required"));
+    }
+    let topics = shared.log.read(|log| log.topics);
+    let row = |(index, text): (usize, &&str)| {
+        let about = topics
+            .iter()
+            .map(|words| if words.iter().any(|word| text.contains(word)) { 1.0 } else { 0.0 });
+        json!({ "index": index, "embedding": Vec::from_iter(about.chain([0.1])) })
+    };
+    let rows = Vec::from_iter(texts.iter().enumerate().rev().map(row));
+    Json(json!({ "data": rows, "usage": { "prompt_tokens": texts.len() } })).into_response()
 }
 
 fn check(call: &Call) -> Result<Transcription, String> {

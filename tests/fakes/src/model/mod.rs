@@ -185,6 +185,7 @@ struct Log {
     count: usize,
     window: Option<u64>,
     overflows: usize,
+    topics: &'static [&'static [&'static str]],
     violations: Vec<String>,
     /// The ids of calls that came with reasoning.
     reasoned_calls: Vec<String>,
@@ -245,6 +246,11 @@ impl FakeModel {
     /// It then refuses a larger request, and reports each request's real size.
     pub fn limit_window(&self, tokens: u64) {
         self.shared.log.change(|log| log.window = Some(tokens));
+    }
+
+    /// Each topic is a dimension of its embeddings, and is given by the words that mean it.
+    pub fn embed_by(&self, topics: &'static [&'static [&'static str]]) {
+        self.shared.log.change(|log| log.topics = topics);
     }
 
     /// How many requests have been too large.

@@ -35,6 +35,7 @@ pub(super) fn router(shared: Shared) -> Router {
         .route("/v1/chat/completions", speaking(Wire::OpenAi))
         .route("/v1/responses", speaking(Wire::Responses))
         .route("/api/chat", speaking(Wire::Ollama))
+        .route("/v1/embeddings", post(media::embed))
         .route("/v1/audio/transcriptions", post(media::transcribe))
         .layer(axum::extract::DefaultBodyLimit::max(32 * 1024 * 1024))
         .with_state(shared)

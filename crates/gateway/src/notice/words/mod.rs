@@ -40,8 +40,10 @@ macro_rules! words {
     };
 }
 
+mod memory;
 mod turns;
 
+pub(crate) use self::memory::*;
 pub(crate) use self::turns::*;
 
 words! {

@@ -75,17 +75,21 @@ words! {
         "模型暫時無法使用。你的訊息已保存，稍後再跟我說一聲，我會接著處理。",
         "模型暂时无法使用。你的消息已保存，稍后再跟我说一声，我会接着处理。";
     BAD_KEY:
-        "The model's provider refused the API key. Your message is saved.",
-        "模型供應商拒絕了 API 金鑰。你的訊息已保存。",
-        "模型供应商拒绝了 API 密钥。你的消息已保存。";
+        "The model's provider refused the API key. Your message is saved; write again once that is mended.",
+        "模型供應商拒絕了 API 金鑰。你的訊息已保存，修好後再跟我說一聲。",
+        "模型供应商拒绝了 API 密钥。你的消息已保存，修好后再跟我说一声。";
     OUT_OF_CREDIT:
-        "The account with the model's provider is out of credit. Your message is saved.",
-        "模型供應商的帳戶額度已用完。你的訊息已保存。",
-        "模型供应商的账户余额不足。你的消息已保存。";
+        "The account with the model's provider is out of credit. Your message is saved; write again once it is topped up.",
+        "模型供應商的帳戶額度已用完。你的訊息已保存，儲值後再跟我說一聲。",
+        "模型供应商的账户余额不足。你的消息已保存，充值后再跟我说一声。";
     REJECTED:
         "The model could not take this request. Your message is saved.",
         "模型無法處理這個請求。你的訊息已保存。",
         "模型无法处理这个请求。你的消息已保存。";
+    UNUSABLE_MODEL:
+        "The provider does not offer this model. Your message is saved. The owner can choose another with /model.",
+        "供應商沒有提供這個模型。你的訊息已保存。主人可以用 /model 改選其他模型。",
+        "供应商没有提供这个模型。你的消息已保存。主人可以用 /model 改选其他模型。";
     WAITING_FOR_A_MODEL:
         "No model can be reached just now. Your message is saved, and I will answer it once one is back.",
         "目前連不上任何模型。你的訊息已保存，模型一恢復我就會回覆。",
@@ -132,6 +136,11 @@ words! {
         "My model could not take an image in this conversation, so I am going on without it.",
         "我使用的模型無法處理這段對話裡的圖片，所以我略過了它。",
         "我使用的模型无法处理这段对话里的图片，所以我略过了它。";
+    LEFT_OUT_FILES:
+        "The model's provider refused something in USER.md or MEMORY.md, so I am going on without them \
+         until they change. /memory shows their latest changes, and can undo one.",
+        "模型供應商拒絕了 USER.md 或 MEMORY.md 裡的內容，在它們修改之前我會先略過。用 /memory 可以查看並還原最近的變更。",
+        "模型供应商拒绝了 USER.md 或 MEMORY.md 里的内容，在它们修改之前我会先略过。用 /memory 可以查看并还原最近的更改。";
     LEFT_OUT_REASONING:
         "The model's provider refused my earlier reasoning, so I left that out. No message was lost.",
         "模型供應商拒絕了我先前的推理過程，我已把它略過，訊息都沒有遺失。",
@@ -151,7 +160,7 @@ words! {
 
     // Money.
     TOKENS_USED:
-        "{}: {} calls, {} tokens in ({}% cached), {} out",
+        "{}: calls {}, {} tokens in ({}% cached), {} out",
         "{}：呼叫 {} 次，輸入 {} tokens（{}% 來自快取），輸出 {}",
         "{}：调用 {} 次，输入 {} tokens（{}% 来自缓存），输出 {}";
     HERE_THIS_MONTH: "This conversation, this month", "這個對話本月", "这个对话本月";

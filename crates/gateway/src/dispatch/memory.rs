@@ -1,0 +1,101 @@
+//! `/memory`, and memory's work in the background.
+
+use yabby_core::{AgentId, Audience, Role, text};
+use yabby_runtime::{Failure, MemoryError, MemoryRequest};
+use yabby_store::{Chore, Notice, Outcome, StoreError};
+
+use super::job::Job;
+use super::product::Product;
+use super::worker::Worker;
+use crate::memory;
+use crate::notice::{self, Reader};
+use crate::setup::Setup;
+
+/// The command line shows all of it.
+const MAX_SHOWN_CHARS: usize = 16_000;
+
+impl Worker {
+    /// Anyone may look at their own audience's memory. In a room, only the owner may change it.
+    pub(super) async fn memory_command(
+        &self,
+        setup: &Setup,
+        job: &Job,
+        request: &MemoryRequest,
+    ) -> Product {
+        let (Some(route), Some(requester)) = (&job.route, &job.requester) else {
+            return Product::failed(job.say(notice::NO_AGENT));
+        };
+        let (id, is_allowed) = match request {
+            MemoryRequest::Decide { code, .. } => {
+                (AgentId::new(memory::agent_of(code)), route.audience == Audience::Owner)
+            }
+            MemoryRequest::Proposals => {
+                (route.session.agent().clone(), route.audience == Audience::Owner)
+            }
+            MemoryRequest::Undo { .. } if matches!(route.audience, Audience::Group(_)) => {
+                (route.session.agent().clone(), requester.role == Role::Owner)
+            }
+            _ => (route.session.agent().clone(), true),
+        };
+        let agent = setup.runtime.agent(&id).or(setup.runtime.agent(route.session.agent()));
+        let Some(agent) = agent.filter(|_| is_allowed) else {
+            return Product::new(Outcome::Refused, None, Some(job.say(notice::ONLY_THE_OWNER)));
+        };
+        match Box::pin(agent.manage_memory(&route.audience, requester, request.clone())).await {
+            Ok(outcome) => Product::answered(&text::abridge(
+                &memory::describe(&outcome, &setup.config, job.language),
+                MAX_SHOWN_CHARS,
+            )),
+            Err(error) => Product::new(
+                Outcome::Refused,
+                None,
+                Some(
+                    &notice::NOT_DONE.with(job.language, &[&memory::explain(&error, job.reader())]),
+                ),
+            ),
+        }
+    }
+
+    /// `None` leaves the row open for the next start.
+    pub(super) async fn do_chore(
+        &self,
+        setup: &Setup,
+        id: &AgentId,
+        chore: &Chore,
+    ) -> Result<Option<Product>, StoreError> {
+        let Some(agent) = setup.runtime.agent(id) else {
+            return Ok(Some(Product::silent(Some("its agent is gone".to_owned()))));
+        };
+        let work = Box::pin(async {
+            let _slot = setup.background_slots.acquire().await;
+            agent.do_chore(chore).await
+        });
+        let why = match self.draining.run_until_cancelled(work).await {
+            None => return Ok(None),
+            Some(Ok(())) | Some(Err(MemoryError::Model(Failure::NoModel))) => {
+                return Ok(Some(Product::silent(None)));
+            }
+            Some(Err(MemoryError::Model(Failure::OverBudget(cap)))) => {
+                return Ok(Some(Product::over_budget(&cap)));
+            }
+            Some(Err(error)) => memory::explain(&error, Reader::LOG),
+        };
+        tracing::warn!(agent = %id, "memory's work in the background failed: {why}");
+        if let Chore::Dreams = chore {
+            let (now, text) = (
+                self.clock.now(),
+                format!(
+                    "The notes of agent {id} could not be consolidated, and are as they were: {why}"
+                ),
+            );
+            self.store
+                .add_notice(
+                    Some(format!("dreams:{id}:{}", now.strftime("%G-%V"))),
+                    Notice::Problem { text },
+                    now,
+                )
+                .await?;
+        }
+        Ok(Some(Product::unattended(Outcome::Failed, why)))
+    }
+}

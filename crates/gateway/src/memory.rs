@@ -1,0 +1,216 @@
+//! Memory, as `/memory`, `yabby memory` and `yabby people` manage it.
+
+use serde_json::{Value, json};
+use yabby_config::Config;
+use yabby_core::{Audience, Language, Person, Requester, text};
+use yabby_runtime::{Failure, Hit, MemoryError, MemoryOutcome};
+use yabby_store::{Change, JobFilter, Patch, Proposal};
+
+use crate::api::Manage;
+use crate::notice::{self, Reader};
+use crate::status::Inspector;
+
+const MAX_QUOTED_TURN_CHARS: usize = 120;
+
+pub fn describe_memory(outcome: &MemoryOutcome, config: &Config) -> String {
+    describe(outcome, config, Language::English)
+}
+
+pub(crate) fn describe(outcome: &MemoryOutcome, config: &Config, language: Language) -> String {
+    let heading = |change: &Change| {
+        let Change { number, at, cause, patches, is_undone, .. } = change;
+        let (at, paths) = (
+            config.time_zone.to_datetime(*at).strftime("%F %R").to_string(),
+            Vec::from_iter(patches.iter().map(|patch| patch.path.as_str())),
+        );
+        format!(
+            "{number}. {at}  {cause}: {}{}",
+            paths.join(", "),
+            if *is_undone { notice::WAS_UNDONE.say(language) } else { "" }
+        )
+    };
+    let (lines, if_none) = match outcome {
+        MemoryOutcome::Log(changes) => {
+            (Vec::from_iter(changes.iter().map(heading)), notice::NO_CHANGES)
+        }
+        MemoryOutcome::Hits(hits) => {
+            (hits.iter().map(Hit::describe).collect(), notice::NOTHING_FOUND)
+        }
+        MemoryOutcome::Dreamt(patches) => {
+            (patches.iter().map(|patch| patch.diff.clone()).collect(), notice::NOTHING_TO_TIDY)
+        }
+        MemoryOutcome::Proposals(all) => {
+            (all.iter().map(|one| proposal(one, language) + "\n").collect(), notice::NO_PROPOSALS)
+        }
+        MemoryOutcome::Diff(change) => {
+            let origin = change
+                .session
+                .as_ref()
+                .zip(change.turn)
+                .map(|(session, turn)| format!("{session}, turn {turn}\n"));
+            return format!(
+                "{}\n{}{}",
+                heading(change),
+                origin.unwrap_or_default(),
+                diffs(&change.patches)
+            );
+        }
+        MemoryOutcome::Undone(change) => return notice::UNDONE.with(language, &[&heading(change)]),
+        MemoryOutcome::Reindexed(audiences) => {
+            return format!("The index has been made anew. Audiences: {audiences}.");
+        }
+        MemoryOutcome::Approved(path) => return notice::SKILL_WRITTEN.with(language, &[path]),
+        MemoryOutcome::Rejected(path) => return notice::SKILL_REJECTED.with(language, &[path]),
+    };
+    if lines.is_empty() {
+        if_none.say(language).to_owned()
+    } else {
+        lines.join("\n").trim_end().to_owned()
+    }
+}
+
+fn diffs(patches: &[Patch]) -> String {
+    String::from_iter(patches.iter().map(|patch| patch.diff.as_str())).trim_end().to_owned()
+}
+
+pub(crate) fn proposal(
+    Proposal { code, why, session, turns, patch }: &Proposal,
+    language: Language,
+) -> String {
+    let turns = String::from_iter(turns.iter().map(|(id, said)| {
+        format!("\n• {} ({id})", Value::from(text::abridge(said, MAX_QUOTED_TURN_CHARS)))
+    }));
+    notice::PROPOSAL.with(
+        language,
+        &[why, &notice::visible(patch.diff.trim_end()), &format!("{session}{turns}"), code, code],
+    )
+}
+
+pub(crate) fn explain(error: &MemoryError, reader: Reader) -> String {
+    match error {
+        MemoryError::Model(Failure::NoSummary) => {
+            "the model's answer was empty, refused or cut off".to_owned()
+        }
+        MemoryError::Model(failure) => notice::cause(failure, reader),
+        MemoryError::Store(error) => {
+            reader.explain(notice::NO_DATABASE.say(reader.language), &error.to_string())
+        }
+        other => other.to_string(),
+    }
+}
+
+/// A proposal's code names its agent.
+pub(crate) fn agent_of(code: &str) -> &str {
+    code.rsplit_once('-').map_or(code, |(agent, _)| agent)
+}
+
+impl Inspector {
+    pub(crate) async fn manage_memory(
+        &self,
+        Manage { agent, of, request }: Manage,
+    ) -> Result<MemoryOutcome, String> {
+        let setup = self.live.now();
+        let named = if let yabby_runtime::MemoryRequest::Decide { code, .. } = &request {
+            Some(agent_of(code))
+        } else {
+            agent.as_deref()
+        };
+        let agent = setup
+            .runtime
+            .agent(&setup.config.choose_agent(named)?)
+            .ok_or("there is no such agent")?;
+        let audience = match of
+            .as_deref()
+            .map(|of| (of.trim_end_matches('/').split_once('/'), of.parse::<Person>()))
+        {
+            None => Audience::Owner,
+            Some((Some(("users", name)), _)) => Audience::Guest(name.to_lowercase()),
+            Some((Some(("groups", name)), _)) => Audience::Group(name.to_lowercase()),
+            Some((_, Ok(person))) => self.guest(&setup.config, &person)?.0,
+            Some(_) => {
+                return Err(
+                    "name a guest as telegram:123, or a folder as users/NAME or groups/NAME"
+                        .to_owned(),
+                );
+            }
+        };
+        Box::pin(agent.manage_memory(&audience, &Requester::terminal(), request))
+            .await
+            .map_err(|error| explain(&error, Reader::LOG))
+    }
+
+    /// Their audience, and every account that is linked to it.
+    fn guest(&self, config: &Config, person: &Person) -> Result<(Audience, Vec<Person>), String> {
+        if self.admission.is_owner(person) {
+            return Err(format!("{person} is the owner, whose files are the workspace itself"));
+        }
+        let linked = &config.routing.linked_names;
+        let Some(name) = [person.to_string(), person.id.clone()]
+            .iter()
+            .find_map(|id| linked.get(&id.to_lowercase()))
+        else {
+            return Ok((
+                Audience::Guest(format!("{}-{}", person.channel, person.id).to_lowercase()),
+                vec![person.clone()],
+            ));
+        };
+        let accounts = linked.iter().filter(|(_, own)| *own == name).flat_map(|(account, _)| {
+            let (channel, id) = account.split_once(':').unwrap_or(("", account));
+            let channels = config
+                .bots
+                .iter()
+                .map(|bot| bot.account.channel.as_str())
+                .filter(move |own| channel.is_empty() && !own.is_empty())
+                .chain([channel]);
+            // Links are kept in lower case, and Slack's ids are in upper.
+            Vec::from_iter(
+                channels
+                    .filter(|own| !own.is_empty())
+                    .map(|own| Person::new(own, &id.to_uppercase())),
+            )
+        });
+        let mut accounts = Vec::from_iter(
+            accounts.filter(|other| other != person && !self.admission.is_owner(other)),
+        );
+        accounts.push(person.clone());
+        Ok((Audience::Guest(name.clone()), accounts))
+    }
+
+    pub(crate) async fn export_person(&self, person: &Person) -> Result<Value, String> {
+        let setup = self.live.now();
+        let ((audience, accounts), mut agents, mut jobs) =
+            (self.guest(&setup.config, person)?, json!({}), Vec::new());
+        for agent in Vec::from_iter(
+            setup.config.agents.iter().filter_map(|agent| setup.runtime.agent(&agent.id)),
+        ) {
+            agents[agent.settings().id.as_str()] =
+                agent.export(&audience, &accounts).await.map_err(|error| error.to_string())?;
+        }
+        for account in &accounts {
+            let made = self
+                .store
+                .jobs(JobFilter::MadeBy(account.clone()), u32::MAX)
+                .await
+                .map_err(|error| error.to_string())?;
+            jobs.extend(made.0.into_iter().map(|stored| stored.job));
+        }
+        Ok(json!({ "accounts": accounts, "agents": agents, "jobs": jobs }))
+    }
+
+    /// Safe to repeat, which is the way to finish one that was cut off.
+    pub(crate) async fn erase_person(&self, person: &Person) -> Result<(), String> {
+        let setup = self.live.now();
+        let (audience, accounts) = self.guest(&setup.config, person)?;
+        if self.busy.lock().iter().any(|(_, other)| accounts.contains(other)) {
+            return Err(format!("work for {person} is under way; try again once that has ended"));
+        }
+        let name = if let Audience::Guest(name) = &audience { name.clone() } else { String::new() };
+        self.store.erase(accounts.clone(), name).await.map_err(|error| error.to_string())?;
+        for agent in Vec::from_iter(
+            setup.config.agents.iter().filter_map(|agent| setup.runtime.agent(&agent.id)),
+        ) {
+            agent.erase(&audience, &accounts).await.map_err(|error| error.to_string())?;
+        }
+        Ok(())
+    }
+}

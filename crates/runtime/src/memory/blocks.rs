@@ -1,0 +1,46 @@
+//! The form in which a model is shown files, and gives them back. It needs no escaping, and its last
+//! line tells a whole answer from one that was cut off.
+
+const MARK: &str = "=== ";
+const END: &str = "=== END";
+
+pub(super) fn show(path: &str, text: &str) -> String {
+    format!(
+        "{MARK}{path}\n{}\n",
+        text.trim_end().replace(&format!("\n{MARK}"), &format!("\n {MARK}"))
+    )
+}
+
+pub(super) struct Reply {
+    /// What comes before the first file.
+    pub(super) preface: String,
+    /// A file with no text is to be deleted.
+    pub(super) files: Vec<(String, Option<String>)>,
+}
+
+/// The error is for the model.
+pub(super) fn read(answer: &str) -> Result<Reply, String> {
+    let mut reply = Reply { preface: String::new(), files: Vec::new() };
+    if answer.trim() == "NO_REPLY" {
+        return Ok(reply);
+    }
+    for line in answer.lines() {
+        match (
+            line.trim_end().strip_prefix(MARK).map(|name| name.trim_matches(['=', ' '])),
+            reply.files.last_mut(),
+        ) {
+            (Some("END"), _) => {
+                let texts = reply.files.iter_mut().filter_map(|(_, text)| text.as_mut());
+                texts.for_each(|text| *text = format!("{}\n", text.trim()));
+                return Ok(reply);
+            }
+            (Some(name), _) if let Some(path) = name.strip_prefix("DELETE ") => {
+                reply.files.push((path.trim().to_owned(), None))
+            }
+            (Some(path), _) => reply.files.push((path.to_owned(), Some(String::new()))),
+            (None, Some((_, text))) => text.iter_mut().for_each(|text| text.extend([line, "\n"])),
+            (None, None) => reply.preface.extend([line, "\n"]),
+        }
+    }
+    Err(format!("it did not end with the line {END}"))
+}

@@ -1,0 +1,228 @@
+//! Reviews the owner's turns for a lesson, and proposes it as a skill. Only the owner's approval writes it.
+
+use yabby_core::{Audience, InboxId, Message, SessionKey, text};
+use yabby_store::{Entry, Notice, Proposal, Purpose};
+use yabby_tools::Edit;
+
+use super::versions::{patch_of, patched};
+use super::{MemoryError, blocks};
+use crate::Agent;
+use crate::inspect::said;
+use crate::models::Line;
+use crate::skills::Skill;
+
+const INSTRUCTION: &str = include_str!("learning.md");
+const TURNS_READ: usize = 3;
+const MAX_READ_TOKENS: usize = 16_000;
+const MAX_SKILL_TOKENS: usize = 3_000;
+const RESULT_CHARS: usize = 300;
+const QUOTED_CHARS: usize = 200;
+const MAX_WAITING: usize = 20;
+const SIGNS_OF_A_CORRECTION: [&str; 30] = [
+    "no,",
+    "no.",
+    "wrong",
+    "not what",
+    "not like",
+    "instead",
+    "next time",
+    "from now on",
+    "i told you",
+    "i said",
+    "should have",
+    "shouldn't",
+    "always ",
+    "never ",
+    "不對",
+    "不对",
+    "錯了",
+    "错了",
+    "不是這樣",
+    "不是这样",
+    "下次",
+    "以後",
+    "以后",
+    "應該",
+    "应该",
+    "我說過",
+    "我说过",
+    "不要再",
+    "別再",
+    "别再",
+];
+
+/// Only a first sieve, which costs nothing. The review decides.
+pub(super) fn reads_like_a_correction(message: &str) -> bool {
+    let start = format!(" {}", text::head(message, 400).to_lowercase());
+    SIGNS_OF_A_CORRECTION.iter().any(|sign| {
+        start.contains(&if sign.is_ascii() { format!(" {sign}") } else { sign.to_string() })
+    })
+}
+
+impl Line<'_> {
+    pub(super) async fn review(
+        &self,
+        session: &SessionKey,
+        turn: InboxId,
+        mut entries: Vec<Entry>,
+    ) -> Result<(), MemoryError> {
+        let (agent, store) = (self.agent, self.agent.writer().await?);
+        let waiting = store.proposals(None).await?;
+        if waiting.len() >= MAX_WAITING {
+            return Ok(());
+        }
+        let asked = |entry: &Entry| match &entry.message {
+            Message::User { text, .. } => {
+                Some((entry.turn, text::abridge(text, QUOTED_CHARS).into_owned()))
+            }
+            _ => None,
+        };
+        let mut turns = Vec::from_iter(entries.iter().rev().filter_map(asked).take(TURNS_READ));
+        turns.reverse();
+        entries.retain(|entry| turns.iter().any(|(id, _)| *id == entry.turn));
+        let line = |entry: &Entry| match said(&entry.message) {
+            (role @ "tool", text) => {
+                format!("{role}: {}\n", serde_json::Value::from(text::shorten(&text, RESULT_CHARS)))
+            }
+            (role, text) => format!("{role}: {}\n", serde_json::Value::from(text)),
+        };
+        let room = (self.reading_window()? / 2).min(MAX_READ_TOKENS);
+        let trace = String::from_iter(entries.iter().map(line));
+        let (skills, shown) = agent.skills_for_review(&trace, room / 2).await?;
+        let settled = Vec::from_iter(
+            waiting
+                .iter()
+                .chain(store.proposals(Some(false)).await?.iter().take(10))
+                .map(|(_, earlier)| earlier.why.clone()),
+        );
+        let material = format!(
+            "{}\n{skills}=== END\nProposed before, and not to be again: {settled:?}",
+            text::fit(&trace, room / 2)
+        );
+
+        let check = |answer: &str| lesson(answer, &shown);
+        let Some((why, edit)) = self
+            .consult_checked(Purpose::Review, &material, (INSTRUCTION, MAX_SKILL_TOKENS), &check)
+            .await?
+        else {
+            return Ok(());
+        };
+        let proposal = Proposal {
+            code: String::new(),
+            why,
+            session: session.clone(),
+            turns,
+            patch: patch_of(&edit),
+        };
+        let code = format!("{}-{}", agent.settings.id, store.add_proposal(turn, proposal).await?);
+        let stored = agent.proposals().await?.into_iter().find(|proposal| proposal.code == code);
+        if let Some((gateway, proposal)) = agent.services.store.as_ref().zip(stored.map(Box::new)) {
+            gateway
+                .add_notice(
+                    Some(format!("proposal:{code}")),
+                    Notice::Proposal { proposal },
+                    agent.services.clock.now(),
+                )
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+/// A skill's file, with its text if the model has seen that.
+type Shown = Vec<(String, Option<String>)>;
+
+impl Agent {
+    /// Those that the trace names come first, and those that do not fit are only named.
+    async fn skills_for_review(
+        &self,
+        trace: &str,
+        mut room: usize,
+    ) -> Result<(String, Shown), MemoryError> {
+        let files = self.with_notes(&Audience::Owner, |view| {
+            let files = view
+                .stamped(&["skills"])
+                .into_iter()
+                .filter(|file| file.path.ends_with("/SKILL.md"));
+            Ok(Vec::from_iter(
+                files.map(|file| (view.read_if_there(&file.path).ok().flatten(), file.path)),
+            ))
+        });
+        let (mut files, mut text, mut shown) = (files.await?, String::new(), Shown::new());
+        files.sort_by_key(|(_, path)| !trace.contains(path));
+        for (whole, path) in files {
+            let whole =
+                whole.filter(|whole| text::estimate_tokens(whole) <= room.min(MAX_SKILL_TOKENS));
+            room -= whole.as_deref().map_or(0, text::estimate_tokens);
+            text +=
+                &blocks::show(&path, whole.as_deref().unwrap_or("(not shown; do not write it)"));
+            shown.push((path, whole));
+        }
+        Ok((text, shown))
+    }
+
+    /// Those that wait.
+    pub(super) async fn proposals(&self) -> Result<Vec<Proposal>, MemoryError> {
+        let waiting = self.writer().await?.proposals(None).await?.into_iter();
+        Ok(waiting
+            .map(|(number, proposal)| Proposal {
+                code: format!("{}-{number}", self.settings.id),
+                ..proposal
+            })
+            .collect())
+    }
+
+    /// Returns the skill's path. One whose file has changed since it was shown is not written.
+    pub(super) async fn decide(
+        &self,
+        code: &str,
+        is_approved: bool,
+    ) -> Result<String, MemoryError> {
+        let store = self.writer().await?;
+        let found = store
+            .proposals(None)
+            .await?
+            .into_iter()
+            .find(|(number, _)| format!("{}-{number}", self.settings.id) == code);
+        let (number, Proposal { patch, session, turns, .. }) =
+            found.ok_or_else(|| MemoryError::Refused(format!("no proposal {code} is waiting")))?;
+        let path = patch.path.clone();
+        if is_approved {
+            let edit =
+                self.with_notes(&Audience::Owner, move |view| patched(view, &patch, false)).await?;
+            let cause =
+                (format!("proposal {code}"), turns.last().map(|(turn, _)| (session, *turn)));
+            self.make_edits(&Audience::Owner, cause, vec![edit]).await?;
+        }
+        store.decide_proposal(number, is_approved).await?;
+        Ok(path)
+    }
+}
+
+/// The error is for the model.
+fn lesson(answer: &str, shown: &Shown) -> Result<Option<(String, Edit)>, String> {
+    let reply = blocks::read(answer)?;
+    let (path, text) = match &reply.files[..] {
+        [] => return Ok(None),
+        [(path, Some(text))] => (path.clone(), yabby_core::mask_secrets(text).into_owned()),
+        _ => return Err("it must write exactly one skill".to_owned()),
+    };
+    let folder = path
+        .strip_prefix("skills/")
+        .and_then(|rest| rest.strip_suffix("/SKILL.md"))
+        .unwrap_or_default();
+    let is_plain =
+        !folder.is_empty() && folder.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_');
+    let before = match shown.iter().find(|(own, _)| *own == path) {
+        Some((_, Some(text))) => Some(text.clone()),
+        None if is_plain => None,
+        _ => return Err(format!("you may not write {path}")),
+    };
+    Skill::parse(&text, folder)?;
+    let why = text::abridge(
+        Vec::from_iter(reply.preface.split_whitespace()).join(" ").as_str(),
+        2 * QUOTED_CHARS,
+    )
+    .into_owned();
+    Ok((before.as_ref() != Some(&text)).then_some((why, Edit { path, before, after: Some(text) })))
+}

@@ -1,0 +1,96 @@
+//! Adds what matters from a conversation to the day's notes, before it is summarised or left behind.
+
+use std::sync::Arc;
+
+use yabby_core::{Audience, InboxId, SessionKey, ToolContext, mask_secrets, text};
+use yabby_tools::{FileError, View};
+
+use super::MemoryError;
+use crate::Agent;
+use crate::compaction::{MAX_PIECES, pieces};
+use crate::history::History;
+use crate::models::{Call, Line, Order};
+
+pub(crate) const TAKE_NOTES: Order<'static> = (include_str!("notes.md"), 600);
+const MAX_NOTES: usize = 15;
+const MAX_NOTE_CHARS: usize = 500;
+const KNOWN_CHARS: usize = 1_500;
+
+/// Whose notes they are, and the turn that they are put down to.
+pub(crate) type Origin<'a> = (&'a Audience, (&'a SessionKey, InboxId));
+
+impl Line<'_> {
+    /// Reads the messages before `cut`, piece by piece.
+    pub(crate) async fn take_notes(
+        &self,
+        call: Call<'_>,
+        history: &History,
+        cut: usize,
+        origin: Origin<'_>,
+    ) -> Result<(), MemoryError> {
+        let pieces = pieces(history, cut, call.window() / 2);
+        for (piece, _) in &pieces[pieces.len().saturating_sub(MAX_PIECES)..] {
+            let path = self.agent.todays_notes();
+            let known = self
+                .agent
+                .with_notes(origin.0, move |view| view.read_if_there(&path))
+                .await?
+                .unwrap_or_default();
+            let material = format!(
+                "Already in today's notes:\n{}\n\nThe conversation:\n{piece}",
+                text::tail(&known, KNOWN_CHARS.min(call.window() / 8))
+            );
+            self.agent
+                .write_notes(&Box::pin(self.consult(call, &material, TAKE_NOTES)).await?, origin)
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+impl Agent {
+    pub(super) fn todays_notes(&self) -> String {
+        format!("memory/{}.md", self.date_of(self.services.clock.now()))
+    }
+
+    pub(crate) async fn write_notes(
+        &self,
+        answer: &str,
+        (audience, (session, turn)): Origin<'_>,
+    ) -> Result<(), MemoryError> {
+        let notes = answer
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix(['-', '*', '•']))
+            .map(str::trim);
+        let notes = notes.filter(|note| !note.is_empty() && *note != "NO_REPLY").take(MAX_NOTES);
+        let (lines, path) =
+            (
+                Vec::from_iter(notes.map(|note| {
+                    format!("- {}", text::abridge(&mask_secrets(note), MAX_NOTE_CHARS))
+                })),
+                self.todays_notes(),
+            );
+        let edit = self.with_notes(audience, move |view| view.add_lines(&path, &lines)).await?;
+        self.record_edits(audience, ("notes".to_owned(), Some((session.clone(), turn))), &[edit])
+            .await
+            .map(drop)
+    }
+
+    /// File work on an audience's own folder, which needs no look at the skills.
+    pub(super) async fn with_notes<T: Send + 'static>(
+        &self,
+        audience: &Audience,
+        work: impl FnOnce(&View<'_>) -> Result<T, FileError> + Send + 'static,
+    ) -> Result<T, FileError> {
+        let reach = ToolContext {
+            workspace: self.settings.workspace.clone(),
+            audience: audience.clone(),
+            home: self.config.home.root().to_owned(),
+            skills: Arc::default(),
+            max_result_chars: ToolContext::USUAL_RESULT_CHARS,
+            caller: None,
+        };
+        let done = tokio::task::spawn_blocking(move || work(&View::open(&reach)?)).await;
+        done.map_err(|panic| FileError::Other(panic.into()))?
+    }
+}

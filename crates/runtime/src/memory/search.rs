@@ -1,0 +1,257 @@
+//! Finds passages for a question: by BM25, and with an embedding model by meaning too.
+//!
+//! Each term gives at most its newest chunks, the best of those are read, and only they are ranked in
+//! full. So a search costs about the same in a large index as in a small one.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+use yabby_core::{Audience, text};
+use yabby_store::{Chunk, Index, Payer, StoreError};
+
+use super::{MemoryError, NOTES_FOLDER, terms};
+use crate::Agent;
+use crate::models::Line;
+
+const CHUNKS_PER_TERM: u32 = 2_000;
+const RANKED: usize = 40;
+const MAX_QUESTION_CHARS: usize = 1_000;
+const MAX_LINKED: usize = 3;
+/// Of each result's source, to look for links in.
+const CHUNKS_WITH_LINKS: u32 = 50;
+const EMBEDDING_PATIENCE: Duration = Duration::from_secs(5);
+/// BM25's usual constants.
+const SATURATION: f64 = 1.2;
+const LENGTH_WEIGHT: f64 = 0.75;
+/// Having every word of the question is worth this many standard deviations of likeness in meaning.
+const WORDS_WEIGHT: f64 = 3.0;
+const LEAST_SPREAD: f64 = 0.02;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hit {
+    #[serde(flatten)]
+    pub chunk: Chunk,
+    /// Given if it is here because this result links to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub linked_from: Option<String>,
+}
+
+pub(super) struct Question<'a> {
+    pub(super) text: &'a str,
+    pub(super) audience: &'a Audience,
+    pub(super) payer: Payer,
+    pub(super) limit: usize,
+    pub(super) admits: &'a (dyn Fn(&Chunk) -> bool + Sync),
+    /// How long to wait for indexing.
+    pub(super) patience: Duration,
+}
+
+impl Hit {
+    pub fn describe(&self) -> String {
+        let Chunk { path, line, date, text, .. } = &self.chunk;
+        let link = self
+            .linked_from
+            .as_ref()
+            .map(|from| format!(", linked from {from}"))
+            .unwrap_or_default();
+        format!("{path}:{line} ({date}{link})\n  {}", text.replace('\n', "\n  "))
+    }
+}
+
+impl Agent {
+    /// Best first, and then the notes that those link to. The flag says that indexing had not finished.
+    pub(super) async fn search(
+        &self,
+        question: &Question<'_>,
+    ) -> Result<(Vec<Hit>, bool), MemoryError> {
+        match self.search_once(question).await {
+            Err(MemoryError::Store(StoreError::Unusable(why))) => {
+                tracing::warn!("an index is being rebuilt: {why}");
+                self.discard_index().await;
+                self.search_once(question).await
+            }
+            found => found,
+        }
+    }
+
+    pub(super) async fn discard_index(&self) {
+        let id = &self.settings.id;
+        self.services.library.shelf(id).discard(&self.config.home.agent_index(id)).await;
+    }
+
+    async fn search_once(&self, question: &Question<'_>) -> Result<(Vec<Hit>, bool), MemoryError> {
+        let (library, audience) = (&self.services.library, question.audience);
+        let is_behind = timeout(question.patience, Box::pin(self.index_news(audience)))
+            .await
+            .ok()
+            .transpose()?
+            .is_none();
+        if is_behind {
+            library.note_change(&self.settings.id, audience.clone())
+        } else {
+            library.note_use(&self.settings.id, audience)
+        }
+        let (index, scope, asked) =
+            (self.index().await?, audience.scope(), text::head(question.text, MAX_QUESTION_CHARS));
+        let likeness = Box::pin(self.likeness(&index, question, asked)).await?;
+
+        let (names, weights): (Vec<String>, Vec<f64>) =
+            terms::of_question(asked).into_iter().unzip();
+        let (total, postings) =
+            index.postings(scope.clone(), names.clone(), CHUNKS_PER_TERM).await?;
+        let rarity = |count: f64| (1.0 + (total - count + 0.5).max(0.5) / (count + 0.5)).ln();
+        let weights = Vec::from_iter(
+            weights.iter().zip(&postings).map(|(weight, found)| weight * rarity(found.count)),
+        );
+        let mut promise = HashMap::<i64, f64>::new();
+        for (found, weight) in postings.iter().zip(&weights) {
+            found.chunks.iter().for_each(|id| *promise.entry(*id).or_default() += weight);
+        }
+        let wanted = RANKED.max(question.limit * 2);
+        let mut chunks = index
+            .chunks(scope.clone(), [best(&promise, wanted), best(&likeness, wanted)].concat())
+            .await?;
+        chunks.retain(question.admits);
+
+        let coverage = bm25(&chunks, &names, &weights);
+        // What has no vector yet is taken to be as like in meaning as it is in words.
+        let score = |(chunk, words): (Chunk, f64)| {
+            (
+                WORDS_WEIGHT * words + likeness.get(&chunk.id).unwrap_or(&(WORDS_WEIGHT * words)),
+                chunk,
+            )
+        };
+        let mut ranked = Vec::from_iter(chunks.into_iter().zip(coverage).map(score));
+        ranked.sort_by(|(a, first), (b, second)| b.total_cmp(a).then(second.date.cmp(&first.date)));
+        ranked.dedup_by(|(_, a), (_, b)| a.text == b.text);
+        let mut hits = Vec::from_iter(
+            ranked
+                .into_iter()
+                .take(question.limit)
+                .map(|(_, chunk)| Hit { chunk, linked_from: None }),
+        );
+        follow_links(&index, &scope, &mut hits).await?;
+        Ok((hits, is_behind))
+    }
+
+    /// How like the question each chunk is, in standard deviations. Empty if no model can say.
+    async fn likeness(
+        &self,
+        index: &Index,
+        question: &Question<'_>,
+        asked: &str,
+    ) -> Result<HashMap<i64, f64>, MemoryError> {
+        let link = self.config.memory.embedder.as_ref().map(|model| self.models.link(model));
+        let Some(link) = link.filter(|link| !link.is_resting()) else { return Ok(HashMap::new()) };
+        let line =
+            Line { agent: self, payer: question.payer.clone(), incidents: &Mutex::default() };
+        let Ok(Ok(mut vectors)) =
+            timeout(EMBEDDING_PATIENCE, line.embed(&link, &[asked.to_owned()])).await
+        else {
+            tracing::warn!(
+                "{} gave no embedding, so memory is searched by keywords alone",
+                link.model
+            );
+            link.rest();
+            return Ok(HashMap::new());
+        };
+        timeout(question.patience, self.embed_news()).await.ok();
+        let asked = vectors.pop().unwrap_or_default();
+        let length = asked.iter().map(|value| value * value).sum::<f32>().sqrt();
+        let cosine = move |packed: &[u8]| {
+            let values = packed.iter().map(|byte| f32::from(byte.cast_signed())).zip(&asked);
+            let (dot, square) = values.fold((0.0, 0.0), |(dot, square), (own, other)| {
+                (dot + own * other, square + own * own)
+            });
+            Some(f64::from(dot / (square.sqrt() * length)))
+                .filter(|cosine| packed.len() == asked.len() && cosine.is_finite())
+        };
+        let mut cosines = index.compare(question.audience.scope(), cosine).await?;
+        let mean = cosines.values().sum::<f64>() / cosines.len() as f64;
+        let spread = (cosines.values().map(|cosine| (cosine - mean).powi(2)).sum::<f64>()
+            / cosines.len() as f64)
+            .sqrt();
+        cosines
+            .values_mut()
+            .for_each(|cosine| *cosine = (*cosine - mean) / spread.max(LEAST_SPREAD));
+        Ok(cosines)
+    }
+}
+
+/// Among equals, the newest.
+fn best(scores: &HashMap<i64, f64>, count: usize) -> Vec<i64> {
+    let mut all = Vec::from_iter(scores);
+    if all.len() > count {
+        all.select_nth_unstable_by(count, |a, b| b.1.total_cmp(a.1).then(b.0.cmp(a.0)));
+    }
+    all.into_iter().take(count).map(|(id, _)| *id).collect()
+}
+
+/// Each chunk's score, where 1 is that of a usual chunk with every term once.
+fn bm25(chunks: &[Chunk], names: &[String], weights: &[f64]) -> Vec<f64> {
+    let places = HashMap::<&String, usize>::from_iter(names.iter().zip(0..));
+    let lengths =
+        Vec::from_iter(chunks.iter().map(|chunk| text::estimate_tokens(&chunk.text) as f64));
+    let (usual, whole) = (
+        lengths.iter().sum::<f64>() / lengths.len() as f64,
+        weights.iter().sum::<f64>().max(f64::MIN_POSITIVE),
+    );
+    let score = |(chunk, length): (&Chunk, &f64)| {
+        let mut counts = vec![0.0; names.len()];
+        terms::of_text(&chunk.text)
+            .iter()
+            .filter_map(|term| places.get(term))
+            .for_each(|at| counts[*at] += 1.0);
+        let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / usual);
+        counts
+            .iter()
+            .zip(weights)
+            .map(|(count, weight)| weight * count * (SATURATION + 1.0) / (count + damping))
+            .sum::<f64>()
+            / whole
+    };
+    chunks.iter().zip(&lengths).map(score).collect()
+}
+
+/// One step. A note's links count wherever in it they stand.
+async fn follow_links(index: &Index, scope: &str, hits: &mut Vec<Hit>) -> Result<(), StoreError> {
+    let most = hits.len() + MAX_LINKED;
+    for from in Vec::from_iter(hits.iter().map(|hit| hit.chunk.clone())) {
+        let whole = match from.path.starts_with(NOTES_FOLDER) {
+            true => {
+                index.chunks_of(scope.to_owned(), from.path.clone(), 0, CHUNKS_WITH_LINKS).await?
+            }
+            false => vec![from.clone()],
+        };
+        for path in Vec::from_iter(whole.iter().flat_map(|chunk| links_in(&chunk.text))) {
+            if hits.len() < most && hits.iter().all(|hit| hit.chunk.path != path) {
+                let first = index.chunks_of(scope.to_owned(), path, 0, 1).await?.pop();
+                hits.extend(first.map(|chunk| Hit { chunk, linked_from: Some(from.path.clone()) }));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The paths of the notes that `[[title]]` and `[[title|words]]` name.
+pub(super) fn links_in(text: &str) -> Vec<String> {
+    let titles = text
+        .split("[[")
+        .skip(1)
+        .filter_map(|rest| rest.split_once("]]")?.0.split(['|', '#']).next());
+    titles.map(note_path).collect()
+}
+
+/// No title can name a file outside the folder of notes.
+pub(super) fn note_path(title: &str) -> String {
+    let title =
+        title.trim().trim_start_matches(NOTES_FOLDER).trim_end_matches(".md").to_lowercase();
+    let words = Vec::from_iter(
+        title.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()),
+    );
+    format!("{NOTES_FOLDER}{}.md", text::head(&words.join("-"), 60))
+}

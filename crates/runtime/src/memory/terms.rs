@@ -1,0 +1,69 @@
+//! Splits text into the terms by which it is found. Words are stemmed. Chinese and Japanese have no
+//! spaces, so each character is a term and so is each pair, and Traditional is read as Simplified.
+
+use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
+
+const MAX_WORD_BYTES: usize = 64;
+const MAX_QUERY_TERMS: usize = 48;
+/// A character says less by itself than in a pair.
+const LONE_WEIGHT: f64 = 0.4;
+const EMPTY_WORDS: &str = "a about am an and any are as at be been but by can could did do does for from had has have he her him \
+    his how i if in is it its me my of on or our s she should so t that the their them there they this to us was we were what \
+    when where which who whom why will with would you your";
+const EMPTY_CHARACTERS: &str = "的了吗呢吧啊是在我你他她它们有什么哪个这那和跟就都也还要会过得把被从为のはがをにでともかたてしすまっ";
+
+fn is_unspaced(c: char) -> bool {
+    c.is_alphanumeric()
+        && matches!(c, '\u{0e00}'..='\u{0e7f}' | '\u{2e80}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..)
+}
+
+/// Gives each word, character and pair, with its weight in a question. That is 0 for what says nothing.
+fn split(text: &str, mut take: impl FnMut(String, f64)) {
+    let folded = match text.is_ascii() {
+        true => text.to_ascii_lowercase(),
+        false => fast2s::convert(&String::from_iter(text.nfkc()).to_lowercase()),
+    };
+    let (stemmer, characters) =
+        (Stemmer::create(Algorithm::English), Vec::from_iter(folded.chars()));
+    let kind = |c: &char| (c.is_alphanumeric(), is_unspaced(*c));
+    for run in characters.chunk_by(|a, b| kind(a) == kind(b)).filter(|run| run[0].is_alphanumeric())
+    {
+        if !is_unspaced(run[0]) {
+            let word = String::from_iter(run);
+            if word.len() <= MAX_WORD_BYTES {
+                let says_nothing =
+                    word.len() <= 6 && EMPTY_WORDS.split(' ').any(|empty| empty == word);
+                take(stemmer.stem(&word).into_owned(), if says_nothing { 0.0 } else { 1.0 });
+            }
+            continue;
+        }
+        let says = |c: &char| f64::from(u8::from(!EMPTY_CHARACTERS.contains(*c)));
+        let lone = if run.len() == 1 { 1.0 } else { LONE_WEIGHT };
+        run.iter().for_each(|c| take(c.to_string(), says(c) * lone));
+        run.windows(2).for_each(|pair| {
+            take(String::from_iter(pair), (says(&pair[0]) + says(&pair[1])).powi(2) / 4.0)
+        });
+    }
+}
+
+pub(super) fn of_text(text: &str) -> Vec<String> {
+    let mut terms = Vec::new();
+    split(text, |term, _| terms.push(term));
+    terms
+}
+
+/// Each once, with its weight. What says nothing counts only if there is nothing else.
+pub(super) fn of_question(text: &str) -> Vec<(String, f64)> {
+    let mut terms = Vec::<(String, f64)>::new();
+    split(text, |term, weight| {
+        terms.extend(terms.iter().all(|(known, _)| *known != term).then_some((term, weight)))
+    });
+    if terms.iter().all(|(_, weight)| *weight == 0.0) {
+        terms.iter_mut().for_each(|(_, weight)| *weight = 1.0);
+    }
+    terms.retain(|(_, weight)| *weight > 0.0);
+    terms.sort_by(|a, b| b.1.total_cmp(&a.1));
+    terms.truncate(MAX_QUERY_TERMS);
+    terms
+}

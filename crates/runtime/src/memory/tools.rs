@@ -1,0 +1,342 @@
+//! The `memory_save`, `memory_search` and `memory_get` tools.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use yabby_core::{
+    AgentId, Audience, Caller, Replay, Risk, Role, Tool, ToolContext, ToolSpec, mask_secrets, text,
+};
+use yabby_store::{Chunk, Payer};
+use yabby_tools::with_view;
+
+use super::search::{Hit, Question, note_path};
+use super::{INDEX_FILE, MemoryError, NOTES_FOLDER, SESSIONS};
+use crate::Agent;
+
+const INDEXING_PATIENCE: Duration = Duration::from_secs(3);
+const USUAL_RESULTS: usize = 6;
+const MAX_RESULTS: usize = 20;
+const NEIGHBOURS: usize = 3;
+const USUAL_LINES: usize = 120;
+const MAX_GOT_CHARS: usize = 12_000;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Save,
+    Search,
+    Get,
+}
+
+struct MemoryTool {
+    kind: Kind,
+    /// These have no tools themselves.
+    agents: Arc<HashMap<AgentId, Agent>>,
+}
+
+pub(crate) fn tools(agents: HashMap<AgentId, Agent>) -> [Arc<dyn Tool>; 3] {
+    let agents = Arc::new(agents);
+    [Kind::Save, Kind::Search, Kind::Get]
+        .map(|kind| Arc::new(MemoryTool { kind, agents: agents.clone() }) as _)
+}
+
+#[async_trait]
+impl Tool for MemoryTool {
+    fn spec(&self) -> ToolSpec {
+        let (text, number) =
+            (json!({ "type": "string" }), json!({ "type": "integer", "minimum": 1 }));
+        let texts = json!({ "type": "array", "items": text, "maxItems": 20 });
+        match self.kind {
+            Kind::Save => ToolSpec::new(
+                "memory_save",
+                "Remember something. today: the day's notes. always: one short line in MEMORY.md. note: adds to the \
+                 one-topic note with this title, or with replace rewrites it; links are other notes' titles.",
+                json!({
+                    "text": { "type": "string", "minLength": 1, "maxLength": 20_000 },
+                    "to": { "type": "string", "enum": ["today", "always", "note"] },
+                    "title": text, "keywords": texts, "links": texts, "replace": { "type": "boolean" },
+                }),
+                &["text"],
+            ),
+            Kind::Search => ToolSpec::new(
+                "memory_search",
+                "Search your notes and past conversations, by a question or keywords.",
+                json!({ "query": text, "maxResults": number, "corpus": { "type": "string", "enum": ["all", "memory", "sessions"] } }),
+                &["query"],
+            ),
+            Kind::Get => ToolSpec::new(
+                "memory_get",
+                "Read more of what memory_search has found, from a line on.",
+                json!({ "path": text, "from": number, "lines": number }),
+                &["path"],
+            ),
+        }
+    }
+
+    fn replay(&self) -> Replay {
+        if let Kind::Save = self.kind { Replay::Idempotent } else { Replay::Repeatable }
+    }
+
+    fn risk(&self) -> Risk {
+        if let Kind::Save = self.kind { Risk::Undoable } else { Risk::Low }
+    }
+
+    async fn call(&self, context: &ToolContext, arguments: Value) -> Result<String, String> {
+        let caller = context.caller()?;
+        let call = Call {
+            agent: self.agents.get(caller.session.agent()).ok_or("Your agent is gone.")?,
+            context,
+            caller,
+            arguments,
+        };
+        match self.kind {
+            Kind::Save => call.save().await,
+            Kind::Search => call.search().await,
+            Kind::Get => call.get().await,
+        }
+        .map_err(|error| format!("It failed: {error}."))
+    }
+}
+
+struct Call<'a> {
+    agent: &'a Agent,
+    context: &'a ToolContext,
+    caller: &'a Caller,
+    arguments: Value,
+}
+
+impl Call<'_> {
+    fn text(&self, name: &str) -> &str {
+        self.arguments[name].as_str().unwrap_or_default().trim()
+    }
+
+    fn number(&self, name: &str, usual: usize) -> usize {
+        self.arguments[name].as_f64().map_or(usual, |number| number as usize)
+    }
+
+    /// A webhook answers the owner, and is not the owner.
+    fn may_read_conversations(&self) -> bool {
+        self.context.audience != Audience::Owner || self.caller.requester.role == Role::Owner
+    }
+
+    async fn find(
+        &self,
+        text: &str,
+        limit: usize,
+        admits: &(dyn Fn(&Chunk) -> bool + Sync),
+    ) -> Result<(Vec<Hit>, bool), MemoryError> {
+        let Caller { session, requester, job, is_attended, .. } = self.caller.clone();
+        let payer = Payer {
+            agent: session.agent().clone(),
+            session: Some(session),
+            person: requester.payer(),
+            job,
+            is_background: !is_attended,
+        };
+        Box::pin(self.agent.search(&Question {
+            text,
+            audience: &self.context.audience,
+            payer,
+            limit,
+            admits,
+            patience: INDEXING_PATIENCE,
+        }))
+        .await
+    }
+
+    async fn search(&self) -> Result<String, MemoryError> {
+        let (corpus, turn) = (self.text("corpus"), self.caller.turn.to_string());
+        let admits = |chunk: &Chunk| match &chunk.turn {
+            // The question itself is no answer.
+            Some(said_in) => {
+                corpus != "memory" && *said_in != turn && self.may_read_conversations()
+            }
+            None => corpus != "sessions",
+        };
+        let (hits, is_behind) = self
+            .find(
+                self.text("query"),
+                self.number("maxResults", USUAL_RESULTS).min(MAX_RESULTS),
+                &admits,
+            )
+            .await?;
+        let mut lines = Vec::from_iter(hits.iter().map(Hit::describe));
+        lines.extend(hits.is_empty().then(|| "Nothing was found. Try other words.".to_owned()));
+        lines.extend(
+            is_behind.then(|| "[Indexing has not finished, so there may be more.]".to_owned()),
+        );
+        Ok(lines.join("\n"))
+    }
+
+    async fn get(&self) -> Result<String, MemoryError> {
+        let named = self.text("path");
+        let (path, line) = named
+            .rsplit_once(':')
+            .and_then(|(path, line)| Some((path, line.parse().ok()?)))
+            .unwrap_or((named, 1));
+        let (path, from, count) =
+            (path.to_owned(), self.number("from", line).max(1), self.number("lines", USUAL_LINES));
+        let lines: Vec<(usize, String)> = if path.starts_with(SESSIONS)
+            && self.may_read_conversations()
+        {
+            let (index, scope) = (self.agent.index().await?, self.context.audience.scope());
+            let chunks =
+                index.chunks_of(scope, path, from as i64, count.min(1_000) as u32 + 1).await?;
+            chunks
+                .into_iter()
+                .map(|chunk| {
+                    (chunk.line as usize, format!("({}) {}", chunk.date, Value::from(chunk.text)))
+                })
+                .collect()
+        } else {
+            let is_memory = (path.starts_with("memory/") && !path.contains(".."))
+                || super::SEARCHED.contains(&path.as_str());
+            let path = if is_memory { path } else { note_path(path.trim_matches(['[', ']'])) };
+            let whole = with_view(self.context, move |view| view.read_resolved(&path))
+                .await
+                .map_err(MemoryError::Refused)?;
+            (1..)
+                .zip(whole.lines().map(str::to_owned))
+                .skip(from - 1)
+                .take(count.saturating_add(1))
+                .collect()
+        };
+        let (mut shown, mut room) = (Vec::new(), MAX_GOT_CHARS);
+        for (number, line) in &lines {
+            if shown.len() == count || room == 0 {
+                shown.push(format!("[It goes on from {number}.]"));
+                break;
+            }
+            shown.push(format!("{number}: {}", text::abridge(line, MAX_GOT_CHARS)));
+            room = room.saturating_sub(line.chars().count());
+        }
+        Ok(if shown.is_empty() { "There is nothing there.".to_owned() } else { shown.join("\n") })
+    }
+
+    async fn save(&self) -> Result<String, MemoryError> {
+        let (text, title) = (mask_secrets(self.text("text")).into_owned(), self.text("title"));
+        let path = match self.text("to") {
+            "always" => INDEX_FILE.to_owned(),
+            "" | "note" if title.contains(char::is_alphanumeric) => {
+                return self.save_note(title, text).await;
+            }
+            "note" => return Err(MemoryError::Refused("a note needs a title".to_owned())),
+            _ => self.agent.todays_notes(),
+        };
+        let line = format!(
+            "- {}",
+            Vec::from_iter(text.trim_start_matches("- ").split_whitespace()).join(" ")
+        );
+        let edit = with_view(self.context, move |view| view.add_lines(&path, &[line]))
+            .await
+            .map_err(MemoryError::Refused)?;
+        self.agent
+            .record_edits(
+                &self.context.audience,
+                self.caller.cause("memory_save"),
+                std::slice::from_ref(&edit),
+            )
+            .await?;
+        let is_long = edit.path == INDEX_FILE
+            && edit.after.unwrap_or_default().chars().count()
+                > self.agent.config.memory.max_index_chars;
+        Ok(format!(
+            "Saved in {}.{}",
+            edit.path,
+            if is_long { " That file is long; keep details in notes." } else { "" }
+        ))
+    }
+
+    async fn save_note(&self, title: &str, text: String) -> Result<String, MemoryError> {
+        let listed = |name: &str| {
+            Vec::from_iter(
+                self.arguments[name]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str)
+                    .map(one_line),
+            )
+        };
+        let links = listed("links")
+            .iter()
+            .map(|title| format!("[[{}]]", title.trim_matches(['[', ']'])))
+            .collect();
+        let addition = Note { title: one_line(title), keywords: listed("keywords"), links, text };
+        let (path, about, replaces) = (
+            note_path(title),
+            format!("{title} {} {}", addition.keywords.join(" "), addition.text),
+            self.arguments["replace"] == true,
+        );
+        let save = move |view: &yabby_tools::View<'_>| {
+            view.revise(&path, |before| addition.added_to(before, replaces))
+        };
+        let edit = with_view(self.context, save).await.map_err(MemoryError::Refused)?;
+        self.agent
+            .record_edits(
+                &self.context.audience,
+                self.caller.cause("memory_save"),
+                std::slice::from_ref(&edit),
+            )
+            .await?;
+
+        let is_other_note =
+            |chunk: &Chunk| chunk.path.starts_with(NOTES_FOLDER) && chunk.path != edit.path;
+        let mut near = self
+            .find(&about, MAX_RESULTS, &is_other_note)
+            .await
+            .map(|(hits, _)| hits)
+            .unwrap_or_default();
+        let mut seen = std::collections::HashSet::from([edit.path.clone()]);
+        near.retain(|hit| seen.insert(hit.chunk.path.clone()));
+        let mut lines = vec![format!("Saved in {}.", edit.path)];
+        lines.extend(
+            (!near.is_empty()).then(|| "The nearest notes, to link to or to correct:".to_owned()),
+        );
+        lines.extend(near.iter().take(NEIGHBOURS).map(Hit::describe));
+        Ok(lines.join("\n"))
+    }
+}
+
+fn one_line(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
+struct Note {
+    title: String,
+    keywords: Vec<String>,
+    links: Vec<String>,
+    text: String,
+}
+
+impl Note {
+    /// The file keeps its keywords and links, and with `replaces` nothing else.
+    fn added_to(self, before: &str, replaces: bool) -> String {
+        let mut fields =
+            [("Keywords:", Vec::new(), self.keywords), ("Links:", Vec::new(), self.links)];
+        let mut body = Vec::new();
+        for line in before.lines() {
+            match fields
+                .iter_mut()
+                .find_map(|(name, old, _)| Some((line.strip_prefix(*name)?, old)))
+            {
+                Some((listed, old)) => old.extend(listed.split(',').map(one_line)),
+                None => body.push(line),
+            }
+        }
+        let has_title = body.first().is_some_and(|line| line.starts_with("# "));
+        let mut lines =
+            vec![if has_title { body.remove(0).to_owned() } else { format!("# {}", self.title) }];
+        for (name, mut all, new) in fields {
+            new.into_iter().for_each(|item| all.extend((!all.contains(&item)).then_some(item)));
+            all.retain(|item| !item.is_empty());
+            lines.extend((!all.is_empty()).then(|| format!("{name} {}", all.join(", "))));
+        }
+        let kept = if replaces { String::new() } else { body.join("\n").trim().to_owned() };
+        let added = if kept.contains(&self.text) { "" } else { &self.text };
+        let parts = [lines.join("\n"), kept.clone(), added.to_owned()];
+        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n") + "\n"
+    }
+}

@@ -1,0 +1,222 @@
+//! Keeps each change that an agent makes to its memory, skills and prompt files, as diffs that can be
+//! taken back one by one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use yabby_core::{Audience, InboxId, SessionKey, ToolContext};
+use yabby_store::{Change, Patch};
+use yabby_tools::{Edit, FileError, PRIVATE_FILES, SHARED_FILES, View, with_view};
+
+use super::MemoryError;
+use crate::Agent;
+
+const FILE_TOOLS: [&str; 4] = ["write", "edit", "delete", "undo"];
+const COMMAND_TOOLS: [&str; 1] = ["exec"];
+const MAX_FILE_BYTES: u64 = 512 * 1024;
+/// What is read around a command, latest files first.
+const MAX_SNAPSHOT_BYTES: u64 = 8 * 1024 * 1024;
+
+/// What has made a change, and in which turn.
+pub(crate) type Cause = (String, Option<(SessionKey, InboxId)>);
+
+type Snapshot = BTreeMap<String, String>;
+
+/// Whether a call changes what every audience's prompt is made of.
+pub(crate) async fn is_shared_instruction(
+    reach: &ToolContext,
+    tool: &str,
+    arguments: &Value,
+) -> bool {
+    let first = target(reach, tool, arguments)
+        .await
+        .map(|path| path.split('/').next().unwrap_or_default().to_lowercase());
+    first.is_some_and(|first| {
+        ["skills", ".agents"].iter().chain(&SHARED_FILES).any(|name| name.to_lowercase() == first)
+    })
+}
+
+async fn target(reach: &ToolContext, tool: &str, arguments: &Value) -> Option<String> {
+    let path = arguments["path"].as_str().filter(|_| FILE_TOOLS.contains(&tool))?.to_owned();
+    with_view(reach, move |view| Ok(view.destination(&path))).await.ok()?
+}
+
+fn tracked_names(audience: &Audience) -> Vec<&'static str> {
+    let shared = SHARED_FILES
+        .into_iter()
+        .chain(["skills", ".agents"])
+        .filter(|_| *audience == Audience::Owner);
+    PRIVATE_FILES.into_iter().chain(["memory"]).chain(shared).collect()
+}
+
+/// The owner's paths may lead into someone else's folder.
+fn is_tracked(path: &str) -> bool {
+    let steps = Vec::from_iter(path.split('/'));
+    let first = steps.get(if Audience::PARENT_FOLDERS.contains(&steps[0]) { 2 } else { 0 });
+    first.is_some_and(|first| {
+        tracked_names(&Audience::Owner).iter().any(|name| name.eq_ignore_ascii_case(first))
+    })
+}
+
+impl Agent {
+    /// Runs a tool's call, and records what it has done to the tracked files. Nothing tells which of them a
+    /// command changes, so all are compared.
+    pub(crate) async fn versioned<T>(
+        &self,
+        reach: &ToolContext,
+        tool: &str,
+        arguments: &Value,
+        call: impl Future<Output = T>,
+    ) -> T {
+        let only = target(reach, tool, arguments).await.filter(|path| is_tracked(path));
+        let Some(caller) =
+            reach.caller.as_ref().filter(|_| only.is_some() || COMMAND_TOOLS.contains(&tool))
+        else {
+            return call.await;
+        };
+        let shelf = self.services.library.shelf(&self.settings.id);
+        let _alone = if only.is_some() { Some(shelf.changing.lock().await) } else { None };
+        let names = tracked_names(&reach.audience);
+        let take = |paths: Option<Vec<String>>| {
+            let names = names.clone();
+            with_view(reach, move |view| Ok(snapshot(view, paths, &names)))
+        };
+        let (before, known) = take(only.clone().map(|path| vec![path])).await.unwrap_or_default();
+        let outcome = call.await;
+        let names = names.clone();
+        let after = with_view(reach, move |view| {
+            let paths = only
+                .map(|path| vec![path])
+                .unwrap_or_else(|| stirred(view, &names, &known, &before));
+            let after = snapshot(view, Some(paths.clone()), &[]).0;
+            Ok(Vec::from_iter(paths.into_iter().map(|path| Edit {
+                before: before.get(&path).cloned(),
+                after: after.get(&path).cloned(),
+                path,
+            })))
+        });
+        if let Err(error) = self
+            .record_edits(&reach.audience, caller.cause(tool), &after.await.unwrap_or_default())
+            .await
+        {
+            tracing::error!("a change by {tool} has no version: {error}");
+        }
+        outcome
+    }
+
+    /// Returns the change's number, if anything has changed.
+    pub(crate) async fn record_edits(
+        &self,
+        audience: &Audience,
+        (cause, place): Cause,
+        edits: &[Edit],
+    ) -> Result<Option<i64>, MemoryError> {
+        let patches =
+            Vec::from_iter(edits.iter().filter(|edit| edit.before != edit.after).map(patch_of));
+        if patches.is_empty() {
+            return Ok(None);
+        }
+        self.services.library.note_change(&self.settings.id, audience.clone());
+        let ((session, turn), at) = (place.unzip(), self.services.clock.now());
+        let change = Change { number: 0, is_undone: false, at, cause, session, turn, patches };
+        Ok(Some(self.writer().await?.add_change(audience.scope(), change).await?))
+    }
+
+    /// The version comes first, so that a crash half-way leaves every old text on record.
+    pub(super) async fn make_edits(
+        &self,
+        audience: &Audience,
+        cause: Cause,
+        edits: Vec<Edit>,
+    ) -> Result<Option<i64>, MemoryError> {
+        let Some(number) = self.record_edits(audience, cause, &edits).await? else {
+            return Ok(None);
+        };
+        let made = self.with_notes(audience, move |view| view.apply(&edits)).await;
+        self.services.library.note_change(&self.settings.id, audience.clone());
+        if let Err(FileError::Changed(_)) = made {
+            self.writer().await?.drop_change(number).await?;
+        }
+        Ok(made.map(|()| Some(number))?)
+    }
+
+    /// What has changed elsewhere in its files since then stays.
+    pub(super) async fn undo(
+        &self,
+        audience: &Audience,
+        change: &Change,
+    ) -> Result<(), MemoryError> {
+        let patches = change.patches.clone();
+        let edits = self
+            .with_notes(audience, move |view| {
+                patches.iter().map(|patch| patched(view, patch, true)).collect()
+            })
+            .await?;
+        self.make_edits(audience, (format!("undo {}", change.number), None), edits).await?;
+        Ok(self.writer().await?.mark_undone(change.number).await?)
+    }
+}
+
+/// The texts of `paths`, or else of the latest files under `names`; and the stamps of all of those.
+fn snapshot(view: &View<'_>, paths: Option<Vec<String>>, names: &[&str]) -> (Snapshot, Snapshot) {
+    let (mut files, mut bytes) =
+        (if paths.is_some() { Vec::new() } else { view.stamped(names) }, 0);
+    files.sort_by_key(|file| std::cmp::Reverse(file.modified));
+    let latest = files.iter().filter(|file| file.size <= MAX_FILE_BYTES).take_while(|file| {
+        bytes += file.size;
+        bytes <= MAX_SNAPSHOT_BYTES
+    });
+    let paths = paths.unwrap_or_else(|| latest.map(|file| file.path.clone()).collect());
+    let texts = paths
+        .into_iter()
+        .filter_map(|path| Some((view.read_if_there(&path).ok()??, path)))
+        .map(|(text, path)| (path, text));
+    (texts.collect(), files.into_iter().map(|file| (file.path, file.stamp)).collect())
+}
+
+/// The files that are new, or were read before and are not as they were.
+fn stirred(view: &View<'_>, names: &[&str], stamps: &Snapshot, read: &Snapshot) -> Vec<String> {
+    let now =
+        Snapshot::from_iter(view.stamped(names).into_iter().map(|file| (file.path, file.stamp)));
+    let paths = BTreeSet::from_iter(
+        now.keys().filter(|path| !stamps.contains_key(*path)).chain(read.keys()),
+    );
+    paths.into_iter().filter(|path| now.get(*path) != stamps.get(*path)).cloned().collect()
+}
+
+pub(super) fn hash(text: &str) -> String {
+    yabby_core::text::head(&format!("{:x}", Sha256::digest(text)), 16).to_owned()
+}
+
+pub(super) fn patch_of(Edit { path, before, after }: &Edit) -> Patch {
+    let name =
+        |text: &Option<String>| if text.is_some() { path.clone() } else { "/dev/null".to_owned() };
+    let mut options = diffy::DiffOptions::new();
+    options
+        .set_context_len(1)
+        .set_original_filename(name(before))
+        .set_modified_filename(name(after));
+    let diff = options
+        .create_patch(before.as_deref().unwrap_or_default(), after.as_deref().unwrap_or_default());
+    Patch { path: path.clone(), before: before.as_deref().map(hash), diff: diff.to_string() }
+}
+
+/// The edit that makes a patch, or takes it back, on the file as it is now.
+pub(super) fn patched(view: &View<'_>, patch: &Patch, backwards: bool) -> Result<Edit, FileError> {
+    let (path, before) = (patch.path.clone(), view.read_if_there(&patch.path)?);
+    let is_as_it_was = before.as_deref().map(hash) == patch.before;
+    if backwards && is_as_it_was {
+        return Ok(Edit { path, after: before.clone(), before });
+    }
+    let changed = || FileError::Changed(patch.path.clone());
+    let diff = diffy::Patch::from_str(&patch.diff)
+        .ok()
+        .filter(|_| backwards || is_as_it_was)
+        .ok_or_else(changed)?;
+    let diff = if backwards { diff.reverse() } else { diff.clone() };
+    let after =
+        diffy::apply(before.as_deref().unwrap_or_default(), &diff).map_err(|_| changed())?;
+    let is_gone = after.is_empty() && diff.modified() == Some("/dev/null");
+    Ok(Edit { path, before, after: (!is_gone).then_some(after) })
+}

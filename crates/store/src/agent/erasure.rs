@@ -1,0 +1,95 @@
+//! Takes a person out of an agent's database. This alone ever changes or removes an entry.
+
+use rusqlite::Connection;
+use yabby_core::{Audience, Message, Person};
+
+use super::AgentStore;
+use crate::StoreError;
+use crate::column::{Cached, Json};
+
+const ERASED: &str = "[Erased at its writer's request.]";
+/// The entries of rooms that may hold something of the person's. `?1` is their id.
+const IN_ROOMS: &str = "SELECT e.seq, e.message FROM sessions s JOIN turns t ON t.session = s.seq JOIN entries e ON e.turn = t.seq
+                        WHERE s.audience ->> 'kind' = 'group' AND instr(e.message, '| ' || ?1 || ' ') ORDER BY e.seq";
+
+impl AgentStore {
+    /// What they have written in rooms, each with the line that says when.
+    pub async fn said_in_rooms(&self, person: Person) -> Result<Vec<String>, StoreError> {
+        let work = move |connection: &Connection| {
+            Ok(in_rooms(connection, &person)?
+                .into_iter()
+                .flat_map(|(_, mut message)| take_words(&mut message, &person))
+                .collect())
+        };
+        self.database.run(work).await
+    }
+
+    /// Removes the audience's sessions and versions, and what `people` have written in rooms. Nothing of
+    /// that stays in the file.
+    pub async fn erase(&self, audience: Audience, people: Vec<Person>) -> Result<(), StoreError> {
+        let work = move |connection: &Connection| {
+            for sql in [
+                "DELETE FROM entries WHERE turn IN (SELECT t.seq FROM turns t JOIN sessions s ON s.seq = t.session WHERE s.audience = ?1)",
+                "DELETE FROM turns WHERE session IN (SELECT seq FROM sessions WHERE audience = ?1)",
+                "DELETE FROM generations WHERE session IN (SELECT seq FROM sessions WHERE audience = ?1)",
+                "DELETE FROM sessions WHERE audience = ?1",
+            ] {
+                connection.change(sql, [Json(&audience)])?;
+            }
+            // The owner's tools can change a guest's files too.
+            let sql =
+                "DELETE FROM changes WHERE scope = ?1 OR instr(change, '\"path\":\"' || ?1 || '/')";
+            connection.change(sql, [audience.scope()])?;
+            connection.change("DELETE FROM dreams WHERE scope = ?1", [audience.scope()])?;
+            for person in &people {
+                for (seq, mut message) in in_rooms(connection, person)? {
+                    take_words(&mut message, person);
+                    connection.change(
+                        "UPDATE entries SET message = ?2 WHERE seq = ?1",
+                        (seq, Json(message)),
+                    )?;
+                }
+            }
+            connection.execute_batch(
+                "DELETE FROM texts WHERE hash NOT IN (SELECT tools FROM generations UNION SELECT shared FROM generations
+                     UNION SELECT private FROM generations UNION SELECT noted FROM generations);
+                 DELETE FROM images WHERE hash NOT IN (SELECT value ->> 'hash' FROM entries, json_each(message, '$.images'));",
+            )
+        };
+        self.database.run(work).await?;
+        self.database.scrub().await
+    }
+}
+
+fn in_rooms(connection: &Connection, person: &Person) -> rusqlite::Result<Vec<(i64, Message)>> {
+    connection
+        .all(IN_ROOMS, [person.to_string()], |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))
+}
+
+/// Takes the person's words out of a message, and returns them. A line that Yabby wrote about them has
+/// their id as its second field, where nobody else can put it.
+fn take_words(message: &mut Message, person: &Person) -> Vec<String> {
+    let is_theirs = |line: &str| {
+        line.split(" | ").nth(1).and_then(|field| field.split(' ').next())
+            == Some(&person.to_string())
+    };
+    match message {
+        Message::User { inbound, .. } if is_theirs(inbound) => {
+            let words = message.user_text().map(String::from);
+            *message = Message::User {
+                inbound: String::new(),
+                text: ERASED.to_owned(),
+                id: None,
+                images: Vec::new(),
+            };
+            Vec::from_iter(words)
+        }
+        Message::Overheard { text, .. } => {
+            let (theirs, others): (Vec<String>, Vec<String>) =
+                text.lines().map(str::to_owned).partition(|line| is_theirs(line));
+            *text = others.join("\n");
+            theirs
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,178 @@
+//! The record of an agent's memory: its changes, its proposals, and what it has consolidated.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use rusqlite::Row;
+use serde::{Deserialize, Serialize};
+use yabby_core::{Audience, InboxId, Message, SessionKey};
+
+use super::AgentStore;
+use crate::StoreError;
+use crate::column::{Cached, Json, Text, Time};
+
+/// What one call, consolidation or approval did to some files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    /// These two are the row's, and are filled in as it is read.
+    pub number: i64,
+    pub is_undone: bool,
+    pub at: Timestamp,
+    /// A tool's name, or such as `dreaming`.
+    pub cause: String,
+    pub session: Option<SessionKey>,
+    pub turn: Option<InboxId>,
+    pub patches: Vec<Patch>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Patch {
+    pub path: String,
+    /// The hash of the file's text before. `None` if there was no file.
+    pub before: Option<String>,
+    /// A unified diff.
+    pub diff: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proposal {
+    /// `<agent>-<number>`, filled in as it is read.
+    pub code: String,
+    pub why: String,
+    pub session: SessionKey,
+    /// The turns that it came from, each with the start of its message.
+    pub turns: Vec<(InboxId, String)>,
+    pub patch: Patch,
+}
+
+/// An entry, with what an index needs to know of its session.
+pub struct Said {
+    pub seq: i64,
+    pub session_id: String,
+    pub key: SessionKey,
+    pub audience: Audience,
+    pub turn: InboxId,
+    pub at: Timestamp,
+    pub message: Message,
+}
+
+impl AgentStore {
+    /// Returns its number.
+    pub async fn add_change(&self, scope: String, change: Change) -> Result<i64, StoreError> {
+        let sql = "INSERT INTO changes (scope, change) VALUES (?1, ?2)";
+        self.database
+            .run(move |c| c.change(sql, (scope, Json(change))).map(|_| c.last_insert_rowid()))
+            .await
+    }
+
+    /// For one that was put on record and then could not be made.
+    pub async fn drop_change(&self, number: i64) -> Result<(), StoreError> {
+        self.database
+            .run(move |c| c.change("DELETE FROM changes WHERE seq = ?1", [number]).map(drop))
+            .await
+    }
+
+    pub async fn mark_undone(&self, number: i64) -> Result<(), StoreError> {
+        self.database
+            .run(move |c| {
+                c.change("UPDATE changes SET is_undone = 1 WHERE seq = ?1", [number]).map(drop)
+            })
+            .await
+    }
+
+    /// The latest `limit` that are numbered `at_most` or lower, latest first.
+    pub async fn changes(
+        &self,
+        scope: String,
+        at_most: i64,
+        limit: u32,
+    ) -> Result<Vec<Change>, StoreError> {
+        let sql = "SELECT seq, is_undone, change FROM changes WHERE scope = ?1 AND seq <= ?2 ORDER BY seq DESC LIMIT ?3";
+        let read = |row: &Row<'_>| {
+            Ok(Change {
+                number: row.get(0)?,
+                is_undone: row.get(1)?,
+                ..row.get::<_, Json<_>>(2)?.0
+            })
+        };
+        self.database
+            .run(move |connection| connection.all(sql, (scope, at_most, limit), read))
+            .await
+    }
+
+    /// Returns its number. A turn that has a proposal keeps that one.
+    pub async fn add_proposal(&self, turn: InboxId, proposal: Proposal) -> Result<i64, StoreError> {
+        let sql = "INSERT INTO proposals (turn, proposal) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET turn = ?1 RETURNING seq";
+        self.database
+            .run(move |connection| {
+                connection.query_row(sql, (Text(turn), Json(proposal)), |row| row.get(0))
+            })
+            .await
+    }
+
+    /// The latest 50 that wait, or with `Some` that were so decided, with their numbers.
+    pub async fn proposals(
+        &self,
+        is_approved: Option<bool>,
+    ) -> Result<Vec<(i64, Proposal)>, StoreError> {
+        let sql = "SELECT seq, proposal FROM proposals WHERE is_approved IS ?1 ORDER BY seq DESC LIMIT 50";
+        self.database
+            .run(move |c| {
+                c.all(sql, [is_approved], |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))
+            })
+            .await
+    }
+
+    pub async fn decide_proposal(&self, number: i64, is_approved: bool) -> Result<(), StoreError> {
+        let sql = "UPDATE proposals SET is_approved = ?2 WHERE seq = ?1";
+        self.database
+            .run(move |connection| connection.change(sql, (number, is_approved)).map(drop))
+            .await
+    }
+
+    /// The hash that each file had when it was last consolidated.
+    pub async fn dreamt(&self, scope: String) -> Result<BTreeMap<String, String>, StoreError> {
+        let sql = "SELECT read FROM dreams WHERE scope = ?1";
+        let found = self
+            .database
+            .run(move |c| c.first(sql, [scope], |row| Ok(row.get::<_, Json<_>>(0)?.0)));
+        Ok(found.await?.unwrap_or_default())
+    }
+
+    pub async fn set_dreamt(
+        &self,
+        scope: String,
+        read: BTreeMap<String, String>,
+    ) -> Result<(), StoreError> {
+        let sql = "INSERT OR REPLACE INTO dreams (scope, read) VALUES (?1, ?2)";
+        self.database
+            .run(move |connection| connection.change(sql, (scope, Json(read))).map(drop))
+            .await
+    }
+
+    /// Each that has had a conversation.
+    pub async fn audiences(&self) -> Result<Vec<Audience>, StoreError> {
+        let sql = "SELECT DISTINCT audience FROM sessions";
+        self.database.run(move |c| c.all(sql, [], |row| Ok(row.get::<_, Json<_>>(0)?.0))).await
+    }
+
+    /// The next `limit` entries after `seq`, of any session.
+    pub async fn said_after(&self, seq: i64, limit: u32) -> Result<Vec<Said>, StoreError> {
+        let sql = "SELECT e.seq, s.id, s.key, s.audience, t.id, e.created_at, e.message
+                   FROM entries e JOIN turns t ON t.seq = e.turn JOIN sessions s ON s.seq = t.session
+                   WHERE e.seq > ?1 ORDER BY e.seq LIMIT ?2";
+        let read = |row: &Row<'_>| {
+            Ok(Said {
+                seq: row.get(0)?,
+                session_id: row.get(1)?,
+                key: row.get::<_, Text<_>>(2)?.0,
+                audience: row.get::<_, Json<_>>(3)?.0,
+                turn: row.get::<_, Text<_>>(4)?.0,
+                at: row.get::<_, Time>(5)?.0,
+                message: row.get::<_, Json<_>>(6)?.0,
+            })
+        };
+        self.database.run(move |connection| connection.all(sql, (seq, limit), read)).await
+    }
+}

@@ -1,0 +1,266 @@
+//! `agents/<id>/index.sqlite`: what an agent searches. It has a thread of its own, so that indexing holds
+//! up no turn.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
+
+use crate::StoreError;
+use crate::column::{Cached, Json};
+use crate::database::Database;
+use crate::migrate::Migrations;
+
+const MIGRATIONS: Migrations = &[include_str!("../../../migrations/index/0001_initial.sql")];
+const CHUNKS: &str = "SELECT c.id, s.path, c.line, c.date, c.turn, c.text FROM chunks c JOIN sources s ON s.id = c.source
+                      WHERE s.scope = (SELECT id FROM scopes WHERE name = ?1)";
+
+#[derive(Clone)]
+pub struct Index {
+    database: Arc<Database>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Chunk {
+    #[serde(skip)]
+    pub id: i64,
+    pub path: String,
+    pub line: i64,
+    pub date: String,
+    /// Given for a message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<String>,
+    pub text: String,
+}
+
+/// A chunk, and its terms.
+pub type Analysed = (Chunk, Vec<String>);
+
+/// Where a term occurs.
+pub struct Postings {
+    /// Newest first, and no more than were asked for.
+    pub chunks: Vec<i64>,
+    /// How many chunks have it. An estimate if there are more than those.
+    pub count: f64,
+}
+
+impl Index {
+    /// Blocks. The caller must hold the home's lock.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        Ok(Self { database: Arc::new(Database::open_rebuildable(path, MIGRATIONS)?) })
+    }
+
+    /// The stamp of each file, by path.
+    pub async fn stamps(&self, scope: String) -> Result<HashMap<String, String>, StoreError> {
+        let sql = "SELECT path, stamp FROM sources WHERE scope = (SELECT id FROM scopes WHERE name = ?1) AND stamp NOT NULL";
+        self.database
+            .run(move |c| {
+                c.all(sql, [scope], |row| Ok((row.get(0)?, row.get(1)?))).map(HashMap::from_iter)
+            })
+            .await
+    }
+
+    /// Text that the file had before keeps its chunk, and so its vector. With no `stamp`, the source is gone.
+    pub async fn put_file(
+        &self,
+        scope: String,
+        path: String,
+        stamp: Option<String>,
+        chunks: Vec<Analysed>,
+    ) -> Result<(), StoreError> {
+        let work = move |connection: &Connection| {
+            let (scope, source) = source(connection, &scope, &path)?;
+            let mut old = HashMap::<String, Vec<i64>>::new();
+            connection.all("SELECT text, id FROM chunks WHERE source = ?1", [source], |row| {
+                old.entry(row.get(0)?).or_default().push(row.get(1)?);
+                Ok(())
+            })?;
+            for (chunk, terms) in &chunks {
+                if let Some(id) = old.get_mut(&chunk.text).and_then(Vec::pop) {
+                    connection
+                        .change("UPDATE chunks SET line = ?2 WHERE id = ?1", (id, chunk.line))?;
+                } else {
+                    insert(connection, (scope, source), chunk, terms)?;
+                }
+            }
+            for id in old.into_values().flatten() {
+                for sql in [
+                    "DELETE FROM chunks WHERE id = ?1",
+                    "DELETE FROM terms WHERE rowid = ?1",
+                    "DELETE FROM vectors WHERE chunk = ?1",
+                ] {
+                    connection.change(sql, [id])?;
+                }
+                connection
+                    .change("UPDATE scopes SET chunks = chunks - 1 WHERE id = ?1", [scope])?;
+            }
+            match stamp {
+                Some(stamp) => connection
+                    .change("UPDATE sources SET stamp = ?2 WHERE id = ?1", (source, stamp))
+                    .map(drop),
+                None => connection.change("DELETE FROM sources WHERE id = ?1", [source]).map(drop),
+            }
+        };
+        self.database.run(work).await
+    }
+
+    /// The last entry that has been indexed.
+    pub async fn last_entry(&self) -> Result<i64, StoreError> {
+        self.database
+            .run(|connection| {
+                connection.query_row("SELECT entry FROM progress", [], |row| row.get(0))
+            })
+            .await
+    }
+
+    /// Each is given with its scope.
+    pub async fn add_messages(
+        &self,
+        messages: Vec<(String, Analysed)>,
+        last_entry: i64,
+    ) -> Result<(), StoreError> {
+        let work = move |connection: &Connection| {
+            for (scope, (chunk, terms)) in &messages {
+                insert(connection, source(connection, scope, &chunk.path)?, chunk, terms)?;
+            }
+            connection.change("UPDATE progress SET entry = ?1", [last_entry]).map(drop)
+        };
+        self.database.run(work).await
+    }
+
+    /// The number of the scope's chunks, and up to `limit` of those that have each term.
+    pub async fn postings(
+        &self,
+        scope: String,
+        terms: Vec<String>,
+        limit: u32,
+    ) -> Result<(f64, Vec<Postings>), StoreError> {
+        let work = move |connection: &Connection| {
+            let sql = "SELECT id, chunks, (SELECT max(id) FROM chunks) FROM scopes WHERE name = ?1";
+            let found = connection
+                .first(sql, [scope], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
+            let (scope, total, last): (i64, f64, Option<i64>) = found.unwrap_or_default();
+            let of_term = |term: &String| {
+                let sql =
+                    "SELECT rowid FROM terms WHERE terms MATCH ?1 ORDER BY rowid DESC LIMIT ?2";
+                let chunks: Vec<i64> =
+                    connection
+                        .all(sql, (format!("\"{scope}x{term}\""), limit), |row| row.get(0))?;
+                let span = chunks
+                    .get(limit as usize - 1)
+                    .zip(last)
+                    .map(|(oldest, last)| (last - oldest + 1) as f64);
+                let count = chunks.len() as f64 * span.map_or(1.0, |span| (total / span).max(1.0));
+                Ok(Postings { chunks, count })
+            };
+            Ok((total, terms.iter().map(of_term).collect::<rusqlite::Result<_>>()?))
+        };
+        self.database.run(work).await
+    }
+
+    pub async fn chunks(&self, scope: String, ids: Vec<i64>) -> Result<Vec<Chunk>, StoreError> {
+        let sql = format!(
+            "{} AND c.id IN (SELECT value FROM json_each(?2))",
+            CHUNKS.replace("s.scope", "+s.scope")
+        );
+        self.database
+            .run(move |connection| connection.all(&sql, (scope, Json(ids)), read_chunk))
+            .await
+    }
+
+    /// Up to `limit` of a source's, from `line` on.
+    pub async fn chunks_of(
+        &self,
+        scope: String,
+        path: String,
+        line: i64,
+        limit: u32,
+    ) -> Result<Vec<Chunk>, StoreError> {
+        let sql =
+            format!("{CHUNKS} AND s.path = ?2 AND c.line >= ?3 ORDER BY c.line, c.id LIMIT ?4");
+        self.database
+            .run(move |connection| connection.all(&sql, (scope, path, line, limit), read_chunk))
+            .await
+    }
+
+    /// The oldest `limit` that `model` has yet to embed. Another model's vectors are dropped.
+    pub async fn unembedded(
+        &self,
+        model: String,
+        limit: u32,
+    ) -> Result<Vec<(i64, String)>, StoreError> {
+        let work = move |connection: &Connection| {
+            if connection.change("UPDATE progress SET model = ?1 WHERE model != ?1", [model])? > 0 {
+                connection.change("DELETE FROM vectors", [])?;
+            }
+            let sql = "SELECT id, text FROM chunks WHERE id > (SELECT coalesce(max(chunk), 0) FROM vectors) ORDER BY id LIMIT ?1";
+            connection.all(sql, [limit], |row| Ok((row.get(0)?, row.get(1)?)))
+        };
+        self.database.run(work).await
+    }
+
+    pub async fn put_vectors(&self, vectors: Vec<(i64, Vec<u8>)>) -> Result<(), StoreError> {
+        let sql = "INSERT OR REPLACE INTO vectors SELECT c.id, s.scope, ?2 FROM chunks c JOIN sources s ON s.id = c.source WHERE c.id = ?1";
+        self.database
+            .run(move |connection| {
+                vectors.into_iter().try_for_each(|vector| connection.change(sql, vector).map(drop))
+            })
+            .await
+    }
+
+    /// What `measure` makes of each vector in the scope, by chunk.
+    pub async fn compare(
+        &self,
+        scope: String,
+        measure: impl Fn(&[u8]) -> Option<f64> + Send + 'static,
+    ) -> Result<HashMap<i64, f64>, StoreError> {
+        let sql = "SELECT chunk, vector FROM vectors WHERE scope = (SELECT id FROM scopes WHERE name = ?1)";
+        let read =
+            move |row: &Row<'_>| Ok(Some(row.get(0)?).zip(measure(row.get_ref(1)?.as_blob()?)));
+        self.database
+            .run(move |connection| {
+                Ok(connection.all(sql, [scope], read)?.into_iter().flatten().collect())
+            })
+            .await
+    }
+}
+
+/// The ids of its scope and of itself, made if need be.
+fn source(connection: &Connection, scope: &str, path: &str) -> rusqlite::Result<(i64, i64)> {
+    connection.change("INSERT INTO scopes (name) SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM scopes WHERE name = ?1)", [scope])?;
+    let sql = "INSERT INTO sources (scope, path) SELECT id, ?2 FROM scopes WHERE name = ?1
+               ON CONFLICT DO UPDATE SET path = ?2 RETURNING scope, id";
+    connection
+        .first(sql, (scope, path), |row| Ok((row.get(0)?, row.get(1)?)))?
+        .ok_or(rusqlite::Error::QueryReturnedNoRows)
+}
+
+fn insert(
+    connection: &Connection,
+    (scope, source): (i64, i64),
+    chunk: &Chunk,
+    terms: &[String],
+) -> rusqlite::Result<()> {
+    let sql = "INSERT INTO chunks (source, line, date, turn, text) VALUES (?1, ?2, ?3, ?4, ?5)";
+    connection.change(sql, (source, chunk.line, &chunk.date, &chunk.turn, &chunk.text))?;
+    let prefix = format!(" {scope}x");
+    let body = String::from_iter(terms.iter().flat_map(|term| [prefix.as_str(), term]));
+    connection.change(
+        "INSERT INTO terms (rowid, body) VALUES (?1, ?2)",
+        (connection.last_insert_rowid(), body),
+    )?;
+    connection.change("UPDATE scopes SET chunks = chunks + 1 WHERE id = ?1", [scope]).map(drop)
+}
+
+fn read_chunk(row: &Row<'_>) -> rusqlite::Result<Chunk> {
+    Ok(Chunk {
+        id: row.get(0)?,
+        path: row.get(1)?,
+        line: row.get(2)?,
+        date: row.get(3)?,
+        turn: row.get(4)?,
+        text: row.get(5)?,
+    })
+}
