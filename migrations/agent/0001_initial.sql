@@ -34,7 +34,7 @@ CREATE TABLE turns (
 CREATE INDEX turns_by_session ON turns (session, seq);
 CREATE INDEX turns_with_summary ON turns (session, seq) WHERE cut IS NOT NULL;
 
--- The transcript. Append-only.
+-- The transcript. Append-only, but for the erasure of a person.
 CREATE TABLE entries (
     seq        INTEGER PRIMARY KEY,
     turn       INTEGER NOT NULL REFERENCES turns,

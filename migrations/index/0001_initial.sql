@@ -37,11 +37,13 @@ CREATE VIRTUAL TABLE terms USING fts5 (body, content = '', contentless_delete = 
 CREATE TABLE vectors (
     chunk  INTEGER PRIMARY KEY,
     scope  INTEGER NOT NULL,
+    -- 0 for a one-topic note, 1 for another file, 2 for a conversation.
+    corpus INTEGER NOT NULL,
     -- A signed byte for each dimension. Empty if the model refused the text.
     vector BLOB NOT NULL
 ) STRICT;
 
-CREATE INDEX vectors_by_scope ON vectors (scope);
+CREATE INDEX vectors_by_scope ON vectors (scope, corpus);
 
 CREATE TABLE progress (
     -- The last entry of the agent's database that has been read.

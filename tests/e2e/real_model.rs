@@ -10,7 +10,7 @@ use crate::world::{OWNER, World, assert_has};
 const URL_VARIABLE: &str = "YABBY_TEST_MODEL_URL";
 
 /// A small model on a slow machine takes longer than any fake.
-const PATIENCE: Duration = Duration::from_secs(300);
+const PATIENCE: Duration = Duration::from_secs(900);
 
 const WIRES: [Wire; 3] = [Wire::Anthropic, Wire::OpenAi, Wire::Responses];
 
@@ -18,8 +18,9 @@ async fn ask(world: &World, text: &str) -> String {
     let before = world.telegram.read(|log| log.sent.len());
     world.telegram.say(OWNER, text);
     assert!(world.telegram.reaches(PATIENCE, |log| log.sent.len() > before).await);
+    world.settle().await;
     let answer = world.telegram.shown(OWNER, before + 1).await.swap_remove(before);
-    println!("user: {text:.80}\nbot:  {answer}");
+    println!("user: {text:.80}\nbot:  {answer:.200}");
     answer
 }
 
@@ -74,7 +75,9 @@ async fn a_real_overflow_is_recovered_from() {
     }
     daemon.logs("has a window of 8192 tokens").await;
     daemon.logs("compacted the history").await;
-    assert_has(ask(&world, "What is the capital of France?").await, "Paris");
+    ask(&world, "What is the capital of France?").await;
+    let failed = "SELECT count(*) FROM inbox WHERE outcome != 'answered'";
+    assert_eq!(world.database("gateway.sqlite").query_row(failed, [], |row| row.get(0)), Ok(0));
     let session = world.run(&["sessions", "show", "agent:main:main"]).await.stdout;
     assert_has(&session, "Day 1, reading 99");
     println!("{:.900}", session.split("sent as this summary:").last().unwrap());

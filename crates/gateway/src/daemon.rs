@@ -288,9 +288,7 @@ async fn keep_intake_current(
 async fn plan_dreams(setup: &Setup) -> Result<(), GatewayError> {
     sleep(FIRST_PRUNE).await;
     loop {
-        for agent in Vec::from_iter(
-            setup.config.agents.iter().filter_map(|agent| setup.runtime.agent(&agent.id)),
-        ) {
+        for agent in setup.runtime.agents() {
             persist(|| agent.plan_dreams()).await?;
         }
         sleep(LOOK_FOR_NIGHT).await;

@@ -1,9 +1,9 @@
 //! Memory, as `/memory`, `yabby memory` and `yabby people` manage it.
 
 use serde_json::{Value, json};
-use yabby_config::Config;
+use yabby_config::{Config, Platform};
 use yabby_core::{Audience, Language, Person, Requester, text};
-use yabby_runtime::{Failure, Hit, MemoryError, MemoryOutcome};
+use yabby_runtime::{Failure, Guest, Hit, MemoryError, MemoryOutcome};
 use yabby_store::{Change, JobFilter, Patch, Proposal};
 
 use crate::api::Manage;
@@ -82,7 +82,13 @@ pub(crate) fn proposal(
     }));
     notice::PROPOSAL.with(
         language,
-        &[why, &notice::visible(patch.diff.trim_end()), &format!("{session}{turns}"), code, code],
+        &[
+            why,
+            &Vec::from_iter(patch.diff.lines().map(notice::visible)).join("\n"),
+            &format!("{session}{turns}"),
+            code,
+            code,
+        ],
     )
 }
 
@@ -126,7 +132,7 @@ impl Inspector {
             None => Audience::Owner,
             Some((Some(("users", name)), _)) => Audience::Guest(name.to_lowercase()),
             Some((Some(("groups", name)), _)) => Audience::Group(name.to_lowercase()),
-            Some((_, Ok(person))) => self.guest(&setup.config, &person)?.0,
+            Some((_, Ok(person))) => self.guest(&setup.config, &person)?.audiences.remove(0),
             Some(_) => {
                 return Err(
                     "name a guest as telegram:123, or a folder as users/NAME or groups/NAME"
@@ -139,54 +145,47 @@ impl Inspector {
             .map_err(|error| explain(&error, Reader::LOG))
     }
 
-    /// Their audience, and every account that is linked to it.
-    fn guest(&self, config: &Config, person: &Person) -> Result<(Audience, Vec<Person>), String> {
+    fn guest(&self, config: &Config, person: &Person) -> Result<Guest, String> {
+        let platforms = Platform::ALL.map(Platform::name);
         if self.admission.is_owner(person) {
             return Err(format!("{person} is the owner, whose files are the workspace itself"));
+        } else if !platforms.contains(&person.channel.as_str()) {
+            return Err(format!("{} is none of {}", person.channel, platforms.join(", ")));
         }
         let linked = &config.routing.linked_names;
-        let Some(name) = [person.to_string(), person.id.clone()]
+        let name = [person.to_string(), person.id.clone()]
             .iter()
-            .find_map(|id| linked.get(&id.to_lowercase()))
-        else {
-            return Ok((
-                Audience::Guest(format!("{}-{}", person.channel, person.id).to_lowercase()),
-                vec![person.clone()],
-            ));
-        };
-        let accounts = linked.iter().filter(|(_, own)| *own == name).flat_map(|(account, _)| {
+            .find_map(|id| linked.get(&id.to_lowercase()));
+        let mut accounts = vec![person.clone()];
+        for account in
+            linked.iter().filter(|(_, own)| Some(*own) == name).map(|(account, _)| account)
+        {
             let (channel, id) = account.split_once(':').unwrap_or(("", account));
-            let channels = config
-                .bots
-                .iter()
-                .map(|bot| bot.account.channel.as_str())
-                .filter(move |own| channel.is_empty() && !own.is_empty())
-                .chain([channel]);
             // Links are kept in lower case, and Slack's ids are in upper.
-            Vec::from_iter(
-                channels
-                    .filter(|own| !own.is_empty())
-                    .map(|own| Person::new(own, &id.to_uppercase())),
-            )
-        });
-        let mut accounts = Vec::from_iter(
-            accounts.filter(|other| other != person && !self.admission.is_owner(other)),
-        );
-        accounts.push(person.clone());
-        Ok((Audience::Guest(name.clone()), accounts))
+            let others = platforms
+                .iter()
+                .filter(|own| channel.is_empty() || **own == channel)
+                .map(|own| Person::new(own, &id.to_uppercase()));
+            accounts
+                .extend(others.filter(|other| other != person && !self.admission.is_owner(other)));
+        }
+        let own =
+            accounts.iter().map(|Person { channel, id }| format!("{channel}-{id}").to_lowercase());
+        Ok(Guest {
+            audiences: name.cloned().into_iter().chain(own).map(Audience::Guest).collect(),
+            accounts,
+        })
     }
 
     pub(crate) async fn export_person(&self, person: &Person) -> Result<Value, String> {
         let setup = self.live.now();
-        let ((audience, accounts), mut agents, mut jobs) =
+        let (guest, mut agents, mut jobs) =
             (self.guest(&setup.config, person)?, json!({}), Vec::new());
-        for agent in Vec::from_iter(
-            setup.config.agents.iter().filter_map(|agent| setup.runtime.agent(&agent.id)),
-        ) {
+        for agent in setup.runtime.agents() {
             agents[agent.settings().id.as_str()] =
-                agent.export(&audience, &accounts).await.map_err(|error| error.to_string())?;
+                agent.export(&guest).await.map_err(|error| error.to_string())?;
         }
-        for account in &accounts {
+        for account in &guest.accounts {
             let made = self
                 .store
                 .jobs(JobFilter::MadeBy(account.clone()), u32::MAX)
@@ -194,23 +193,22 @@ impl Inspector {
                 .map_err(|error| error.to_string())?;
             jobs.extend(made.0.into_iter().map(|stored| stored.job));
         }
-        Ok(json!({ "accounts": accounts, "agents": agents, "jobs": jobs }))
+        Ok(json!({ "accounts": guest.accounts, "agents": agents, "jobs": jobs }))
     }
 
     /// Safe to repeat, which is the way to finish one that was cut off.
     pub(crate) async fn erase_person(&self, person: &Person) -> Result<(), String> {
         let setup = self.live.now();
-        let (audience, accounts) = self.guest(&setup.config, person)?;
-        if self.busy.lock().iter().any(|(_, other)| accounts.contains(other)) {
+        let guest = self.guest(&setup.config, person)?;
+        if self.busy.lock().values().any(|other| guest.accounts.contains(other)) {
             return Err(format!("work for {person} is under way; try again once that has ended"));
         }
-        let name = if let Audience::Guest(name) = &audience { name.clone() } else { String::new() };
-        self.store.erase(accounts.clone(), name).await.map_err(|error| error.to_string())?;
-        for agent in Vec::from_iter(
-            setup.config.agents.iter().filter_map(|agent| setup.runtime.agent(&agent.id)),
-        ) {
-            agent.erase(&audience, &accounts).await.map_err(|error| error.to_string())?;
+        for agent in setup.runtime.agents() {
+            agent.erase(&guest).await.map_err(|error| error.to_string())?;
         }
-        Ok(())
+        let names = guest.audiences.into_iter().filter_map(|audience| {
+            if let Audience::Guest(name) = audience { Some(name) } else { None }
+        });
+        self.store.erase(guest.accounts, names.collect()).await.map_err(|error| error.to_string())
     }
 }

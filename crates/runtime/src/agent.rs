@@ -1,66 +1,35 @@
 //! Agents at work: each opens its turns, runs them within their limits, and looks after its
 //! sessions.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use yabby_config::{Config, Current, Model, Reset};
-use yabby_core::{
-    AgentId, Audience, Blob, CapStanding, Clock, InboxId, Message, Provider, Revision, SessionKey,
-    Source, Tool, ToolContext,
-};
-use yabby_store::{AgentStore, Context, GatewayStore, Layer, NewTurn, StoreError, Verdict};
-use yabby_tools::{Commands, Finished, McpServers, Processes};
+use yabby_config::{Config, Reset};
+use yabby_core::{Audience, InboxId, Message, Revision, SessionKey, Source, ToolContext};
+use yabby_store::{AgentStore, Context, Layer, NewTurn, StoreError, Verdict};
+use yabby_tools::{Commands, Finished};
 
-use crate::birth::Births;
 use crate::compaction::Compactor;
-use crate::creation::CreateTool;
 use crate::driver::Driver;
 use crate::gate::Gate;
 use crate::history::History;
 use crate::hooks::TurnHooks;
-use crate::models::{Line, Link, Models};
+use crate::models::{Line, Models};
 use crate::plan::{Plan, gathered};
 use crate::policy::Policy;
 use crate::skills::Catalogue;
-use crate::toolbox::{self, Described, Toolbox};
+use crate::toolbox::{Described, Toolbox};
 use crate::transcript::{Request, Transcript};
 use crate::{
-    Alerts, Controls, Databases, Ending, Failure, Hooks, Incident, Item, Ledger, Library,
-    ModelChoice, Origin, Presence, Report, Turn, delegation, memory, sessions,
+    Controls, Ending, Failure, Hooks, Incident, Item, Origin, Presence, Report, Services, Turn,
 };
 
 /// A turn that has died with the process this often, getting no further, is not tried again.
 const MAX_CRASHES: u32 = 3;
 
 const STOPPED: &str = "Do not go on with the request above unless they ask again.";
-
-/// What outlives a reload of the config.
-#[derive(Clone)]
-pub struct Services {
-    pub tools: Vec<Arc<dyn Tool>>,
-    pub clock: Arc<dyn Clock>,
-    pub databases: Arc<Databases>,
-    pub alerts: Arc<Alerts>,
-    pub ledger: Arc<Ledger>,
-    pub library: Arc<Library>,
-    pub processes: Arc<Processes>,
-    pub servers: Arc<McpServers>,
-    pub current: Arc<Current>,
-    pub births: Arc<Births>,
-    /// Holds the audit record. `None` where no turn runs.
-    pub store: Option<GatewayStore>,
-}
-
-/// The agents and hooks of one config.
-pub struct Runtime {
-    pub(crate) agents: HashMap<AgentId, Agent>,
-    hooks: Arc<Hooks>,
-    pub(crate) services: Services,
-}
 
 #[derive(Clone)]
 pub struct Agent {
@@ -72,52 +41,6 @@ pub struct Agent {
     pub(crate) skills: Arc<Catalogue>,
     pub(crate) hooks: Arc<Hooks>,
     pub(crate) services: Services,
-}
-
-impl Runtime {
-    pub fn new(
-        config: &Arc<Config>,
-        services: &Services,
-        connect: impl Fn(&Model) -> Arc<dyn Provider> + Send + Sync + 'static,
-    ) -> Self {
-        let hooks = Arc::new(Hooks::new(config.clone(), services.alerts.clone()));
-        let models = Arc::new(Models::new(Box::new(connect)));
-        let without_tools = |settings: &yabby_config::Agent| Agent {
-            config: config.clone(),
-            settings: Arc::new(settings.clone()),
-            models: models.clone(),
-            tools: Arc::default(),
-            skills: Arc::default(),
-            hooks: hooks.clone(),
-            services: services.clone(),
-        };
-        let mut agents = HashMap::from_iter(
-            config.agents.iter().map(|agent| (agent.id.clone(), without_tools(agent))),
-        );
-        let tools = services.tools.iter().cloned().chain(sessions::tools(config, services));
-        let tools = tools.chain(delegation::tools(services)).chain(memory::tools(agents.clone()));
-        let tools: Arc<[_]> = tools
-            .chain([Arc::new(CreateTool(services.current.clone())) as _])
-            .map(Described::new)
-            .collect();
-        agents.values_mut().for_each(|agent| agent.tools = tools.clone());
-        toolbox::warn_of_idle_patterns(config, &tools);
-        services.databases.keep_only(config);
-        services.servers.follow(config);
-        Self { agents, hooks, services: services.clone() }
-    }
-
-    pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
-        self.agents.get(id)
-    }
-
-    pub fn processes(&self) -> &Processes {
-        &self.services.processes
-    }
-
-    pub fn hooks(&self) -> &Hooks {
-        &self.hooks
-    }
 }
 
 type Opened = Result<(Transcript, ToolContext), Failure>;
@@ -174,79 +97,6 @@ impl Agent {
         let exit = ran.as_ref().map_or_else(|why| Some(why.clone()), |ran| ran.failure());
         self.services.note_result(record, exit.as_deref());
         ran
-    }
-
-    pub fn model_name(&self) -> Option<String> {
-        self.links().first().map(|link| link.provider.name())
-    }
-
-    /// In tokens, as the config or the model has said.
-    pub fn window(&self) -> Option<usize> {
-        self.links().first().map(|link| link.window())
-    }
-
-    /// As the config names it.
-    pub(crate) fn own_model(&self) -> String {
-        self.settings.model.as_ref().map(ToString::to_string).unwrap_or_default()
-    }
-
-    /// Its model, and then its fallbacks.
-    pub(crate) fn links(&self) -> Vec<Arc<Link>> {
-        self.settings
-            .model
-            .iter()
-            .chain(&self.settings.fallbacks)
-            .map(|model| self.models.link(model))
-            .collect()
-    }
-
-    pub(crate) fn readiest_link(&self) -> Option<Arc<Link>> {
-        self.links().into_iter().min_by_key(|link| link.is_resting())
-    }
-
-    /// The agent on another of the config's models, or with less time.
-    pub fn vary(&self, model: Option<&str>, timeout: Option<Duration>) -> Result<Self, String> {
-        let mut settings = (*self.settings).clone();
-        model
-            .map(|name| self.config.model(name))
-            .transpose()?
-            .into_iter()
-            .for_each(|model| settings.pin(model.clone()));
-        settings.turn_timeout = timeout.unwrap_or(Duration::MAX).min(settings.turn_timeout);
-        Ok(Self { settings: Arc::new(settings), ..self.clone() })
-    }
-
-    /// The agent as a session has set it. A model that the config no longer has is passed over.
-    pub fn with_choice(&self, choice: &ModelChoice) -> Self {
-        let mut chosen = self.clone();
-        if let Some(model) = choice.model.as_ref().and_then(|name| self.config.any_model(name)) {
-            Arc::make_mut(&mut chosen.settings).pin(model);
-        }
-        if choice.thinking.is_some() {
-            Arc::make_mut(&mut chosen.settings).thinking = choice.thinking;
-        }
-        chosen
-    }
-
-    /// By the first model that can. `None` if none is set up.
-    pub async fn transcribe(&self, turn: &Turn, audio: &Blob) -> Option<Result<String, Failure>> {
-        let (line, mut outcome) =
-            (Line { agent: self, payer: turn.payer(), incidents: &Mutex::default() }, None);
-        for model in &self.config.transcription.models {
-            if outcome.insert(line.transcribe(&self.models.link(model), audio).await).is_ok() {
-                break;
-            }
-        }
-        outcome
-    }
-
-    /// The cap that would keep `turn` from calling a model, if one would.
-    pub async fn cap_reached(&self, turn: &Turn) -> Result<Option<CapStanding>, StoreError> {
-        self.services.ledger.reached(&self.config, &turn.payer()).await
-    }
-
-    pub fn ledger(&self) -> &Ledger {
-        &self.services.ledger
     }
 
     /// Runs a turn, or resumes it. The caller must not run two of one session at once.

@@ -24,6 +24,7 @@ mod plan;
 mod policy;
 pub mod process;
 mod prompt;
+mod roster;
 mod sessions;
 mod size;
 pub mod skills;
@@ -31,7 +32,7 @@ mod toolbox;
 mod transcript;
 mod turn;
 
-pub use agent::{Agent, Runtime, Services};
+pub use agent::Agent;
 pub use alerts::Alerts;
 pub use birth::Births;
 pub use databases::Databases;
@@ -40,9 +41,10 @@ pub use hooks::Hooks;
 pub use inspect::Outlook;
 pub use lanes::Lanes;
 pub use ledger::Ledger;
-pub use memory::{Hit, Library, MemoryError, MemoryOutcome, MemoryRequest};
+pub use memory::{Guest, Hit, Library, MemoryError, MemoryOutcome, MemoryRequest};
 pub use models::{ModelChoice, Trial};
 pub use prompt::{Item, Presence};
+pub use roster::{Runtime, Services};
 pub use toolbox::ToolVerdict;
 pub use turn::{
     Approvals, Attached, Chat, Child, Controls, Deed, Ending, Failure, Grant, Incident, Origin,

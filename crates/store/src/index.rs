@@ -35,12 +35,38 @@ pub struct Chunk {
     pub text: String,
 }
 
+/// Each has lists of its own, so that much talk on a subject cannot crowd out the one note on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Corpus {
+    Notes,
+    OtherFiles,
+    Conversations,
+}
+
+impl Corpus {
+    pub const ALL: [Self; 3] = [Self::Notes, Self::OtherFiles, Self::Conversations];
+    pub const NOTES_FOLDER: &str = "memory/notes/";
+    pub const CONVERSATIONS_FOLDER: &str = "sessions/";
+
+    fn of(path: &str) -> Self {
+        match path {
+            _ if path.starts_with(Self::NOTES_FOLDER) => Self::Notes,
+            _ if path.starts_with(Self::CONVERSATIONS_FOLDER) => Self::Conversations,
+            _ => Self::OtherFiles,
+        }
+    }
+
+    fn mark(self) -> char {
+        ['n', 'f', 'c'][self as usize]
+    }
+}
+
 /// A chunk, and its terms.
 pub type Analysed = (Chunk, Vec<String>);
 
 /// Where a term occurs.
 pub struct Postings {
-    /// Newest first, and no more than were asked for.
+    /// The newest, and no more than were asked for.
     pub chunks: Vec<i64>,
     /// How many chunks have it. An estimate if there are more than those.
     pub count: f64,
@@ -106,6 +132,15 @@ impl Index {
         self.database.run(work).await
     }
 
+    pub async fn note_paths(&self, scope: String) -> Result<Vec<String>, StoreError> {
+        let sql = "SELECT path FROM sources WHERE scope = (SELECT id FROM scopes WHERE name = ?1) AND path BETWEEN ?2 AND ?2 || char(1114111)";
+        self.database
+            .run(move |connection| {
+                connection.all(sql, (scope, Corpus::NOTES_FOLDER), |row| row.get(0))
+            })
+            .await
+    }
+
     /// The last entry that has been indexed.
     pub async fn last_entry(&self) -> Result<i64, StoreError> {
         self.database
@@ -130,10 +165,11 @@ impl Index {
         self.database.run(work).await
     }
 
-    /// The number of the scope's chunks, and up to `limit` of those that have each term.
+    /// The number of the scope's chunks, and up to `limit` in each corpus of those that have each term.
     pub async fn postings(
         &self,
         scope: String,
+        corpora: Vec<Corpus>,
         terms: Vec<String>,
         limit: u32,
     ) -> Result<(f64, Vec<Postings>), StoreError> {
@@ -143,17 +179,25 @@ impl Index {
                 .first(sql, [scope], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
             let (scope, total, last): (i64, f64, Option<i64>) = found.unwrap_or_default();
             let of_term = |term: &String| {
-                let sql =
-                    "SELECT rowid FROM terms WHERE terms MATCH ?1 ORDER BY rowid DESC LIMIT ?2";
-                let chunks: Vec<i64> =
-                    connection
-                        .all(sql, (format!("\"{scope}x{term}\""), limit), |row| row.get(0))?;
-                let span = chunks
-                    .get(limit as usize - 1)
-                    .zip(last)
-                    .map(|(oldest, last)| (last - oldest + 1) as f64);
-                let count = chunks.len() as f64 * span.map_or(1.0, |span| (total / span).max(1.0));
-                Ok(Postings { chunks, count })
+                let (sql, mut all) = (
+                    "SELECT rowid FROM terms WHERE terms MATCH ?1 ORDER BY rowid DESC LIMIT ?2",
+                    Postings { chunks: Vec::new(), count: 0.0 },
+                );
+                for corpus in &corpora {
+                    let chunks: Vec<i64> = connection.all(
+                        sql,
+                        (format!("\"{scope}{}{term}\"", corpus.mark()), limit),
+                        |row| row.get(0),
+                    )?;
+                    let span = chunks
+                        .get(limit as usize - 1)
+                        .zip(last)
+                        .map(|(oldest, last)| (last - oldest + 1) as f64);
+                    all.count +=
+                        chunks.len() as f64 * span.map_or(1.0, |span| (total / span).max(1.0));
+                    all.chunks.extend(chunks);
+                }
+                Ok(all)
             };
             Ok((total, terms.iter().map(of_term).collect::<rusqlite::Result<_>>()?))
         };
@@ -202,26 +246,49 @@ impl Index {
     }
 
     pub async fn put_vectors(&self, vectors: Vec<(i64, Vec<u8>)>) -> Result<(), StoreError> {
-        let sql = "INSERT OR REPLACE INTO vectors SELECT c.id, s.scope, ?2 FROM chunks c JOIN sources s ON s.id = c.source WHERE c.id = ?1";
-        self.database
-            .run(move |connection| {
-                vectors.into_iter().try_for_each(|vector| connection.change(sql, vector).map(drop))
-            })
-            .await
+        let work = move |connection: &Connection| {
+            for (chunk, vector) in vectors {
+                let sql = "SELECT s.scope, s.path FROM chunks c JOIN sources s ON s.id = c.source WHERE c.id = ?1";
+                if let Some((scope, path)) = connection.first(sql, [chunk], |row| {
+                    Ok((row.get::<_, i64>(0)?, row.get::<_, String>(1)?))
+                })? {
+                    connection.change(
+                        "INSERT OR REPLACE INTO vectors VALUES (?1, ?2, ?3, ?4)",
+                        (chunk, scope, Corpus::of(&path) as u8, vector),
+                    )?;
+                }
+            }
+            Ok(())
+        };
+        self.database.run(work).await
+    }
+
+    /// Drops all vectors unless they have this many dimensions. Returns whether it has.
+    pub async fn drop_unlike_vectors(&self, dimensions: u32) -> Result<bool, StoreError> {
+        let is_unlike = "SELECT length(vector) != ?1 FROM vectors WHERE vector != x'' LIMIT 1";
+        let work = move |c: &Connection| {
+            Ok(c.first(is_unlike, [dimensions], |row| row.get(0))? == Some(true)
+                && c.change("DELETE FROM vectors", [])? > 0)
+        };
+        self.database.run(work).await
     }
 
     /// What `measure` makes of each vector in the scope, by chunk.
     pub async fn compare(
         &self,
         scope: String,
+        corpora: &[Corpus],
         measure: impl Fn(&[u8]) -> Option<f64> + Send + 'static,
     ) -> Result<HashMap<i64, f64>, StoreError> {
-        let sql = "SELECT chunk, vector FROM vectors WHERE scope = (SELECT id FROM scopes WHERE name = ?1)";
-        let read =
-            move |row: &Row<'_>| Ok(Some(row.get(0)?).zip(measure(row.get_ref(1)?.as_blob()?)));
+        let sql = "SELECT chunk, vector FROM vectors
+                   WHERE scope = (SELECT id FROM scopes WHERE name = ?1) AND corpus IN (SELECT value FROM json_each(?2))";
+        let (corpora, read) = (
+            Json(Vec::from_iter(corpora.iter().map(|corpus| *corpus as u8))),
+            move |row: &Row<'_>| Ok(Some(row.get(0)?).zip(measure(row.get_ref(1)?.as_blob()?))),
+        );
         self.database
             .run(move |connection| {
-                Ok(connection.all(sql, [scope], read)?.into_iter().flatten().collect())
+                Ok(connection.all(sql, (scope, corpora), read)?.into_iter().flatten().collect())
             })
             .await
     }
@@ -245,7 +312,7 @@ fn insert(
 ) -> rusqlite::Result<()> {
     let sql = "INSERT INTO chunks (source, line, date, turn, text) VALUES (?1, ?2, ?3, ?4, ?5)";
     connection.change(sql, (source, chunk.line, &chunk.date, &chunk.turn, &chunk.text))?;
-    let prefix = format!(" {scope}x");
+    let prefix = format!(" {scope}{}", Corpus::of(&chunk.path).mark());
     let body = String::from_iter(terms.iter().flat_map(|term| [prefix.as_str(), term]));
     connection.change(
         "INSERT INTO terms (rowid, body) VALUES (?1, ?2)",

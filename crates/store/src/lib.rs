@@ -21,4 +21,4 @@ pub use gateway::{
     Pause, Payer, Purpose, Run, Setback, Spawn, StoredJob, SubAgent, SubAgentEnding, SubAgentTurn,
     Timing, UsageRow, Verdict, Wake,
 };
-pub use index::{Analysed, Chunk, Index, Postings};
+pub use index::{Analysed, Chunk, Corpus, Index, Postings};

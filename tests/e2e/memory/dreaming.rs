@@ -41,7 +41,7 @@ async fn a_consolidation_settles_a_contradiction_and_undo_brings_the_old_text_ba
     assert_has(world.read("memory/notes/home.md"), "Tainan");
     assert_has(world.memory("search Tainan").await, "memory/notes/home.md");
     assert!(!world.path("memory/notes/address.md").exists());
-    assert_has(world.memory("dream").await, "nothing to consolidate");
+    assert_has(world.memory("dream").await, "Nothing is new");
     assert_eq!(world.model.requests().len(), 2);
     assert_has(world.memory("undo").await, "dreaming");
     assert!(is_untouched(&world));
@@ -110,4 +110,29 @@ async fn a_guests_notes_are_consolidated_apart() {
     assert!(is_untouched(&world));
     assert_has(world.telegram.ask(GUEST, "/memory").await, "dreaming: MEMORY.md");
     assert_lacks(world.memory("log").await, "dreaming");
+}
+
+#[tokio::test]
+async fn files_too_large_for_one_pass_are_read_and_shrunk_over_several() {
+    let world = World::new();
+    let facts = |kind: &str, count| {
+        String::from_iter(
+            (0..count).map(|number| format!("- {kind}{number}。{}\n", "貓".repeat(30))),
+        )
+    };
+    world.write("MEMORY.md", facts("索引", 300));
+    world.write("memory/2026-05-02.md", facts("日記", 700));
+    world.model.improvise(|_| Reply::text("=== MEMORY.md\n- Short.\n=== END"));
+    let _daemon = world.start().await;
+    for _ in 0..5 {
+        world.memory("dream").await;
+    }
+    let read = String::from_iter(
+        world.model.requests().iter().map(|request| request.texts_of("user").concat()),
+    );
+    assert!(
+        (0..700).all(|number| read.contains(&format!("日記{number}。")))
+            && (0..300).all(|number| read.contains(&format!("索引{number}。")))
+    );
+    assert_eq!(world.read("MEMORY.md"), "- Short.\n");
 }

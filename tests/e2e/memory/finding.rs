@@ -175,3 +175,30 @@ async fn no_audience_finds_or_links_to_anothers_marker() {
     world.telegram.answer_to(mention::<Telegram>(OWNER, "go")).await;
     assert_eq!(markers(world.model.requests().pop().unwrap().body.to_string()), [3]);
 }
+
+#[tokio::test]
+async fn much_talk_does_not_crowd_out_the_note_and_a_note_is_found_by_its_name() {
+    let world = World::new();
+    world.write(
+        "memory/notes/Kyoto Hotel.md",
+        "Gion Inn, booked in spring, with a view of the river and breakfast.",
+    );
+    let _daemon = world.start().await;
+    for number in 0..25 {
+        world.telegram.ask(OWNER, &format!("Kyoto hotel {number}")).await;
+    }
+    assert_has(
+        world
+            .result_for(
+                OWNER,
+                "memory_search",
+                json!({ "query": "Kyoto hotel", "corpus": "memory" }),
+            )
+            .await,
+        "Gion Inn",
+    );
+    assert_has(
+        world.result_for(OWNER, "memory_get", json!({ "path": "[[kyoto hotel]]" })).await,
+        "Gion Inn",
+    );
+}

@@ -32,7 +32,8 @@ async fn a_correction_becomes_a_proposal_an_approval_and_a_skill_in_the_next_pro
     let world = learning();
     let _daemon = world.start().await;
     let proposal = correct(&world).await;
-    for part in ["報價要含稅。", "+一律含稅。", "報價給我", CORRECTION, "/memory approve main-1"]
+    for part in
+        ["報價要含稅。", "\n+一律含稅。\n", "報價給我", CORRECTION, "/memory approve main-1"]
     {
         assert_has(&proposal, part);
     }

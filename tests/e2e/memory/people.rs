@@ -61,3 +61,26 @@ async fn a_guest_is_exported_whole_and_then_erased_from_every_file() {
     assert_has(world.memory("search almond --of telegram:3000").await, "my word is almond");
     assert_eq!(world.json(&["usage"]).await["total"]["calls"], world.model.requests().len());
 }
+
+#[tokio::test]
+async fn an_erasure_waits_for_notes_being_taken_and_covers_the_time_before_a_link() {
+    let (mut world, gate) = (World::new(), yabby_fakes::Gate::default());
+    world.set("memory.saveOnReset", true);
+    let daemon = world.start().await;
+    world.telegram.ask(GUEST, "walnut1").await;
+    world.settle().await;
+    daemon.terminate().await;
+    world.set("session.identityLinks", json!({ "ann": ["telegram:2000"] }));
+    let _daemon = world.start().await;
+    world.telegram.ask(GUEST, "walnut2").await;
+    world.model.script([Reply::text("1. walnut3").after(&gate)]);
+    world.telegram.ask(GUEST, "/new").await;
+    world.model.request(2).await;
+    world
+        .status_when(|status| status["queues"]["open"] == 1 && status["queues"]["unsent"] == 0)
+        .await;
+    let erasing = world.spawn(&["people", "erase", "telegram:2000", "--yes"]);
+    gate.open();
+    assert_has(erasing.finish().await.stdout, "conversations 3");
+    assert_eq!(holding(&world.home(), "walnut"), [""; 0]);
+}

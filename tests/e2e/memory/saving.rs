@@ -120,7 +120,7 @@ async fn every_change_has_a_version_with_its_turn_and_can_be_undone_alone() {
     assert_has(world.telegram.ask(OWNER, "/memory undo 1").await, "Undone");
     assert_eq!(world.read("MEMORY.md"), "- one\n- two\n- three\n- four\n- five\n");
     assert_has(world.memory("undo 1").await, "undone already");
-    world.memory("undo 3").await;
+    world.memory("undo").await;
     assert_eq!(world.read("AGENTS.md"), "Be helpful.");
     world.write("SOUL.md", "Edited by hand.\n");
     assert_has(world.memory("undo 2").await, "SOUL.md has been changed since");

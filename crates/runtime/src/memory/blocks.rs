@@ -21,7 +21,7 @@ pub(super) struct Reply {
 /// The error is for the model.
 pub(super) fn read(answer: &str) -> Result<Reply, String> {
     let mut reply = Reply { preface: String::new(), files: Vec::new() };
-    if answer.trim() == "NO_REPLY" {
+    if answer.trim_end().ends_with("NO_REPLY") && !answer.contains(MARK) {
         return Ok(reply);
     }
     for line in answer.lines() {

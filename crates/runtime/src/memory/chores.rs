@@ -95,8 +95,10 @@ impl Agent {
     /// Safe to repeat.
     pub async fn do_chore(&self, chore: &Chore) -> Result<(), MemoryError> {
         let (owner, incidents) = (Requester::OWNER_AS_PAYER, &Mutex::default());
+        let shelf = self.services.library.shelf(&self.settings.id);
         match chore {
             Chore::Farewell { session, audience, turn, person } => {
+                let _working = shelf.working.read().await;
                 let line = Line {
                     agent: self,
                     payer: self.memory_payer(person, Some(session)),
@@ -145,7 +147,9 @@ impl Agent {
         let Some(store) = self.reader().await? else { return Ok(()) };
         let (mut audiences, mut outcome) = (store.audiences().await?, Ok(()));
         audiences.sort_by_key(|audience| *audience != Audience::Owner);
+        let shelf = self.services.library.shelf(&self.settings.id);
         for audience in &audiences {
+            let _working = shelf.working.read().await;
             let line = Line {
                 agent: self,
                 payer: self.memory_payer(Requester::OWNER_AS_PAYER, None),

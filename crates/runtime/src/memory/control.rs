@@ -5,11 +5,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use yabby_core::{Audience, Requester};
-use yabby_store::{Change, Patch, Payer, Proposal};
+use yabby_store::{Change, Corpus, Patch, Payer, Proposal};
 
 use super::MemoryError;
+use super::patches::patch_of;
 use super::search::{Hit, Question};
-use super::versions::patch_of;
+use super::versions::UNDO;
 use crate::Agent;
 use crate::models::Line;
 
@@ -22,7 +23,7 @@ pub enum MemoryRequest {
     Log {
         limit: u32,
     },
-    /// Without a number, these two take the latest change.
+    /// Without a number, these two take the latest change that they can.
     Diff {
         number: Option<i64>,
     },
@@ -70,6 +71,7 @@ impl Agent {
         request: MemoryRequest,
     ) -> Result<MemoryOutcome, MemoryError> {
         let payer = Payer { is_background: false, ..self.memory_payer(&requester.payer(), None) };
+        let shelf = self.services.library.shelf(&self.settings.id);
         Ok(match request {
             MemoryRequest::Log { limit } => MemoryOutcome::Log(
                 self.writer()
@@ -78,10 +80,14 @@ impl Agent {
                     .await?,
             ),
             MemoryRequest::Diff { number } => {
-                MemoryOutcome::Diff(self.change(audience, number).await?)
+                MemoryOutcome::Diff(self.change(audience, number, |_| true).await?)
             }
             MemoryRequest::Undo { number } => {
-                let change = self.change(audience, number).await?;
+                let change = self
+                    .change(audience, number, |change| {
+                        !change.is_undone && !change.cause.starts_with(UNDO)
+                    })
+                    .await?;
                 if change.is_undone {
                     return Err(MemoryError::Refused(format!(
                         "change {} has been undone already",
@@ -98,6 +104,7 @@ impl Agent {
                     audience,
                     payer,
                     limit,
+                    corpora: &Corpus::ALL,
                     admits: &|_| true,
                     patience: INDEXING_PATIENCE,
                 };
@@ -106,6 +113,7 @@ impl Agent {
             MemoryRequest::Reindex => MemoryOutcome::Reindexed(Box::pin(self.reindex()).await?),
             MemoryRequest::Dream { is_dry_run } => {
                 let line = Line { agent: self, payer, incidents: &Mutex::default() };
+                let _working = shelf.working.read().await;
                 let Some(dream) = Box::pin(line.dream(audience, 0)).await? else {
                     return Ok(MemoryOutcome::Dreamt(Vec::new()));
                 };
@@ -125,27 +133,26 @@ impl Agent {
         })
     }
 
+    /// With no number, the latest that `is_wanted`.
     async fn change(
         &self,
         audience: &Audience,
         number: Option<i64>,
+        is_wanted: fn(&Change) -> bool,
     ) -> Result<Change, MemoryError> {
         let latest = self
             .writer()
             .await?
-            .changes(audience.scope(), number.unwrap_or(i64::MAX), 1)
-            .await?
-            .pop();
-        let missing = || {
-            MemoryError::Refused(
-                number.map_or("nothing has been changed yet".to_owned(), |number| {
-                    format!("there is no change {number} here")
-                }),
-            )
-        };
-        latest
-            .filter(|change| number.is_none_or(|number| number == change.number))
-            .ok_or_else(missing)
+            .changes(audience.scope(), number.unwrap_or(i64::MAX), number.map_or(MAX_LISTED, |_| 1))
+            .await?;
+        let found = latest
+            .into_iter()
+            .find(|change| number.map_or(is_wanted(change), |number| number == change.number));
+        found.ok_or_else(|| {
+            MemoryError::Refused(number.map_or("there is no such change".to_owned(), |number| {
+                format!("there is no change {number} here")
+            }))
+        })
     }
 
     async fn reindex(&self) -> Result<usize, MemoryError> {
@@ -156,6 +163,6 @@ impl Agent {
             self.index_news(audience).await?;
         }
         self.services.library.note_use(&self.settings.id, &Audience::Owner);
-        self.embed_news().await.map(|()| audiences.len())
+        self.embed_news(true).await.map(|()| audiences.len())
     }
 }

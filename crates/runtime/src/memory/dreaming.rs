@@ -5,20 +5,22 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use yabby_core::{Audience, text};
-use yabby_store::{Chunk, Purpose};
+use yabby_store::{Corpus, Purpose};
 use yabby_tools::Edit;
 
-use super::search::{Question, links_in};
-use super::versions::hash;
-use super::{INDEX_FILE, MemoryError, NOTES_FOLDER, blocks};
+use super::patches::hash;
+use super::search::Question;
+use super::{INDEX_FILE, MemoryError, NOTES_FOLDER, blocks, note};
 use crate::models::Line;
 
 const INSTRUCTION: &str = include_str!("dreaming.md");
 /// For one pass. What is left over is read the next night.
 const MAX_READ_TOKENS: usize = 24_000;
 const MAX_WRITTEN_TOKENS: usize = 8_000;
+/// Of MEMORY.md, in one pass. What it sheds must fit into the answer.
+const MAX_INDEX_TOKENS: usize = 4_000;
 const MAX_LISTED: usize = 200;
-const RELATED_PER_FILE: usize = 5;
+const RELATED_PER_PASSAGE: usize = 3;
 
 type Files = BTreeMap<String, String>;
 
@@ -53,22 +55,28 @@ impl Line<'_> {
         }
 
         let room = (self.reading_window()? / 2).min(MAX_READ_TOKENS);
-        let mut reading =
-            Reading { line: self, audience, room, shown: Files::new(), cut: Files::new() };
-        reading.add(INDEX_FILE, 0).await?;
-        for path in news.keys() {
-            // Half of the room is kept for the notes that the news may contradict.
-            if !reading.add(path, room / 2).await? {
+        let mut reading = Reading {
+            line: self,
+            audience,
+            room,
+            shown: Files::new(),
+            excerpts: Files::new(),
+            read,
+        };
+        let index_rest = reading.add_index().await;
+        for path in news.keys().filter(|path| *path != INDEX_FILE) {
+            // A third of the room is kept for the notes that the news may contradict.
+            if !reading.add(path, room / 3).await {
                 break;
             }
         }
-        let related = Box::pin(reading.related()).await?;
+        let related = Box::pin(reading.related(&paths)).await?;
         for path in related.iter().chain(&paths) {
             if path.starts_with(NOTES_FOLDER) {
-                reading.add(path, 0).await?;
+                reading.add(path, 0).await;
             }
         }
-        let Reading { shown, cut, .. } = reading;
+        let Reading { shown, excerpts, mut read, .. } = reading;
         let listed = Vec::from_iter(
             paths
                 .iter()
@@ -78,9 +86,11 @@ impl Line<'_> {
         );
         let mut material =
             String::from_iter(shown.iter().map(|(path, text)| blocks::show(path, text)));
-        material.extend(cut.iter().map(|(path, text)| {
-            blocks::show(&format!("{path} (abridged; do not write it)"), &text::fit(text, room / 2))
-        }));
+        material.extend(
+            excerpts.iter().map(|(path, text)| {
+                blocks::show(&format!("{path} (a part; do not write it)"), text)
+            }),
+        );
         material += &format!(
             "=== END\nOther notes, only listed: {}",
             text::fit(&listed.join(", "), room / 4)
@@ -91,13 +101,15 @@ impl Line<'_> {
             .replace("{today}", &today)
             .replace("{budget}", &settings.max_index_chars.to_string());
         let check = |answer: &str| edits_of(answer, &shown, &paths, settings.max_index_chars);
-        let edits = self
+        let mut edits = self
             .consult_checked(Purpose::Dream, &material, (&instruction, MAX_WRITTEN_TOKENS), &check)
             .await?;
-        read.extend(shown.iter().chain(&cut).map(|(path, text)| (path.clone(), hash(text))));
         read.extend(
             edits.iter().filter_map(|edit| Some((edit.path.clone(), hash(edit.after.as_ref()?)))),
         );
+        for Edit { before, after, .. } in edits.iter_mut().filter(|edit| edit.path == INDEX_FILE) {
+            before.iter_mut().chain(after).for_each(|text| text.push_str(&index_rest));
+        }
         Ok(Some((edits, read)))
     }
 
@@ -118,72 +130,113 @@ struct Reading<'a> {
     audience: &'a Audience,
     room: usize,
     shown: Files,
-    /// A file that is too large by itself, which is shown in part.
-    cut: Files,
+    /// The next part of a file that is too large by itself.
+    excerpts: Files,
+    /// Each file's hash, and for one that is read in parts a space and the bytes that are done.
+    read: Files,
 }
 
 impl Reading<'_> {
+    async fn text_of(&self, path: &str) -> Option<String> {
+        let path = path.to_owned();
+        self.line
+            .agent
+            .with_notes(self.audience, move |view| view.read_if_there(&path))
+            .await
+            .ok()?
+    }
+
+    fn show(&mut self, path: &str, text: &str) {
+        self.room = self.room.saturating_sub(text::estimate_tokens(text));
+        self.read.insert(path.to_owned(), hash(text));
+        self.shown.insert(path.to_owned(), text.to_owned());
+    }
+
+    /// Of a long MEMORY.md only the start is shown and rewritten, so that it shrinks pass by pass. Returns the rest.
+    async fn add_index(&mut self) -> String {
+        let Some(whole) = self.text_of(INDEX_FILE).await else { return String::new() };
+        let (start, rest) = first_lines(&whole, (self.room / 3).min(MAX_INDEX_TOKENS));
+        self.show(INDEX_FILE, start);
+        rest.to_owned()
+    }
+
     /// Returns false if it would leave less than `spare` tokens.
-    async fn add(&mut self, path: &str, spare: usize) -> Result<bool, MemoryError> {
-        if self.shown.contains_key(path) || self.cut.contains_key(path) {
-            return Ok(true);
-        }
-        let own = path.to_owned();
-        let Ok(Some(text)) =
-            self.line.agent.with_notes(self.audience, move |view| view.read_if_there(&own)).await
+    async fn add(&mut self, path: &str, spare: usize) -> bool {
+        let Some(whole) = self
+            .text_of(path)
+            .await
+            .filter(|_| !self.shown.contains_key(path) && !self.excerpts.contains_key(path))
         else {
-            return Ok(true);
+            return true;
         };
-        let is_first_news =
-            spare > 0 && self.cut.is_empty() && self.shown.keys().all(|path| path == INDEX_FILE);
-        if let Some(left) =
-            self.room.checked_sub(text::estimate_tokens(&text)).filter(|left| *left >= spare)
-        {
-            self.room = left;
-            self.shown.insert(path.to_owned(), text);
-        } else if is_first_news {
-            self.room = self.room.saturating_sub(spare);
-            self.cut.insert(path.to_owned(), text);
-        } else {
-            return Ok(false);
+        let room = self.room.saturating_sub(spare);
+        if text::estimate_tokens(&whole) <= room {
+            self.show(path, &whole);
+            return true;
+        } else if spare > 0 && self.shown.keys().all(|path| path == INDEX_FILE) {
+            let mark = self
+                .read
+                .get(path)
+                .and_then(|mark| mark.strip_prefix(&hash(&whole))?.trim().parse().ok());
+            let (part, rest) = first_lines(whole.get(mark.unwrap_or(0)..).unwrap_or(&whole), room);
+            let done = if rest.is_empty() {
+                String::new()
+            } else {
+                format!(" {}", whole.len() - rest.len())
+            };
+            self.read.insert(path.to_owned(), hash(&whole) + &done);
+            self.excerpts.insert(path.to_owned(), text::fit(part, room).into_owned());
+            self.room = spare;
         }
-        Ok(true)
+        false
     }
 
     /// The notes that are like what has been read, or that it links to.
-    async fn related(&self) -> Result<Vec<String>, MemoryError> {
-        let (mut related, is_note) =
-            (Vec::new(), |chunk: &Chunk| chunk.path.starts_with(NOTES_FOLDER));
-        for (path, text) in
-            self.shown.iter().chain(&self.cut).rev().filter(|(path, _)| *path != INDEX_FILE)
-        {
-            for (_, passage) in super::chunks::split(text).into_iter().take(MAX_LISTED) {
-                let (audience, payer, patience) =
-                    (self.audience, self.line.payer.clone(), Duration::MAX);
-                let question = Question {
-                    text: &passage,
-                    audience,
-                    payer,
-                    limit: RELATED_PER_FILE,
-                    admits: &is_note,
-                    patience,
-                };
-                related.extend(
-                    self.line
-                        .agent
-                        .search(&question)
-                        .await?
-                        .0
-                        .into_iter()
-                        .take(2)
-                        .map(|hit| hit.chunk.path)
-                        .filter(|own| own != path),
-                );
-            }
+    async fn related(&self, existing: &[String]) -> Result<Vec<String>, MemoryError> {
+        let news = Vec::from_iter(
+            self.shown
+                .iter()
+                .chain(&self.excerpts)
+                .filter(|(path, _)| *path != INDEX_FILE)
+                .flat_map(|(_, text)| super::chunks::split(text)),
+        );
+        let (audience, mut related) = (self.audience, Vec::new());
+        for (_, text) in &news[..news.len().min(MAX_LISTED)] {
+            let (payer, patience) = (self.line.payer.clone(), Duration::MAX);
+            let question = Question {
+                text,
+                audience,
+                payer,
+                limit: RELATED_PER_PASSAGE,
+                corpora: &[Corpus::Notes],
+                admits: &|_| true,
+                patience,
+            };
+            related.extend(
+                self.line.agent.search(&question).await?.0.into_iter().map(|hit| hit.chunk.path),
+            );
         }
-        related.extend(self.shown.values().flat_map(|text| links_in(text)));
+        related.extend(
+            self.shown
+                .values()
+                .flat_map(|text| note::links_in(text))
+                .map(|title| note::path_of(&title, existing)),
+        );
         Ok(related)
     }
+}
+
+/// As many whole lines as `tokens` hold, and at least one; and the rest.
+fn first_lines(whole: &str, tokens: usize) -> (&str, &str) {
+    let (mut end, mut used) = (0, 0);
+    for line in whole.split_inclusive('\n') {
+        used += text::estimate_tokens(line);
+        if used > tokens && end > 0 {
+            break;
+        }
+        end += line.len();
+    }
+    whole.split_at(end)
 }
 
 /// All of the answer, or none of it. The error is for the model.

@@ -71,9 +71,9 @@ impl Agent {
             let read = self.with_notes(audience, move |view| {
                 Ok(view.read_if_there(&place.path)?.map(|text| analysed(&text, &place)))
             });
-            let chunks = read
-                .await
-                .inspect_err(|error| tracing::warn!("{scope}/{path} cannot be searched: {error}"));
+            let chunks = read.await.inspect_err(|error| {
+                tracing::warn!("{path} of the {audience} cannot be searched: {error}")
+            });
             index
                 .put_file(
                     scope.clone(),
@@ -119,7 +119,7 @@ impl Agent {
 
     /// Does nothing without `memory.search.model`. It is no background work, so that a first indexing
     /// cannot use up the day's heartbeats.
-    pub(super) async fn embed_news(&self) -> Result<(), MemoryError> {
+    pub(super) async fn embed_news(&self, even_if_down: bool) -> Result<(), MemoryError> {
         let Some(model) = &self.config.memory.embedder else { return Ok(()) };
         let (agent, person, job) = (
             self.settings.id.clone(),
@@ -138,7 +138,7 @@ impl Agent {
         loop {
             let (ids, texts): (Vec<i64>, Vec<String>) =
                 index.unembedded(model.to_string(), at_once).await?.into_iter().unzip();
-            if ids.is_empty() || link.is_resting() {
+            if ids.is_empty() || (link.is_resting() && !even_if_down) {
                 return Ok(());
             }
             let vectors = match line.embed(&link, &texts).await {
@@ -186,10 +186,11 @@ fn spoken(message: &Message) -> Option<String> {
 
 fn analysed(text: &str, place: &Chunk) -> Vec<Analysed> {
     let analyse = |(line, text): (i64, String)| {
-        let mut terms = terms::of_text(&text);
+        let chunk = Chunk { line, text, ..place.clone() };
+        let mut terms = terms::of_chunk(&chunk);
         terms.sort_unstable();
         terms.dedup();
-        (Chunk { line, text, ..place.clone() }, terms)
+        (chunk, terms)
     };
     chunks::split(&mask_secrets(text)).into_iter().map(analyse).collect()
 }

@@ -4,7 +4,7 @@ use yabby_core::{Audience, InboxId, Message, SessionKey, text};
 use yabby_store::{Entry, Notice, Proposal, Purpose};
 use yabby_tools::Edit;
 
-use super::versions::{patch_of, patched};
+use super::patches::{made, patch_of};
 use super::{MemoryError, blocks};
 use crate::Agent;
 use crate::inspect::said;
@@ -18,45 +18,17 @@ const MAX_SKILL_TOKENS: usize = 3_000;
 const RESULT_CHARS: usize = 300;
 const QUOTED_CHARS: usize = 200;
 const MAX_WAITING: usize = 20;
-const SIGNS_OF_A_CORRECTION: [&str; 30] = [
-    "no,",
-    "no.",
-    "wrong",
-    "not what",
-    "not like",
-    "instead",
-    "next time",
-    "from now on",
-    "i told you",
-    "i said",
-    "should have",
-    "shouldn't",
-    "always ",
-    "never ",
-    "不對",
-    "不对",
-    "錯了",
-    "错了",
-    "不是這樣",
-    "不是这样",
-    "下次",
-    "以後",
-    "以后",
-    "應該",
-    "应该",
-    "我說過",
-    "我说过",
-    "不要再",
-    "別再",
-    "别再",
-];
+/// A correction begins so, or else has one of the phrases somewhere.
+const OPENINGS: &str =
+    "no,|no!|no.|nope|wrong|always |never |don't |do not |不對|不对|不是|錯|错|不要";
+const PHRASES: &str = "is wrong|s not right|not what i|not like that|instead|next time|from now on|i told you|you should|you forgot|\
+    錯了|错了|不是這樣|不是这样|下次請|下次请|下次要|下次記得|下次记得|以後請|以后请|以後要|以后要|以後都|以后都|一律|你應該|你应该|我說過|我说过|不要再|別再|别再";
 
 /// Only a first sieve, which costs nothing. The review decides.
 pub(super) fn reads_like_a_correction(message: &str) -> bool {
-    let start = format!(" {}", text::head(message, 400).to_lowercase());
-    SIGNS_OF_A_CORRECTION.iter().any(|sign| {
-        start.contains(&if sign.is_ascii() { format!(" {sign}") } else { sign.to_string() })
-    })
+    let start = text::head(message.trim_start(), 400).to_lowercase();
+    OPENINGS.split('|').any(|opening| start.starts_with(opening))
+        || PHRASES.split('|').any(|phrase| start.contains(phrase))
 }
 
 impl Line<'_> {
@@ -188,8 +160,7 @@ impl Agent {
             found.ok_or_else(|| MemoryError::Refused(format!("no proposal {code} is waiting")))?;
         let path = patch.path.clone();
         if is_approved {
-            let edit =
-                self.with_notes(&Audience::Owner, move |view| patched(view, &patch, false)).await?;
+            let edit = self.with_notes(&Audience::Owner, move |view| made(view, &patch)).await?;
             let cause =
                 (format!("proposal {code}"), turns.last().map(|(turn, _)| (session, *turn)));
             self.make_edits(&Audience::Owner, cause, vec![edit]).await?;

@@ -5,10 +5,12 @@ mod blocks;
 mod chores;
 mod chunks;
 mod control;
+mod daily;
 mod dreaming;
 mod indexing;
 mod learning;
-mod notes;
+mod note;
+mod patches;
 mod people;
 mod search;
 mod terms;
@@ -24,22 +26,23 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use yabby_core::{AgentId, Audience};
-use yabby_store::{Index, StoreError};
+use yabby_store::{Corpus, Index, StoreError};
 use yabby_tools::FileError;
 
 pub use self::control::{MemoryOutcome, MemoryRequest};
-pub(crate) use self::notes::TAKE_NOTES;
+pub(crate) use self::daily::TAKE_NOTES;
+pub use self::people::Guest;
 pub use self::search::Hit;
 pub(crate) use self::tools::tools;
 pub(crate) use self::versions::is_shared_instruction;
 use crate::Failure;
 
 const INDEX_FILE: &str = "MEMORY.md";
-const NOTES_FOLDER: &str = "memory/notes/";
+const NOTES_FOLDER: &str = Corpus::NOTES_FOLDER;
 /// What is searched, besides conversations.
 const SEARCHED: [&str; 3] = [INDEX_FILE, "USER.md", "memory"];
 /// The path of a conversation begins so.
-const SESSIONS: &str = "sessions/";
+const SESSIONS: &str = Corpus::CONVERSATIONS_FOLDER;
 
 #[derive(Debug, thiserror::Error)]
 pub enum MemoryError {
@@ -79,6 +82,8 @@ struct Shelf {
     embedding: tokio::sync::Mutex<()>,
     /// Held around a change whose version is being taken.
     changing: tokio::sync::Mutex<()>,
+    /// Held by work that reads notes now and writes them later, so that an erasure can wait for it.
+    working: tokio::sync::RwLock<()>,
     freshness: Mutex<Freshness>,
 }
 
@@ -116,9 +121,7 @@ impl Shelf {
             return Ok(index.clone());
         }
         let (stale, path) = (held.take(), path.to_owned());
-        if !path.exists() {
-            self.freshness.lock().scanned.clear();
-        }
+        self.freshness.lock().scanned.clear();
         let opened = tokio::task::spawn_blocking(move || {
             drop(stale);
             match Index::open(&path) {

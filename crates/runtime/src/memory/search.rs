@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 use yabby_core::{Audience, text};
-use yabby_store::{Chunk, Index, Payer, StoreError};
+use yabby_store::{Chunk, Corpus, Index, Payer, StoreError};
 
-use super::{MemoryError, NOTES_FOLDER, terms};
+use super::{MemoryError, NOTES_FOLDER, note, terms};
 use crate::Agent;
 use crate::models::Line;
 
@@ -20,6 +20,7 @@ const CHUNKS_PER_TERM: u32 = 2_000;
 const RANKED: usize = 40;
 const MAX_QUESTION_CHARS: usize = 1_000;
 const MAX_LINKED: usize = 3;
+const MAX_LINKS_TRIED: usize = 20;
 /// Of each result's source, to look for links in.
 const CHUNKS_WITH_LINKS: u32 = 50;
 const EMBEDDING_PATIENCE: Duration = Duration::from_secs(5);
@@ -45,6 +46,7 @@ pub(super) struct Question<'a> {
     pub(super) audience: &'a Audience,
     pub(super) payer: Payer,
     pub(super) limit: usize,
+    pub(super) corpora: &'a [Corpus],
     pub(super) admits: &'a (dyn Fn(&Chunk) -> bool + Sync),
     /// How long to wait for indexing.
     pub(super) patience: Duration,
@@ -101,8 +103,9 @@ impl Agent {
 
         let (names, weights): (Vec<String>, Vec<f64>) =
             terms::of_question(asked).into_iter().unzip();
-        let (total, postings) =
-            index.postings(scope.clone(), names.clone(), CHUNKS_PER_TERM).await?;
+        let (total, postings) = index
+            .postings(scope.clone(), question.corpora.to_vec(), names.clone(), CHUNKS_PER_TERM)
+            .await?;
         let rarity = |count: f64| (1.0 + (total - count + 0.5).max(0.5) / (count + 0.5)).ln();
         let weights = Vec::from_iter(
             weights.iter().zip(&postings).map(|(weight, found)| weight * rarity(found.count)),
@@ -159,8 +162,14 @@ impl Agent {
             link.rest();
             return Ok(HashMap::new());
         };
-        timeout(question.patience, self.embed_news()).await.ok();
         let asked = vectors.pop().unwrap_or_default();
+        if index.drop_unlike_vectors(asked.len() as u32).await? {
+            tracing::warn!(
+                "{} now gives vectors of another size, so all is embedded again",
+                link.model
+            );
+        }
+        timeout(question.patience, self.embed_news(false)).await.ok();
         let length = asked.iter().map(|value| value * value).sum::<f32>().sqrt();
         let cosine = move |packed: &[u8]| {
             let values = packed.iter().map(|byte| f32::from(byte.cast_signed())).zip(&asked);
@@ -170,7 +179,8 @@ impl Agent {
             Some(f64::from(dot / (square.sqrt() * length)))
                 .filter(|cosine| packed.len() == asked.len() && cosine.is_finite())
         };
-        let mut cosines = index.compare(question.audience.scope(), cosine).await?;
+        let mut cosines =
+            index.compare(question.audience.scope(), question.corpora, cosine).await?;
         let mean = cosines.values().sum::<f64>() / cosines.len() as f64;
         let spread = (cosines.values().map(|cosine| (cosine - mean).powi(2)).sum::<f64>()
             / cosines.len() as f64)
@@ -202,7 +212,7 @@ fn bm25(chunks: &[Chunk], names: &[String], weights: &[f64]) -> Vec<f64> {
     );
     let score = |(chunk, length): (&Chunk, &f64)| {
         let mut counts = vec![0.0; names.len()];
-        terms::of_text(&chunk.text)
+        terms::of_chunk(chunk)
             .iter()
             .filter_map(|term| places.get(term))
             .for_each(|at| counts[*at] += 1.0);
@@ -219,39 +229,30 @@ fn bm25(chunks: &[Chunk], names: &[String], weights: &[f64]) -> Vec<f64> {
 
 /// One step. A note's links count wherever in it they stand.
 async fn follow_links(index: &Index, scope: &str, hits: &mut Vec<Hit>) -> Result<(), StoreError> {
-    let most = hits.len() + MAX_LINKED;
-    for from in Vec::from_iter(hits.iter().map(|hit| hit.chunk.clone())) {
-        let whole = match from.path.starts_with(NOTES_FOLDER) {
+    let (most, mut links) = (hits.len() + MAX_LINKED, Vec::new());
+    for Hit { chunk, .. } in hits.iter() {
+        let whole = match chunk.path.starts_with(NOTES_FOLDER) {
             true => {
-                index.chunks_of(scope.to_owned(), from.path.clone(), 0, CHUNKS_WITH_LINKS).await?
+                index.chunks_of(scope.to_owned(), chunk.path.clone(), 0, CHUNKS_WITH_LINKS).await?
             }
-            false => vec![from.clone()],
+            false => vec![chunk.clone()],
         };
-        for path in Vec::from_iter(whole.iter().flat_map(|chunk| links_in(&chunk.text))) {
-            if hits.len() < most && hits.iter().all(|hit| hit.chunk.path != path) {
-                let first = index.chunks_of(scope.to_owned(), path, 0, 1).await?.pop();
-                hits.extend(first.map(|chunk| Hit { chunk, linked_from: Some(from.path.clone()) }));
-            }
+        links.extend(
+            whole
+                .iter()
+                .flat_map(|own| note::links_in(&own.text))
+                .map(|title| (title, chunk.path.clone())),
+        );
+    }
+    links.truncate(MAX_LINKS_TRIED);
+    let existing =
+        if links.is_empty() { Vec::new() } else { index.note_paths(scope.to_owned()).await? };
+    for (title, from) in links {
+        let path = note::path_of(&title, &existing);
+        if hits.len() < most && hits.iter().all(|hit| hit.chunk.path != path) {
+            let first = index.chunks_of(scope.to_owned(), path, 0, 1).await?.pop();
+            hits.extend(first.map(|chunk| Hit { chunk, linked_from: Some(from) }));
         }
     }
     Ok(())
-}
-
-/// The paths of the notes that `[[title]]` and `[[title|words]]` name.
-pub(super) fn links_in(text: &str) -> Vec<String> {
-    let titles = text
-        .split("[[")
-        .skip(1)
-        .filter_map(|rest| rest.split_once("]]")?.0.split(['|', '#']).next());
-    titles.map(note_path).collect()
-}
-
-/// No title can name a file outside the folder of notes.
-pub(super) fn note_path(title: &str) -> String {
-    let title =
-        title.trim().trim_start_matches(NOTES_FOLDER).trim_end_matches(".md").to_lowercase();
-    let words = Vec::from_iter(
-        title.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()),
-    );
-    format!("{NOTES_FOLDER}{}.md", text::head(&words.join("-"), 60))
 }

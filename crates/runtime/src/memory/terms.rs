@@ -47,9 +47,13 @@ fn split(text: &str, mut take: impl FnMut(String, f64)) {
     }
 }
 
-pub(super) fn of_text(text: &str) -> Vec<String> {
-    let mut terms = Vec::new();
-    split(text, |term, _| terms.push(term));
+/// A note is also found by its file's name.
+pub(super) fn of_chunk(chunk: &yabby_store::Chunk) -> Vec<String> {
+    let (name, mut terms) = (
+        chunk.path.strip_prefix(super::NOTES_FOLDER).map(|name| name.trim_end_matches(".md")),
+        Vec::new(),
+    );
+    name.into_iter().chain([&*chunk.text]).for_each(|text| split(text, |term, _| terms.push(term)));
     terms
 }
 

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use yabby_core::{
     AgentId, Audience, Caller, Replay, Risk, Role, Tool, ToolContext, ToolSpec, mask_secrets, text,
 };
-use yabby_store::{Chunk, Payer};
+use yabby_store::{Chunk, Corpus, Payer};
 use yabby_tools::with_view;
 
-use super::search::{Hit, Question, note_path};
+use super::note::{self, Note, one_line};
+use super::search::{Hit, Question};
 use super::{INDEX_FILE, MemoryError, NOTES_FOLDER, SESSIONS};
 use crate::Agent;
 
@@ -124,7 +125,7 @@ impl Call<'_> {
     async fn find(
         &self,
         text: &str,
-        limit: usize,
+        (corpora, limit): (&[Corpus], usize),
         admits: &(dyn Fn(&Chunk) -> bool + Sync),
     ) -> Result<(Vec<Hit>, bool), MemoryError> {
         let Caller { session, requester, job, is_attended, .. } = self.caller.clone();
@@ -140,25 +141,37 @@ impl Call<'_> {
             audience: &self.context.audience,
             payer,
             limit,
+            corpora,
             admits,
             patience: INDEXING_PATIENCE,
         }))
         .await
     }
 
+    async fn note_path(&self, title: &str) -> String {
+        let existing =
+            with_view(self.context, |view| Ok(view.stamped(&[NOTES_FOLDER.trim_end_matches('/')])))
+                .await
+                .unwrap_or_default();
+        note::path_of(title, &Vec::from_iter(existing.into_iter().map(|file| file.path)))
+    }
+
     async fn search(&self) -> Result<String, MemoryError> {
-        let (corpus, turn) = (self.text("corpus"), self.caller.turn.to_string());
-        let admits = |chunk: &Chunk| match &chunk.turn {
-            // The question itself is no answer.
-            Some(said_in) => {
-                corpus != "memory" && *said_in != turn && self.may_read_conversations()
+        let (corpus, turn) = (self.text("corpus"), Some(self.caller.turn.to_string()));
+        let mut corpora = Corpus::ALL.to_vec();
+        corpora.retain(|own| {
+            if *own == Corpus::Conversations {
+                corpus != "memory" && self.may_read_conversations()
+            } else {
+                corpus != "sessions"
             }
-            None => corpus != "sessions",
-        };
+        });
+        // The question itself is no answer.
+        let admits = |chunk: &Chunk| chunk.turn != turn;
         let (hits, is_behind) = self
             .find(
                 self.text("query"),
-                self.number("maxResults", USUAL_RESULTS).min(MAX_RESULTS),
+                (&corpora, self.number("maxResults", USUAL_RESULTS).min(MAX_RESULTS)),
                 &admits,
             )
             .await?;
@@ -193,7 +206,8 @@ impl Call<'_> {
         } else {
             let is_memory = (path.starts_with("memory/") && !path.contains(".."))
                 || super::SEARCHED.contains(&path.as_str());
-            let path = if is_memory { path } else { note_path(path.trim_matches(['[', ']'])) };
+            let path =
+                if is_memory { path } else { self.note_path(path.trim_matches(['[', ']'])).await };
             let whole = with_view(self.context, move |view| view.read_resolved(&path))
                 .await
                 .map_err(MemoryError::Refused)?;
@@ -239,6 +253,12 @@ impl Call<'_> {
                 std::slice::from_ref(&edit),
             )
             .await?;
+        if edit.before == edit.after {
+            return Ok(format!(
+                "That line is in {} already. If it has become true again, save it in other words.",
+                edit.path
+            ));
+        }
         let is_long = edit.path == INDEX_FILE
             && edit.after.unwrap_or_default().chars().count()
                 > self.agent.config.memory.max_index_chars;
@@ -266,7 +286,7 @@ impl Call<'_> {
             .collect();
         let addition = Note { title: one_line(title), keywords: listed("keywords"), links, text };
         let (path, about, replaces) = (
-            note_path(title),
+            self.note_path(title).await,
             format!("{title} {} {}", addition.keywords.join(" "), addition.text),
             self.arguments["replace"] == true,
         );
@@ -282,10 +302,9 @@ impl Call<'_> {
             )
             .await?;
 
-        let is_other_note =
-            |chunk: &Chunk| chunk.path.starts_with(NOTES_FOLDER) && chunk.path != edit.path;
+        let is_other_note = |chunk: &Chunk| chunk.path != edit.path;
         let mut near = self
-            .find(&about, MAX_RESULTS, &is_other_note)
+            .find(&about, (&[Corpus::Notes], MAX_RESULTS), &is_other_note)
             .await
             .map(|(hits, _)| hits)
             .unwrap_or_default();
@@ -297,46 +316,5 @@ impl Call<'_> {
         );
         lines.extend(near.iter().take(NEIGHBOURS).map(Hit::describe));
         Ok(lines.join("\n"))
-    }
-}
-
-fn one_line(text: &str) -> String {
-    Vec::from_iter(text.split_whitespace()).join(" ")
-}
-
-struct Note {
-    title: String,
-    keywords: Vec<String>,
-    links: Vec<String>,
-    text: String,
-}
-
-impl Note {
-    /// The file keeps its keywords and links, and with `replaces` nothing else.
-    fn added_to(self, before: &str, replaces: bool) -> String {
-        let mut fields =
-            [("Keywords:", Vec::new(), self.keywords), ("Links:", Vec::new(), self.links)];
-        let mut body = Vec::new();
-        for line in before.lines() {
-            match fields
-                .iter_mut()
-                .find_map(|(name, old, _)| Some((line.strip_prefix(*name)?, old)))
-            {
-                Some((listed, old)) => old.extend(listed.split(',').map(one_line)),
-                None => body.push(line),
-            }
-        }
-        let has_title = body.first().is_some_and(|line| line.starts_with("# "));
-        let mut lines =
-            vec![if has_title { body.remove(0).to_owned() } else { format!("# {}", self.title) }];
-        for (name, mut all, new) in fields {
-            new.into_iter().for_each(|item| all.extend((!all.contains(&item)).then_some(item)));
-            all.retain(|item| !item.is_empty());
-            lines.extend((!all.is_empty()).then(|| format!("{name} {}", all.join(", "))));
-        }
-        let kept = if replaces { String::new() } else { body.join("\n").trim().to_owned() };
-        let added = if kept.contains(&self.text) { "" } else { &self.text };
-        let parts = [lines.join("\n"), kept.clone(), added.to_owned()];
-        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n") + "\n"
     }
 }

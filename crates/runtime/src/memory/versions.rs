@@ -4,14 +4,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use yabby_core::{Audience, InboxId, SessionKey, ToolContext};
-use yabby_store::{Change, Patch};
+use yabby_store::Change;
 use yabby_tools::{Edit, FileError, PRIVATE_FILES, SHARED_FILES, View, with_view};
 
 use super::MemoryError;
+use super::patches::{patch_of, taken_back};
 use crate::Agent;
 
+pub(super) const UNDO: &str = "undo of";
 const FILE_TOOLS: [&str; 4] = ["write", "edit", "delete", "undo"];
 const COMMAND_TOOLS: [&str; 1] = ["exec"];
 const MAX_FILE_BYTES: u64 = 512 * 1024;
@@ -150,11 +151,17 @@ impl Agent {
         let patches = change.patches.clone();
         let edits = self
             .with_notes(audience, move |view| {
-                patches.iter().map(|patch| patched(view, patch, true)).collect()
+                patches.iter().map(|patch| taken_back(view, patch)).collect()
             })
             .await?;
-        self.make_edits(audience, (format!("undo {}", change.number), None), edits).await?;
-        Ok(self.writer().await?.mark_undone(change.number).await?)
+        self.make_edits(audience, (format!("{UNDO} {}", change.number), None), edits).await?;
+        let store = self.writer().await?;
+        if let Some(first) =
+            change.cause.strip_prefix(UNDO).and_then(|number| number.trim().parse().ok())
+        {
+            store.mark_undone(first, false).await?;
+        }
+        Ok(store.mark_undone(change.number, true).await?)
     }
 }
 
@@ -183,40 +190,4 @@ fn stirred(view: &View<'_>, names: &[&str], stamps: &Snapshot, read: &Snapshot) 
         now.keys().filter(|path| !stamps.contains_key(*path)).chain(read.keys()),
     );
     paths.into_iter().filter(|path| now.get(*path) != stamps.get(*path)).cloned().collect()
-}
-
-pub(super) fn hash(text: &str) -> String {
-    yabby_core::text::head(&format!("{:x}", Sha256::digest(text)), 16).to_owned()
-}
-
-pub(super) fn patch_of(Edit { path, before, after }: &Edit) -> Patch {
-    let name =
-        |text: &Option<String>| if text.is_some() { path.clone() } else { "/dev/null".to_owned() };
-    let mut options = diffy::DiffOptions::new();
-    options
-        .set_context_len(1)
-        .set_original_filename(name(before))
-        .set_modified_filename(name(after));
-    let diff = options
-        .create_patch(before.as_deref().unwrap_or_default(), after.as_deref().unwrap_or_default());
-    Patch { path: path.clone(), before: before.as_deref().map(hash), diff: diff.to_string() }
-}
-
-/// The edit that makes a patch, or takes it back, on the file as it is now.
-pub(super) fn patched(view: &View<'_>, patch: &Patch, backwards: bool) -> Result<Edit, FileError> {
-    let (path, before) = (patch.path.clone(), view.read_if_there(&patch.path)?);
-    let is_as_it_was = before.as_deref().map(hash) == patch.before;
-    if backwards && is_as_it_was {
-        return Ok(Edit { path, after: before.clone(), before });
-    }
-    let changed = || FileError::Changed(patch.path.clone());
-    let diff = diffy::Patch::from_str(&patch.diff)
-        .ok()
-        .filter(|_| backwards || is_as_it_was)
-        .ok_or_else(changed)?;
-    let diff = if backwards { diff.reverse() } else { diff.clone() };
-    let after =
-        diffy::apply(before.as_deref().unwrap_or_default(), &diff).map_err(|_| changed())?;
-    let is_gone = after.is_empty() && diff.modified() == Some("/dev/null");
-    Ok(Edit { path, before, after: (!is_gone).then_some(after) })
 }

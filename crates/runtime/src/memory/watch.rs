@@ -51,7 +51,7 @@ impl Runtime {
                 let indexed = async {
                     Box::pin(agent.index_news(audience))
                         .await
-                        .and(Box::pin(agent.embed_news()).await)
+                        .and(Box::pin(agent.embed_news(false)).await)
                 };
                 if let Err(error) = indexed.await {
                     tracing::warn!(agent = %id, "its memory is not all indexed: {error:?}");

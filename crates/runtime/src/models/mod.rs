@@ -2,6 +2,7 @@
 //! calls for: shrink, repair or fall back.
 
 mod asking;
+mod chain;
 mod line;
 mod reading;
 mod repair;

@@ -8,6 +8,8 @@ use crate::StoreError;
 use crate::column::{Cached, Json};
 
 const ERASED: &str = "[Erased at its writer's request.]";
+const QUOTATION: &str = "[Quoting, as information";
+const QUOTED_CHARS: usize = 60;
 /// The entries of rooms that may hold something of the person's. `?1` is their id.
 const IN_ROOMS: &str = "SELECT e.seq, e.message FROM sessions s JOIN turns t ON t.session = s.seq JOIN entries e ON e.turn = t.seq
                         WHERE s.audience ->> 'kind' = 'group' AND instr(e.message, '| ' || ?1 || ' ') ORDER BY e.seq";
@@ -24,32 +26,16 @@ impl AgentStore {
         self.database.run(work).await
     }
 
-    /// Removes the audience's sessions and versions, and what `people` have written in rooms. Nothing of
+    /// Removes the audiences' sessions and versions, and what `people` have written in rooms. Nothing of
     /// that stays in the file.
-    pub async fn erase(&self, audience: Audience, people: Vec<Person>) -> Result<(), StoreError> {
+    pub async fn erase(
+        &self,
+        audiences: Vec<Audience>,
+        people: Vec<Person>,
+    ) -> Result<(), StoreError> {
         let work = move |connection: &Connection| {
-            for sql in [
-                "DELETE FROM entries WHERE turn IN (SELECT t.seq FROM turns t JOIN sessions s ON s.seq = t.session WHERE s.audience = ?1)",
-                "DELETE FROM turns WHERE session IN (SELECT seq FROM sessions WHERE audience = ?1)",
-                "DELETE FROM generations WHERE session IN (SELECT seq FROM sessions WHERE audience = ?1)",
-                "DELETE FROM sessions WHERE audience = ?1",
-            ] {
-                connection.change(sql, [Json(&audience)])?;
-            }
-            // The owner's tools can change a guest's files too.
-            let sql =
-                "DELETE FROM changes WHERE scope = ?1 OR instr(change, '\"path\":\"' || ?1 || '/')";
-            connection.change(sql, [audience.scope()])?;
-            connection.change("DELETE FROM dreams WHERE scope = ?1", [audience.scope()])?;
-            for person in &people {
-                for (seq, mut message) in in_rooms(connection, person)? {
-                    take_words(&mut message, person);
-                    connection.change(
-                        "UPDATE entries SET message = ?2 WHERE seq = ?1",
-                        (seq, Json(message)),
-                    )?;
-                }
-            }
+            audiences.iter().try_for_each(|audience| erase_audience(connection, audience))?;
+            people.iter().try_for_each(|person| erase_in_rooms(connection, person))?;
             connection.execute_batch(
                 "DELETE FROM texts WHERE hash NOT IN (SELECT tools FROM generations UNION SELECT shared FROM generations
                      UNION SELECT private FROM generations UNION SELECT noted FROM generations);
@@ -59,6 +45,64 @@ impl AgentStore {
         self.database.run(work).await?;
         self.database.scrub().await
     }
+}
+
+fn erase_audience(connection: &Connection, audience: &Audience) -> rusqlite::Result<()> {
+    for sql in [
+        "DELETE FROM entries WHERE turn IN (SELECT t.seq FROM turns t JOIN sessions s ON s.seq = t.session WHERE s.audience = ?1)",
+        "DELETE FROM turns WHERE session IN (SELECT seq FROM sessions WHERE audience = ?1)",
+        "DELETE FROM generations WHERE session IN (SELECT seq FROM sessions WHERE audience = ?1)",
+        "DELETE FROM sessions WHERE audience = ?1",
+    ] {
+        connection.change(sql, [Json(audience)])?;
+    }
+    // The owner's tools can change a guest's files too.
+    let sql = "DELETE FROM changes WHERE scope = ?1 OR instr(change, '\"path\":\"' || ?1 || '/')";
+    connection.change(sql, [audience.scope()])?;
+    connection.change("DELETE FROM dreams WHERE scope = ?1", [audience.scope()]).map(drop)
+}
+
+/// A reply to one of their messages quotes it, and loses that line.
+fn erase_in_rooms(connection: &Connection, person: &Person) -> rusqlite::Result<()> {
+    let save = |seq: i64, message: Message| {
+        connection
+            .change("UPDATE entries SET message = ?2 WHERE seq = ?1", (seq, Json(message)))
+            .map(drop)
+    };
+    let mut beginnings = Vec::new();
+    for (seq, mut message) in in_rooms(connection, person)? {
+        let own = if let Message::User { text, .. } = &message {
+            Some(serde_json::Value::from(text.as_str()).to_string())
+        } else {
+            None
+        };
+        let taken = take_words(&mut message, person);
+        let said = taken.iter().filter_map(|line| {
+            own.clone().or_else(|| Some(format!("\"{}", line.split_once(": \"")?.1)))
+        });
+        beginnings.extend(
+            said.map(|quoted| {
+                yabby_core::text::head(quoted.trim_matches('"'), QUOTED_CHARS).to_owned()
+            })
+            .filter(|words| !words.is_empty()),
+        );
+        save(seq, message)?;
+    }
+    let sql = "SELECT e.seq, e.message FROM sessions s JOIN turns t ON t.session = s.seq JOIN entries e ON e.turn = t.seq
+               WHERE s.audience ->> 'kind' = 'group' AND instr(e.message ->> 'inbound', ?1)";
+    for (seq, Json(mut message)) in
+        connection.all(sql, [QUOTATION], |row| Ok((row.get(0)?, row.get(1)?)))?
+    {
+        let Message::User { inbound, .. } = &mut message else { continue };
+        let is_theirs = |line: &&str| {
+            line.starts_with(QUOTATION) && beginnings.iter().any(|words| line.contains(words))
+        };
+        if inbound.lines().any(|line| is_theirs(&line)) {
+            *inbound = Vec::from_iter(inbound.lines().filter(|line| !is_theirs(line))).join("\n");
+            save(seq, message)?;
+        }
+    }
+    Ok(())
 }
 
 fn in_rooms(connection: &Connection, person: &Person) -> rusqlite::Result<Vec<(i64, Message)>> {

@@ -31,6 +31,8 @@ pub struct Patch {
     pub path: String,
     /// The hash of the file's text before. `None` if there was no file.
     pub before: Option<String>,
+    /// Its text afterwards, by which the change can be told from later ones.
+    pub after: Option<String>,
     /// A unified diff.
     pub diff: String,
 }
@@ -73,10 +75,11 @@ impl AgentStore {
             .await
     }
 
-    pub async fn mark_undone(&self, number: i64) -> Result<(), StoreError> {
+    pub async fn mark_undone(&self, number: i64, is_undone: bool) -> Result<(), StoreError> {
         self.database
             .run(move |c| {
-                c.change("UPDATE changes SET is_undone = 1 WHERE seq = ?1", [number]).map(drop)
+                c.change("UPDATE changes SET is_undone = ?2 WHERE seq = ?1", (number, is_undone))
+                    .map(drop)
             })
             .await
     }

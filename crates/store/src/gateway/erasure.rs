@@ -5,7 +5,7 @@ use yabby_core::Person;
 
 use super::GatewayStore;
 use crate::StoreError;
-use crate::column::{Cached, Text};
+use crate::column::{Cached, Json, Text};
 
 /// Each takes the person's id as `?1`.
 const ERASURES: [&str; 11] = [
@@ -26,14 +26,17 @@ const ERASURES: [&str; 11] = [
 ];
 
 impl GatewayStore {
-    /// `name` is that of their audience. Nothing of what is removed stays in the file.
-    pub async fn erase(&self, people: Vec<Person>, name: String) -> Result<(), StoreError> {
+    /// `names` are those of their audiences. Nothing of what is removed stays in the file.
+    pub async fn erase(&self, people: Vec<Person>, names: Vec<String>) -> Result<(), StoreError> {
         let work = move |connection: &Connection| {
             for (person, sql) in people.iter().flat_map(|person| ERASURES.map(|sql| (person, sql)))
             {
                 connection.change(sql, [Text(person)])?;
             }
-            connection.change("DELETE FROM preferences WHERE subject = ?1", [name])
+            connection.change(
+                "DELETE FROM preferences WHERE subject IN (SELECT value FROM json_each(?1))",
+                [Json(names)],
+            )
         };
         self.database.run(work).await?;
         self.preferences.lock().clear();

@@ -58,7 +58,7 @@ pub(super) async fn run(home: &Home, command: People) -> anyhow::Result<ExitCode
 }
 
 fn summary(held: &Value) -> String {
-    let size = |value: &Value| value.as_array().map_or(usize::from(!value.is_null()), Vec::len);
+    let size = |value: &Value| value.as_array().map_or(0, Vec::len);
     let count = |name: &str| {
         held["agents"]
             .as_object()
@@ -68,7 +68,7 @@ fn summary(held: &Value) -> String {
             .sum::<usize>()
     };
     let [folders, sessions, said, changes] =
-        ["folder", "sessions", "saidInRooms", "changes"].map(count);
+        ["folders", "sessions", "saidInRooms", "changes"].map(count);
     format!(
         "folders {folders}, conversations {sessions}, messages in rooms {said}, versions {changes}, jobs {}",
         size(&held["jobs"])
@@ -78,10 +78,12 @@ fn summary(held: &Value) -> String {
 fn write(mut held: Value, out: &Path) -> std::io::Result<()> {
     fs::DirBuilder::new().mode(0o700).create(out)?;
     for (agent, own) in held["agents"].as_object_mut().into_iter().flatten() {
-        if let Some(Value::String(folder)) =
-            own.as_object_mut().and_then(|fields| fields.remove("folder"))
+        let folders =
+            own.as_object_mut().and_then(|fields| fields.remove("folders")).unwrap_or_default();
+        for folder in
+            folders.as_array().into_iter().flatten().filter_map(Value::as_str).map(Path::new)
         {
-            copy(Path::new(&folder), &out.join(agent))?;
+            copy(folder, &out.join(agent).join(folder.file_name().unwrap_or_default()))?;
         }
     }
     fs::write(out.join("data.json"), format!("{held:#}\n"))
@@ -89,7 +91,7 @@ fn write(mut held: Value, out: &Path) -> std::io::Result<()> {
 
 /// A symlink could lead to anyone's files, and is left out.
 fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
-    fs::create_dir(to)?;
+    fs::create_dir_all(to)?;
     for entry in fs::read_dir(from)? {
         let entry = entry?;
         let (kind, target) = (entry.file_type()?, to.join(entry.file_name()));

@@ -11,7 +11,7 @@ words! {
     WAS_UNDONE: " (undone)", "（已還原）", "（已还原）";
     UNDONE: "Undone: {}", "已還原：{}", "已还原：{}";
     NOTHING_FOUND: "Nothing was found.", "沒有找到相關內容。", "没有找到相关内容。";
-    NOTHING_TO_TIDY: "There is nothing to consolidate.", "沒有需要整理的記憶。", "没有需要整理的记忆。";
+    NOTHING_TO_TIDY: "Nothing is new, or nothing needed changing.", "沒有新的內容，或是不需要變更。", "没有新的内容，或是不需要更改。";
     NO_PROPOSALS: "No proposal is waiting.", "沒有等候中的提案。", "没有等候中的提案。";
     PROPOSAL:
         "I propose a skill. Everyone who talks to me could read it. {}\n\n{}\n\nIt comes from {}\n\n/memory approve {}\n/memory reject {}",

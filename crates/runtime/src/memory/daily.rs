@@ -11,7 +11,7 @@ use crate::compaction::{MAX_PIECES, pieces};
 use crate::history::History;
 use crate::models::{Call, Line, Order};
 
-pub(crate) const TAKE_NOTES: Order<'static> = (include_str!("notes.md"), 600);
+pub(crate) const TAKE_NOTES: Order<'static> = (include_str!("daily.md"), 600);
 const MAX_NOTES: usize = 15;
 const MAX_NOTE_CHARS: usize = 500;
 const KNOWN_CHARS: usize = 1_500;
@@ -58,10 +58,15 @@ impl Agent {
         answer: &str,
         (audience, (session, turn)): Origin<'_>,
     ) -> Result<(), MemoryError> {
+        let is_marker = |word: &str| {
+            ["-", "*", "•"].contains(&word)
+                || word.trim_end_matches(['.', ')']).parse::<u8>().is_ok()
+        };
         let notes = answer
             .lines()
-            .filter_map(|line| line.trim().strip_prefix(['-', '*', '•']))
-            .map(str::trim);
+            .filter_map(|line| line.trim().split_once(' '))
+            .filter(|(first, _)| is_marker(first))
+            .map(|(_, note)| note.trim());
         let notes = notes.filter(|note| !note.is_empty() && *note != "NO_REPLY").take(MAX_NOTES);
         let (lines, path) =
             (

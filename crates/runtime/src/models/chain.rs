@@ -1,0 +1,86 @@
+//! Which models an agent uses: its own and its fallbacks, or the one that a session or a job has named.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use yabby_core::{Blob, CapStanding};
+use yabby_store::StoreError;
+
+use super::{Line, Link, ModelChoice};
+use crate::{Agent, Failure, Ledger, Turn};
+
+impl Agent {
+    pub fn model_name(&self) -> Option<String> {
+        self.links().first().map(|link| link.provider.name())
+    }
+
+    /// In tokens, as the config or the model has said.
+    pub fn window(&self) -> Option<usize> {
+        self.links().first().map(|link| link.window())
+    }
+
+    /// As the config names it.
+    pub(crate) fn own_model(&self) -> String {
+        self.settings.model.as_ref().map(ToString::to_string).unwrap_or_default()
+    }
+
+    /// Its model, and then its fallbacks.
+    pub(crate) fn links(&self) -> Vec<Arc<Link>> {
+        self.settings
+            .model
+            .iter()
+            .chain(&self.settings.fallbacks)
+            .map(|model| self.models.link(model))
+            .collect()
+    }
+
+    pub(crate) fn readiest_link(&self) -> Option<Arc<Link>> {
+        self.links().into_iter().min_by_key(|link| link.is_resting())
+    }
+
+    /// The agent on another of the config's models, or with less time.
+    pub fn vary(&self, model: Option<&str>, timeout: Option<Duration>) -> Result<Self, String> {
+        let mut settings = (*self.settings).clone();
+        model
+            .map(|name| self.config.model(name))
+            .transpose()?
+            .into_iter()
+            .for_each(|model| settings.pin(model.clone()));
+        settings.turn_timeout = timeout.unwrap_or(Duration::MAX).min(settings.turn_timeout);
+        Ok(Self { settings: Arc::new(settings), ..self.clone() })
+    }
+
+    /// The agent as a session has set it. A model that the config no longer has is passed over.
+    pub fn with_choice(&self, choice: &ModelChoice) -> Self {
+        let mut chosen = self.clone();
+        if let Some(model) = choice.model.as_ref().and_then(|name| self.config.any_model(name)) {
+            Arc::make_mut(&mut chosen.settings).pin(model);
+        }
+        if choice.thinking.is_some() {
+            Arc::make_mut(&mut chosen.settings).thinking = choice.thinking;
+        }
+        chosen
+    }
+
+    /// By the first model that can. `None` if none is set up.
+    pub async fn transcribe(&self, turn: &Turn, audio: &Blob) -> Option<Result<String, Failure>> {
+        let (line, mut outcome) =
+            (Line { agent: self, payer: turn.payer(), incidents: &Mutex::default() }, None);
+        for model in &self.config.transcription.models {
+            if outcome.insert(line.transcribe(&self.models.link(model), audio).await).is_ok() {
+                break;
+            }
+        }
+        outcome
+    }
+
+    /// The cap that would keep `turn` from calling a model, if one would.
+    pub async fn cap_reached(&self, turn: &Turn) -> Result<Option<CapStanding>, StoreError> {
+        self.services.ledger.reached(&self.config, &turn.payer()).await
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.services.ledger
+    }
+}

@@ -1,0 +1,166 @@
+//! What an inbox row can ask for. These types are stored as JSON.
+
+use serde::{Deserialize, Serialize};
+use yabby_core::{
+    Account, Address, AgentId, Audience, CapStanding, Errand, InboxId, Place, SessionKey, Source,
+    Standpoint,
+};
+
+use super::{Approval, JobAlert, Outcome, Spawn, SubAgentEnding, Verdict, subagents};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Wake {
+    /// An event exactly as its platform sent it.
+    Platform {
+        account: Account,
+        raw: String,
+    },
+    Terminal {
+        agent: AgentId,
+        text: String,
+    },
+    Heartbeat {
+        agent: AgentId,
+    },
+    Errand(Box<Errand>),
+    JobAlert(Box<JobAlert>),
+    /// A chat has been told `text` unasked, which its conversation must now record.
+    Delivered {
+        session: SessionKey,
+        audience: Audience,
+        reply_to: Address,
+        by: Source,
+        text: String,
+    },
+    /// Something that Yabby itself must tell the owner.
+    Notice {
+        notice: Notice,
+    },
+    /// A word to a chat whose turn is still going.
+    Aside {
+        to: Address,
+        text: String,
+    },
+    /// The owner has let in the person at this address, who must be told.
+    Paired {
+        to: Address,
+    },
+    /// A call that waited has been approved or denied, or has expired.
+    Decision {
+        approval: Box<Approval>,
+        verdict: Verdict,
+    },
+    /// Work that a turn left in the background has ended, as `text` says.
+    Sequel {
+        at: Box<Standpoint>,
+        text: String,
+    },
+    Letter(Box<Letter>),
+    Chore {
+        agent: AgentId,
+        chore: Chore,
+    },
+    /// A sub-agent's first row.
+    Task(Box<Spawn>),
+    /// A sub-agent's outcome, for its parent.
+    Completion {
+        spawn: Box<Spawn>,
+        ending: SubAgentEnding,
+    },
+    /// The terminal has given up on one of its own messages.
+    Cancel {
+        session: SessionKey,
+        message: InboxId,
+    },
+}
+
+/// Memory's work in the background.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "task", rename_all = "snake_case")]
+pub enum Chore {
+    /// Takes notes on a conversation that has ended with this turn. `person` pays.
+    Farewell { session: SessionKey, audience: Audience, turn: InboxId, person: String },
+    /// Looks for a lesson in the turns up to this one.
+    Review { session: SessionKey, turn: InboxId },
+    /// Consolidates the notes of each audience that has enough new ones.
+    Dreams,
+}
+
+/// What an agent sends with its `message` tool.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Letter {
+    pub from: SessionKey,
+    /// Its sender's, as whom the files are read.
+    pub audience: Audience,
+    pub to: Place,
+    pub text: String,
+    pub files: Vec<String>,
+    /// The message that it replies or reacts to.
+    pub about: Option<String>,
+    pub reaction: Option<String>,
+}
+
+/// Put into words only once its reader, and so its language, is known.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "about", rename_all = "snake_case")]
+pub enum Notice {
+    Problem {
+        text: String,
+    },
+    BadConfig {
+        problem: String,
+    },
+    Approval {
+        approval: Box<Approval>,
+    },
+    /// The owner has addressed the bot in a room that the config does not list.
+    UnlistedRoom {
+        key: String,
+    },
+    ChatMoved {
+        from: String,
+        to: String,
+    },
+    HeartbeatPaused {
+        agent: AgentId,
+        why: String,
+    },
+    /// A heartbeat or a webhook, as `what` says, could not do its work.
+    Unattended {
+        what: String,
+        outcome: Outcome,
+        why: String,
+    },
+    Proposal {
+        proposal: Box<crate::Proposal>,
+    },
+    /// It has been reached, or nearly.
+    Cap {
+        standing: CapStanding,
+    },
+}
+
+impl Wake {
+    pub(super) fn source(&self) -> String {
+        match self {
+            Self::Platform { account, .. } => account.to_string(),
+            Self::Terminal { .. } | Self::Cancel { .. } => Account::terminal().to_string(),
+            Self::Heartbeat { agent } => format!("heartbeat:{agent}"),
+            Self::Errand(errand) if errand.is_from_webhook() => Account::webhook().to_string(),
+            Self::Errand(_) => "errand".to_owned(),
+            Self::Delivered { .. } => "delivered".to_owned(),
+            Self::Notice { .. } | Self::Aside { .. } | Self::Paired { .. } | Self::JobAlert(_) => {
+                "notice".to_owned()
+            }
+            Self::Decision { .. } => "approval".to_owned(),
+            Self::Sequel { .. } => "sequel".to_owned(),
+            Self::Task(spawn) | Self::Completion { spawn, .. } => match &spawn.reply_to {
+                Some(to) if to.account == Account::terminal() => subagents::FOR_TERMINAL.to_owned(),
+                _ => "subagent".to_owned(),
+            },
+            Self::Chore { .. } => "memory".to_owned(),
+            Self::Letter(_) => "letter".to_owned(),
+        }
+    }
+}
