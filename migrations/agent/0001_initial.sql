@@ -32,11 +32,13 @@ CREATE TABLE turns (
 ) STRICT;
 
 CREATE INDEX turns_by_session ON turns (session, seq);
+CREATE INDEX turns_by_cut ON turns (cut) WHERE cut IS NOT NULL;
 CREATE INDEX turns_with_summary ON turns (session, seq) WHERE cut IS NOT NULL;
 
--- The transcript. Append-only, but for the erasure of a person.
+-- The transcript. Append-only, but for retention and the erasure of a person.
 CREATE TABLE entries (
-    seq        INTEGER PRIMARY KEY,
+    -- Never reused, since the index asks for "the entries after this one".
+    seq        INTEGER PRIMARY KEY AUTOINCREMENT,
     turn       INTEGER NOT NULL REFERENCES turns,
     created_at INTEGER NOT NULL,
     message    TEXT NOT NULL -- JSON Message

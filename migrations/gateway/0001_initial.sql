@@ -18,7 +18,8 @@ CREATE TABLE inbox (
     detail      TEXT,
     session_key TEXT,
     requester   TEXT, -- JSON Requester
-    reply_to    TEXT  -- JSON Address
+    reply_to    TEXT, -- JSON Address
+    trail       TEXT  -- JSON Trail
 ) STRICT;
 
 CREATE UNIQUE INDEX inbox_events ON inbox (source, event_id) WHERE event_id IS NOT NULL;
@@ -40,7 +41,7 @@ CREATE TABLE outbox (
     bytes       BLOB,
     -- JSON Wake: the inbox row to add once it has, or may have, arrived.
     receipt     TEXT,
-    -- pending or sending, then one of sent, unknown and failed.
+    -- pending or sending, then one of sent, unknown, failed and dropped.
     state       TEXT NOT NULL,
     -- An earlier attempt may have arrived, so the next is marked as a possible repeat.
     maybe_sent  INTEGER NOT NULL DEFAULT 0,
@@ -125,6 +126,7 @@ CREATE TABLE calls (
     at            INTEGER NOT NULL,
     agent_id      TEXT NOT NULL,
     session_key   TEXT,
+    turn          TEXT,
     -- owner, webhook or <channel>:<id>.
     person        TEXT NOT NULL,
     -- A job's id, heartbeat, webhook, event or memory.
@@ -229,6 +231,8 @@ CREATE TABLE audit (
     why         TEXT NOT NULL,
     result      TEXT
 ) STRICT;
+
+CREATE INDEX audit_by_turn ON audit (turn);
 
 CREATE TABLE subagents (
     -- These three repeat parts of `spawn`, to find it by.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use yabby_core::{Language, Thinking};
 
 /// Declares keys that have one permitted value. OpenClaw's other values are refused: they would
-/// open the gateway to the network or put two audiences in one session.
+/// open the gateway without a token or put two audiences in one session.
 macro_rules! only_values {
     ($($name:ident),*) => {$(
         #[derive(Clone, Deserialize, JsonSchema)]
@@ -14,7 +14,15 @@ macro_rules! only_values {
     )*};
 }
 
-only_values!(Local, Loopback, Token, PerSender, PerGroup, Auto);
+only_values!(Local, Token, PerSender, PerGroup, Auto);
+
+/// Where the gateway listens. Default `loopback`; `lan` is every IPv4 address, as a container needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Bind {
+    Loopback,
+    Lan,
+}
 
 /// The wire that a provider speaks. Default `openai-completions`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -45,6 +46,7 @@ pub struct Config {
     pub compaction: Compaction,
     pub budget: Budget,
     pub memory: Memory,
+    pub retention: Retention,
     /// Short names for `provider/model`.
     pub aliases: BTreeMap<String, String>,
     pub time_zone: TimeZone,
@@ -163,11 +165,24 @@ impl Config {
 
 #[derive(Debug)]
 pub struct Gateway {
+    pub address: Ipv4Addr,
     pub port: u16,
     /// `None` until the first start has made one.
     pub token: Option<Secret>,
     pub drain_timeout: Duration,
     pub reloads: bool,
+    pub channel_down_after: Duration,
+    pub serves_completions: bool,
+    pub completions_per_minute: u32,
+    pub completion_timeout: Duration,
+}
+
+/// `None` keeps for ever.
+#[derive(Debug)]
+pub struct Retention {
+    pub records: Duration,
+    pub media: Option<Duration>,
+    pub transcripts: Option<Duration>,
 }
 
 #[derive(Clone, Debug)]

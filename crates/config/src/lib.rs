@@ -42,8 +42,8 @@ pub use choices::{
     ReplyToMode, Reset, SandboxMode, StreamingMode, ToolProfile, WorkspaceAccess,
 };
 pub use config::{
-    Agent, Binding, Config, Expiry, Gateway, Hook, Memory, Program, Resets, Routing, SkillEntry,
-    Skills, StartupContext, SubAgents, Transcription,
+    Agent, Binding, Config, Expiry, Gateway, Hook, Memory, Program, Resets, Retention, Routing,
+    SkillEntry, Skills, StartupContext, SubAgents, Transcription,
 };
 pub use current::Current;
 use document::{Draft, Node};

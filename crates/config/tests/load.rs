@@ -53,7 +53,10 @@ fn each_mistake_names_its_line_its_key_and_its_fix() {
         ("gateway: { port: 'high' }", "gateway.port: expected a whole number up to 65535"),
         ("gateway: { auth: 'hunter2' }", "gateway.auth: expected a block in { and }"),
         ("gateway: { auth: { password: 'x' } }", "gateway.auth.password: Yabby does not know"),
-        ("gateway: { bind: 'lan' }", "gateway.bind: `lan` is not supported; expected `loopback`"),
+        (
+            "gateway: { bind: 'tailnet' }",
+            "gateway.bind: `tailnet` is not supported; expected `loopback` or `lan`",
+        ),
         (
             "tools: { elevated: {} }",
             "tools.elevated: Yabby does not know this key and it may govern access",

@@ -3,9 +3,12 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use yabby_core::{Account, AgentId, InboxId, Person, Role, SessionKey, Usage};
-pub use yabby_runtime::{MemoryOutcome, MemoryRequest, Outlook, Trial};
+pub use yabby_runtime::{MemoryOutcome, MemoryRequest, Outlook, Pruned, Trial};
 pub use yabby_scheduler::{JobOutcome, JobRequest};
 use yabby_store::Outcome;
+pub use yabby_store::Shipment;
+
+pub use crate::why::{Headline, Stage, Step, Story};
 
 /// `POST` a [`Say`], and get one [`Event`] per line.
 pub const MESSAGES: &str = "/api/v1/messages";
@@ -34,7 +37,49 @@ pub const MEMORY: &str = "/api/v1/memory";
 /// With `/<channel>:<id>` appended, `GET` all that is held of a guest, or `DELETE` it.
 pub const PEOPLE: &str = "/api/v1/people";
 
+/// `GET` with an [`Inquiry`] as the query, and get a [`Story`].
+pub const WHY: &str = "/api/v1/why";
+/// `GET` with a [`Page`] as the query, and get the latest [`Headline`]s.
+pub const RECENT: &str = "/api/v1/recent";
+/// `GET` with a [`Page`] as the query, and get the [`Shipment`]s that wait or were given up. `POST` a
+/// [`Mend`], and get the ids that it has changed.
+pub const OUTBOX: &str = "/api/v1/outbox";
+/// `POST` to apply retention now, and get what was [`Pruned`].
+pub const PRUNE: &str = "/api/v1/prune";
+
 pub const MAX_BODY_BYTES: usize = 1024 * 1024;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Inquiry {
+    /// Default: the latest message.
+    pub about: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Page {
+    pub limit: Option<u32>,
+}
+
+impl Page {
+    pub(crate) fn limit(&self) -> u32 {
+        self.limit.unwrap_or(100).min(10_000)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Mend {
+    pub action: Remedy,
+    /// It must be given. Null means all.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub ids: Option<Vec<i64>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Remedy {
+    Retry,
+    Drop,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SystemEvent {
@@ -117,6 +162,8 @@ pub struct Status {
     pub running_since: Option<Timestamp>,
     /// Why the config on disk is not the one in use.
     pub config_problem: Option<String>,
+    /// Why nothing can be stored, and so nothing is taken in.
+    pub storage_problem: Option<String>,
     pub owners: Vec<Owner>,
     /// Whoever sends this to a bot becomes the owner.
     pub owner_code: Option<String>,
@@ -176,6 +223,12 @@ pub struct ChannelStatus {
     /// When a message was last received, in any run.
     pub last_message_at: Option<Timestamp>,
     pub problem: Option<String>,
+}
+
+impl ChannelStatus {
+    pub fn is_receiving(&self) -> bool {
+        self.problem.is_none() && self.last_contact_at.is_some()
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -13,10 +13,11 @@ const CRON_FORMS: &str = "/cron\n/cron runs ID\n/cron run ID\n/cron pause ID\n/c
 const MEMORY_FORMS: &str = "/memory\n/memory search WORDS\n/memory diff NUMBER\n/memory undo NUMBER\n/memory proposals\n/memory approve CODE\n/memory reject CODE";
 
 /// Each command's name, whether words may follow it, and what it does.
-const MENU: [(&str, bool, Words); 19] = [
+const MENU: [(&str, bool, Words); 20] = [
     ("new", false, notice::ABOUT_NEW),
     ("stop", false, notice::ABOUT_STOP),
     ("status", false, notice::ABOUT_STATUS),
+    ("why", true, notice::ABOUT_WHY),
     ("model", true, notice::ABOUT_MODEL),
     ("models", false, notice::ABOUT_MODELS),
     ("think", true, notice::ABOUT_THINK),
@@ -40,6 +41,8 @@ pub(crate) enum Command {
     Reset(Reset),
     Stop,
     Status,
+    /// With what it is about, if not the last message.
+    Why(String),
     Help,
     WhoAmI,
     SubAgents,
@@ -100,6 +103,7 @@ impl Command {
             ("new" | "reset", _) => Self::NewWithText,
             ("stop", _) => Self::Stop,
             ("status", _) => Self::Status,
+            ("why", _) => Self::Why(as_written),
             ("help" | "start", _) => Self::Help,
             ("subagents", _) => Self::SubAgents,
             ("whoami", _) => Self::WhoAmI,

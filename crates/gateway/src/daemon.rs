@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::SignedDuration;
+use axum::Router;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -19,7 +19,7 @@ use yabby_store::{GatewayStore, Notice, StoreError};
 use crate::admission::Admission;
 use crate::delivery::{self, Sender};
 use crate::dispatch::{Dispatcher, Worker};
-use crate::http::{self, Server};
+use crate::http::{self, Mounted, Server};
 use crate::notifier::Notifier;
 use crate::persist::persist;
 use crate::preferences::Preferences;
@@ -27,13 +27,11 @@ use crate::reception::Receiver;
 use crate::setup::{Live, Setup};
 use crate::status::Inspector;
 use crate::terminal::Terminals;
+use crate::vigil::Pulse;
 use crate::{notice, profile, webhooks};
 
-/// How long finished inbox and outbox rows are kept. Platforms redeliver within a day.
 const LOOK_FOR_NIGHT: Duration = Duration::from_mins(20);
-const RETENTION: SignedDuration = SignedDuration::from_hours(30 * 24);
-const FIRST_PRUNE: Duration = Duration::from_mins(1);
-const PRUNE_EVERY: Duration = Duration::from_hours(24);
+const FIRST_LOOK: Duration = Duration::from_mins(1);
 /// After the drain, for turns to be set aside and the last responses to be written.
 const LAST_CALL: Duration = Duration::from_secs(1);
 
@@ -77,6 +75,7 @@ pub struct Gateway {
     inspector: Arc<Inspector>,
     setups: watch::Sender<Arc<Setup>>,
     lifetime: Lifetime,
+    mount: Box<dyn FnOnce(Router) -> Mounted + Send>,
 }
 
 /// Changes the config of a running gateway.
@@ -133,13 +132,26 @@ impl Gateway {
             preferences,
             receivers: Mutex::default(),
             config_problem: Mutex::default(),
-            busy: Default::default(),
+            underway: Arc::default(),
+            tally: Arc::default(),
+            pulse: Arc::default(),
+            outbox_edits: watch::Sender::default(),
             started_at: clock.now(),
             live,
             store,
             clock,
         });
-        Ok(Self { inspector, setups, lifetime })
+        Ok(Self { inspector, setups, lifetime, mount: Box::new(|_| Mounted::default()) })
+    }
+
+    /// Serves more routes. `mount` is given those under `/api/v1`, which act as the owner and then check
+    /// no token.
+    pub fn mount(&mut self, mount: impl FnOnce(Router) -> Mounted + Send + 'static) {
+        self.mount = Box::new(mount);
+    }
+
+    pub fn pulse(&self) -> Pulse {
+        Pulse(self.inspector.clone())
     }
 
     pub fn reloader(&self) -> Reloader {
@@ -154,7 +166,7 @@ impl Gateway {
     /// Serves until `signals.stop`, then drains. A task that dies ends the gateway with an error,
     /// for its supervisor to restart: the databases hold all that matters.
     pub async fn run(self, listener: TcpListener, signals: Signals) -> Result<(), GatewayError> {
-        let (Self { inspector, lifetime, .. }, stages) = (self, Stages::default());
+        let (Self { inspector, lifetime, mount, .. }, stages) = (self, Stages::default());
         let terminals = Arc::<Terminals>::default();
         let starting = start_work(&inspector, &terminals, &stages, lifetime);
         let Some(work) = signals.stop.run_until_cancelled(starting).await else { return Ok(()) };
@@ -162,10 +174,14 @@ impl Gateway {
         let mut intake = Tasks::new();
         if lifetime == Lifetime::Daemon {
             intake.spawn(keep_intake_current(inspector.clone(), start_intake(&inspector)));
-            intake.spawn(prune_daily(inspector.store.clone(), inspector.clock.clone()));
+            let own = inspector.clone();
+            intake.spawn(async move {
+                Ok(tokio::try_join!(own.prune_daily(), own.watch_storage()).map(drop)?)
+            });
         }
         let (live, draining) = (inspector.live.clone(), stages.draining.clone());
-        let router = http::router(Server { inspector, terminals: terminals.clone(), draining });
+        let router =
+            http::router(Server { inspector, terminals: terminals.clone(), draining }, mount);
         let hung_up = stages.hung_up.clone().cancelled_owned();
         let mut serving = Tasks::new();
         serving.spawn(async {
@@ -248,9 +264,14 @@ fn start_intake(inspector: &Arc<Inspector>) -> Tasks {
         let (receiver, setup) =
             (Arc::new(Receiver::new(bot, channel.clone(), inspector)), setup.clone());
         receivers.push(receiver.clone());
+        let inspector = inspector.clone();
         tasks.spawn(async move {
-            tokio::join!(receiver.run(), profile::present(&setup, &receiver));
-            Ok(())
+            let receiving =
+                async { tokio::join!(receiver.run(), profile::present(&setup, &receiver)) };
+            tokio::select! {
+                _ = receiving => Ok(()),
+                failed = inspector.watch_channel(&receiver) => Ok(failed?),
+            }
         });
     }
     let ports =
@@ -286,20 +307,12 @@ async fn keep_intake_current(
 
 /// A night that was missed is made up for later that day.
 async fn plan_dreams(setup: &Setup) -> Result<(), GatewayError> {
-    sleep(FIRST_PRUNE).await;
+    sleep(FIRST_LOOK).await;
     loop {
         for agent in setup.runtime.agents() {
             persist(|| agent.plan_dreams()).await?;
         }
         sleep(LOOK_FOR_NIGHT).await;
-    }
-}
-
-async fn prune_daily(store: GatewayStore, clock: Arc<dyn Clock>) -> Result<(), GatewayError> {
-    sleep(FIRST_PRUNE).await;
-    loop {
-        persist(|| store.prune(clock.now() - RETENTION)).await?;
-        sleep(PRUNE_EVERY).await;
     }
 }
 

@@ -200,7 +200,13 @@ impl Inspector {
     pub(crate) async fn erase_person(&self, person: &Person) -> Result<(), String> {
         let setup = self.live.now();
         let guest = self.guest(&setup.config, person)?;
-        if self.busy.lock().values().any(|other| guest.accounts.contains(other)) {
+        if self
+            .underway
+            .lock()
+            .values()
+            .filter_map(|row| row.requester.as_ref())
+            .any(|other| guest.accounts.contains(&other.person))
+        {
             return Err(format!("work for {person} is under way; try again once that has ended"));
         }
         for agent in setup.runtime.agents() {

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use futures_util::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::sync::SetOnce;
+use tokio::sync::{SetOnce, watch};
 use yabby_config::Bot;
 use yabby_core::{Address, Channel, Clock, Intake, Mark, NotStored, RawEvent, Reception};
 use yabby_store::{GatewayStore, StoreError};
@@ -25,19 +25,13 @@ pub(crate) struct Receiver {
     pub(crate) channel: Arc<dyn Channel>,
     /// The platform's id for the bot.
     pub(crate) bot_id: SetOnce<String>,
+    /// Why it is down. It takes two contacts to clear this, so a problem that comes and goes is one.
+    pub(crate) troubled: watch::Sender<Option<String>>,
     /// The direct chats of the people who are let in by name.
     acquaintances: Vec<Address>,
     store: GatewayStore,
     clock: Arc<dyn Clock>,
-    health: Mutex<Health>,
-}
-
-#[derive(Default)]
-struct Health {
-    status: ChannelStatus,
-    /// The problem that the log has already named. It takes two contacts to forget it, so one that
-    /// comes and goes is named once too.
-    logged: Option<String>,
+    status: Mutex<ChannelStatus>,
 }
 
 impl Receiver {
@@ -56,7 +50,8 @@ impl Receiver {
             bot_id: SetOnce::new(),
             store: inspector.store.clone(),
             clock: inspector.clock.clone(),
-            health: Mutex::default(),
+            status: Mutex::default(),
+            troubled: watch::Sender::default(),
             channel,
         }
     }
@@ -71,7 +66,7 @@ impl Receiver {
 
     /// Without the time of the last message, which the inbox knows.
     pub(crate) fn status(&self) -> ChannelStatus {
-        ChannelStatus { account: self.bot.account.to_string(), ..self.health.lock().status.clone() }
+        ChannelStatus { account: self.bot.account.to_string(), ..self.status.lock().clone() }
     }
 }
 
@@ -107,7 +102,7 @@ impl Intake for Receiver {
 
     fn report(&self, reception: Reception) {
         let channel = &self.bot.account;
-        let Health { status, logged } = &mut *self.health.lock();
+        let mut status = self.status.lock();
         match reception {
             Reception::Identified { id, name } => {
                 if self.bot_id.set(id).is_ok() {
@@ -117,15 +112,14 @@ impl Intake for Receiver {
             }
             Reception::Contact => {
                 status.last_contact_at = Some(self.now());
-                if status.problem.take().is_none() && logged.take().is_some() {
+                if status.problem.take().is_none() && self.troubled.send_replace(None).is_some() {
                     tracing::info!("{channel} is receiving again");
                 }
             }
             Reception::Failing(why) => {
-                if logged.as_ref() != Some(&why) {
+                if self.troubled.send_replace(Some(why.clone())).as_ref() != Some(&why) {
                     tracing::warn!("{channel} is not receiving: {why}");
                 }
-                *logged = Some(why.clone());
                 status.problem = Some(why);
             }
         }

@@ -1,13 +1,13 @@
 //! How things stand, for `yabby status` and `/status` alike.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use yabby_config::Config;
-use yabby_core::{Audience, Clock, InboxId, Language, Person, Place, text};
+use tokio::sync::watch;
+use yabby_config::{Bot, Config};
+use yabby_core::{Address, Audience, Clock, Language, Person, Place, text};
 use yabby_runtime::Agent;
 use yabby_store::{GatewayStore, JobFilter, StoreError};
 
@@ -19,6 +19,9 @@ use crate::preferences::Preferences;
 use crate::reception::Receiver;
 use crate::routing::Route;
 use crate::setup::{Live, Setup};
+use crate::tally::Tally;
+use crate::vigil::Pulses;
+use crate::why::{Archive, Underway};
 use crate::{heartbeat, notice};
 
 /// Looks into a running gateway.
@@ -31,8 +34,11 @@ pub(crate) struct Inspector {
     pub(crate) receivers: Mutex<Vec<Arc<Receiver>>>,
     pub(crate) traffic: Mutex<Traffic>,
     pub(crate) config_problem: Mutex<Option<String>>,
-    /// Whose rows are being worked on.
-    pub(crate) busy: Mutex<HashMap<InboxId, Person>>,
+    pub(crate) underway: Underway,
+    pub(crate) tally: Arc<Mutex<Tally>>,
+    pub(crate) pulse: Arc<Pulses>,
+    /// Tells delivery that an operator has changed the outbox.
+    pub(crate) outbox_edits: watch::Sender<()>,
     pub(crate) started_at: Timestamp,
 }
 
@@ -84,6 +90,7 @@ async fn stored_status(
         version: env!("CARGO_PKG_VERSION").to_owned(),
         running_since: None,
         config_problem: None,
+        storage_problem: None,
         owners,
         owner_code: None,
         channels,
@@ -141,6 +148,27 @@ impl Inspector {
         crate::jobs(setup.config.clone(), self.store.clone(), self.clock.clone())
     }
 
+    pub(crate) fn archive(&self) -> Archive {
+        let (config, underway) = (self.live.now().config.clone(), Some(self.underway.clone()));
+        Archive { config, store: self.store.clone(), underway }
+    }
+
+    /// Where the owner is told things: on a channel that works, if they can be reached on one.
+    pub(crate) fn owners_chat(&self) -> Option<(Person, Address)> {
+        let (setup, owners, channels) = (self.live.now(), self.admission.owners(), self.channels());
+        let is_down = |bot: &Bot| {
+            channels.iter().any(|c| c.problem.is_some() && c.account == bot.account.to_string())
+        };
+        let all = Vec::from_iter(&setup.config.bots);
+        let working = Vec::from_iter(all.iter().copied().filter(|bot| !is_down(bot)));
+        admission::owners_chat(&working, &owners).or(admission::owners_chat(&all, &owners)).ok()
+    }
+
+    pub(crate) fn language_of(&self, person: &Person) -> Language {
+        let known = || self.preferences.language(person);
+        self.live.now().config.messages.language.or_else(known).unwrap_or_default()
+    }
+
     pub(crate) fn channels(&self) -> Vec<ChannelStatus> {
         self.receivers.lock().iter().map(|receiver| receiver.status()).collect()
     }
@@ -151,6 +179,7 @@ impl Inspector {
             stored_status(&setup.config, Some(&self.store), self.admission.owners()).await?;
         status.running_since = Some(self.started_at);
         status.config_problem = self.config_problem.lock().clone();
+        status.storage_problem = self.store.failure();
         status.owner_code = self.admission.owner_code();
         for live in self.channels() {
             if let Some(channel) = status.channels.iter_mut().find(|c| c.account == live.account) {

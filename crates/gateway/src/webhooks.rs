@@ -1,6 +1,5 @@
 //! Serves the webhooks, the channels' and the agents'. Each checks for itself who is calling.
 
-use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -67,7 +66,8 @@ async fn for_channel(
 pub(crate) async fn serve(inspector: Arc<Inspector>, port: u16) {
     loop {
         let served = async {
-            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+            let address = inspector.live.now().config.gateway.address;
+            let listener = TcpListener::bind((address, port)).await?;
             tracing::info!("webhooks are served on http://{}", listener.local_addr()?);
             axum::serve(listener, router(inspector.clone())).await
         };

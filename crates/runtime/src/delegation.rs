@@ -236,6 +236,7 @@ impl SpawnTool {
             .reached(
                 &config,
                 &Payer {
+                    turn: None,
                     agent: spawn.session.agent().clone(),
                     session: None,
                     person: spawn.requester.payer(),

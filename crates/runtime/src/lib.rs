@@ -24,6 +24,7 @@ mod plan;
 mod policy;
 pub mod process;
 mod prompt;
+mod retention;
 mod roster;
 mod sessions;
 mod size;
@@ -44,6 +45,7 @@ pub use ledger::Ledger;
 pub use memory::{Guest, Hit, Library, MemoryError, MemoryOutcome, MemoryRequest};
 pub use models::{ModelChoice, Trial};
 pub use prompt::{Item, Presence};
+pub use retention::Pruned;
 pub use roster::{Runtime, Services};
 pub use toolbox::ToolVerdict;
 pub use turn::{

@@ -259,6 +259,7 @@ impl Turn {
         Payer {
             agent: self.session.agent().clone(),
             session: Some(self.session.clone()),
+            turn: Some(self.id),
             person: self.requester.payer(),
             job: self.job.clone(),
             is_background: self.is_background(),

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use crate::StoreError;
 use crate::column::Cached;
@@ -23,6 +23,8 @@ pub(crate) struct Database {
     /// As long as the number of callers, each of which waits for its reply.
     jobs: Option<mpsc::Sender<Job>>,
     thread: Option<JoinHandle<()>>,
+    /// The latest passing failure, until someone has seen that it has passed.
+    pub(crate) failure: watch::Sender<Option<String>>,
 }
 
 impl Database {
@@ -94,7 +96,7 @@ impl Database {
         };
         let thread = std::thread::Builder::new().name("sqlite".to_owned()).spawn(work);
         let thread = thread.map_err(|error| StoreError::Unavailable(error.to_string()))?;
-        Ok(Self { jobs: Some(jobs), thread: Some(thread) })
+        Ok(Self { jobs: Some(jobs), thread: Some(thread), failure: watch::Sender::default() })
     }
 
     /// Queues `work` at once, so calls take effect in the order made, awaited or not. The work is
@@ -125,10 +127,16 @@ impl Database {
         T: Send + 'static,
         W: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     {
-        let (reply, result) = oneshot::channel();
+        let ((reply, result), failure) = (oneshot::channel(), self.failure.clone());
         let job: Job = Box::new(move |connection, path| {
             let outcome = work(connection).map_err(|e| StoreError::new(path, &e));
-            Box::new(move |committed| drop(reply.send(outcome.and_then(|t| committed.map(|()| t)))))
+            Box::new(move |committed| {
+                let outcome = outcome.and_then(|value| committed.map(|()| value));
+                if let Err(StoreError::Unavailable(why)) = &outcome {
+                    failure.send_replace(Some(why.clone()));
+                }
+                reply.send(outcome).ok();
+            })
         });
         if let Some(jobs) = &self.jobs {
             jobs.send(job).ok();

@@ -8,6 +8,7 @@ mod error;
 mod gateway;
 mod index;
 mod migrate;
+mod snapshot;
 
 pub use agent::{
     AgentStore, Change, Context, Entry, Generation, Layer, NewChild, NewTurn, Patch, Prefix,
@@ -15,10 +16,12 @@ pub use agent::{
 };
 pub use error::StoreError;
 pub use gateway::{
-    Alert, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, CallFilter, Chore, Closing, Content,
-    Decided, Decision, Delivery, Firing, GatewayStore, Grouping, InboxRow, JobAlert, JobFilter,
-    Letter, Missed, ModelCall, Notice, OutboxRow, Outcome, Outgoing, Pairing, PairingRequest,
-    Pause, Payer, Purpose, Run, Setback, Spawn, StoredJob, SubAgent, SubAgentEnding, SubAgentTurn,
-    Timing, UsageRow, Verdict, Wake,
+    Alert, ApiMessage, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, CallFilter, Chore,
+    Closing, Content, Decided, Decision, Delivery, Firing, GatewayStore, Grouping, Handling,
+    InboxRow, JobAlert, JobFilter, Letter, Missed, ModelCall, Notice, OutboxRow, Outcome, Outgoing,
+    Pairing, PairingRequest, Pause, Payer, Purpose, Record, Run, Setback, Shipment, ShipmentState,
+    Spawn, StoredJob, SubAgent, SubAgentEnding, SubAgentTurn, Timing, Trail, UsageRow, Verdict,
+    Wake,
 };
 pub use index::{Analysed, Chunk, Corpus, Index, Postings};
+pub use snapshot::{check_integrity, snapshot};

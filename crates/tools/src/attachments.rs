@@ -1,13 +1,20 @@
 //! Files that come from a chat, kept where that chat's tools can read them.
 
+use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use cap_fs_ext::DirExt;
+use cap_std::fs::Dir;
 use yabby_core::{Audience, Blob, text};
 
 use crate::disk::{self, FileError};
 use crate::view::View;
 
 const FOLDER: &str = "attachments";
+/// Inside that, an empty file for each that Yabby has saved, dated when it last came. Retention removes
+/// those and no others, since an owner may keep files of their own in a folder of that name.
+const RECEIPTS: &str = ".received";
 /// What anyone but the owner may fill.
 const MAX_FOLDER_BYTES: u64 = 1024 * 1024 * 1024;
 /// Four bytes each, with an ending and a number, stay within the 255 that a name may have.
@@ -27,6 +34,9 @@ impl View<'_> {
         let (mut name, mut number) = (format!("{stem}{ending}"), 1);
         while let Ok(other) = folder.symlink_metadata(&name) {
             if other.is_file() && other.len() == size && *folder.read(&name)? == *file.bytes {
+                if folder.exists(Path::new(RECEIPTS).join(&name)) {
+                    leave_receipt(&folder, &name)?;
+                }
                 return Ok(format!("{FOLDER}/{name}"));
             }
             number += 1;
@@ -37,6 +47,7 @@ impl View<'_> {
             return Err(FileError::FolderFull);
         }
         disk::replace(&folder, PathBuf::from(&name), &file.bytes)?;
+        leave_receipt(&folder, &name)?;
         Ok(format!("{FOLDER}/{name}"))
     }
 
@@ -52,6 +63,41 @@ impl View<'_> {
         let name = Path::new(path.trim()).file_name().unwrap_or_default().to_string_lossy();
         Ok(Some(Blob { name: name.into_owned(), bytes: folder.read(inner)?.into() }))
     }
+}
+
+fn leave_receipt(folder: &Dir, name: &str) -> Result<(), FileError> {
+    folder.create_dir_all(RECEIPTS)?;
+    disk::replace(&folder.open_dir(RECEIPTS)?, PathBuf::from(name), &[])
+}
+
+/// Removes every audience's attachments that came before `cutoff`, and returns how many. Blocks.
+pub fn prune_attachments(workspace: &Path, cutoff: SystemTime) -> usize {
+    let Ok(root) = Dir::open_ambient_dir(workspace, cap_std::ambient_authority()) else { return 0 };
+    let parents =
+        Audience::PARENT_FOLDERS.iter().filter_map(|name| root.open_dir_nofollow(name).ok());
+    let others = parents.flat_map(|parent| {
+        let entries = parent.entries().into_iter().flatten().flatten();
+        entries.filter_map(move |entry| parent.open_dir_nofollow(entry.file_name()).ok())
+    });
+    others.chain(root.try_clone()).filter_map(|own| prune_folder(&own, cutoff).ok()).sum()
+}
+
+/// A file that was changed after it came is someone's work, and stays.
+fn prune_folder(own: &Dir, cutoff: SystemTime) -> io::Result<usize> {
+    let _guard = crate::files::CHANGING.lock();
+    let (folder, mut removed) = (own.open_dir_nofollow(FOLDER)?, 0);
+    for receipt in folder.open_dir_nofollow(RECEIPTS)?.entries()? {
+        let receipt = receipt?;
+        let (name, came_at) = (receipt.file_name(), receipt.metadata()?.modified()?);
+        if came_at.into_std() < cutoff {
+            let changed_at = folder.symlink_metadata(&name).and_then(|file| file.modified());
+            removed += usize::from(
+                changed_at.is_ok_and(|at| at <= came_at) && folder.remove_file(name).is_ok(),
+            );
+            receipt.remove_file().ok();
+        }
+    }
+    Ok(removed)
 }
 
 /// One visible step of a path, as its stem and its ending.

@@ -40,3 +40,4 @@ pub async fn with_view<T: Send + 'static>(
     let done = tokio::task::spawn_blocking(move || work(&View::open(&context)?)).await;
     done.map_err(|panic| panic.to_string())?.map_err(|error| error.to_string())
 }
+pub use attachments::prune_attachments;

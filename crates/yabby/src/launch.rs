@@ -54,7 +54,15 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
     }
     watcher.add(&config.sources);
     let config = Arc::new(config);
-    let listener = listen(home, if is_daemon { config.gateway.port } else { 0 }).await?;
+    let listener = listen(
+        home,
+        if is_daemon {
+            (config.gateway.address, config.gateway.port)
+        } else {
+            (Ipv4Addr::LOCALHOST, 0)
+        },
+    )
+    .await?;
     let port = listener.local_addr()?.port();
 
     let store = GatewayStore::open(&home.gateway_database())?;
@@ -84,8 +92,8 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
     Ok(Some(Running { config, port, is_first_run, owner_code, signals, tasks, _lock: lock }))
 }
 
-async fn listen(home: &Home, port: u16) -> anyhow::Result<TcpListener> {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| {
+async fn listen(home: &Home, (address, port): (Ipv4Addr, u16)) -> anyhow::Result<TcpListener> {
+    TcpListener::bind((address, port)).await.map_err(|error| {
         let problem = match error.kind() {
             ErrorKind::AddrInUse => format!("port {port} is in use. Stop the program that has it"),
             _ => format!("cannot listen on port {port} ({error}). Allow that"),

@@ -60,7 +60,10 @@ async fn a_files_name_cannot_choose_its_folder<P: Channel>() {
     assert_eq!(chat.answer_to(Message::direct(GUEST, "here").with(file)).await, "re: here");
     assert_eq!(world.read("AGENTS.md"), "Be helpful.");
     let folder = world.path(&format!("{}/attachments", P::folder_of(GUEST)));
-    assert_eq!(folder.read_dir().unwrap().count(), 1);
+    assert_eq!(
+        folder.read_dir().unwrap().flatten().filter(|file| file.path().is_file()).count(),
+        1
+    );
 }
 
 async fn a_voice_note_is_transcribed<P: Channel>() {

@@ -19,7 +19,7 @@ use self::memory::Memory;
 use self::models::{Budget, Caps, Compaction, ModelSettings, Models};
 use self::tools::{Mcp, Sandbox, Tools};
 use crate::choices::{
-    ContextInjection, DmScope, HookEvent, Local, Loopback, Native, PeerKind, PerGroup, PerSender,
+    Bind, ContextInjection, DmScope, HookEvent, Local, Native, PeerKind, PerGroup, PerSender,
     ReloadMode, Reset, ResetMode, SecretFileMode, ThinkingLevel, Token,
 };
 use crate::scalar::{CommandLine, Credential, Id, ModelChoice, SecretSource};
@@ -62,19 +62,50 @@ blocks! {
         cron: Cron,
         budget: Budget,
         memory: Memory,
+        retention: Retention,
     }
 
     Gateway {
         #[serde(rename = "mode")]
         _mode: Option<Local>,
-        #[serde(rename = "bind")]
-        _bind: Option<Loopback>,
+        bind: Option<Bind>,
         /// Default 18789. With 0, the system picks a free one.
         port: Option<u16>,
         reload: Reload,
         auth: Auth,
         /// How long a stop waits for running turns and sends. Default 20.
         drain_timeout_seconds: Option<u32>,
+        /// How long a channel is down before the owner is told. Default 300.
+        channel_down_seconds: Option<NonZeroU32>,
+        http: Http,
+    }
+
+    /// The OpenAI-compatible routes.
+    Http {
+        endpoints: Endpoints,
+        /// Default 600.
+        max_per_minute: Option<NonZeroU32>,
+        /// How long an answer that is not streamed may take. Default 600.
+        timeout_seconds: Option<NonZeroU32>,
+    }
+
+    Endpoints {
+        chat_completions: Endpoint,
+    }
+
+    Endpoint {
+        /// Default true. The gateway token is needed either way.
+        enabled: Option<bool>,
+    }
+
+    /// How many days things are kept.
+    Retention {
+        /// Finished queue rows, tool calls, and the runs of jobs and heartbeats. Default 30, at least 2.
+        record_days: Option<u16>,
+        /// Files that came from chats. Default 90; 0 keeps them.
+        media_days: Option<u16>,
+        /// Conversations, from their last message. Default 0, which keeps them.
+        transcript_days: Option<u16>,
     }
 
     Reload {

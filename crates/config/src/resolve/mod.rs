@@ -6,6 +6,7 @@ mod background;
 mod budget;
 mod channels;
 mod credentials;
+mod gateway;
 mod hooks;
 mod memory;
 mod messages;
@@ -25,15 +26,12 @@ use url::Url;
 use yabby_core::{Cap, Purse, Secret};
 
 pub(crate) use self::agents::real_path;
-use crate::choices::ReloadMode;
 use crate::config::Written;
 use crate::document::KeyPath;
 use crate::file::File;
 use crate::problem::Report;
-use crate::{Config, ConfigError, Environment, GATEWAY_TOKEN_VARIABLE, Gateway, Home, Model};
+use crate::{Config, ConfigError, Environment, Home, Model};
 
-const DEFAULT_PORT: u16 = 18789;
-const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 const DEFAULT_APPROVAL_TIMEOUT: Duration = Duration::from_mins(30);
 const DEFAULT_CONCURRENT_SUBAGENTS: usize = 8;
 const DEFAULT_CONCURRENT_TURNS: usize = 32;
@@ -90,6 +88,7 @@ pub(crate) fn config(
         compaction: resolver.compaction(),
         budget: resolver.budget(),
         memory: resolver.memory(),
+        retention: resolver.retention(),
         gateway,
         routing: resolver.routing(&agents, default_agent),
         owners: resolver.owners(),
@@ -122,20 +121,6 @@ pub(crate) fn config(
 }
 
 impl Resolver<'_> {
-    fn gateway(&mut self) -> Gateway {
-        let block = &self.file.gateway;
-        let token = match &block.auth.token {
-            Some(token) => self.credential(token, &KeyPath::of("gateway.auth.token")),
-            None => self.environment.get(GATEWAY_TOKEN_VARIABLE).map(Secret::new),
-        };
-        Gateway {
-            port: block.port.unwrap_or(DEFAULT_PORT),
-            token,
-            drain_timeout: block.drain_timeout_seconds.map_or(DEFAULT_DRAIN_TIMEOUT, seconds),
-            reloads: block.reload.mode != Some(ReloadMode::Off),
-        }
-    }
-
     fn time_zone(&mut self) -> TimeZone {
         let Some(name) = &self.file.agents.defaults.user_timezone else {
             return TimeZone::try_system().unwrap_or(TimeZone::UTC);

@@ -32,13 +32,15 @@ const MAX_HINTS: u32 = 5;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
-    Admitted(Role),
+    /// With the rule.
+    Admitted(Role, &'static str),
     /// The message was the owner code.
     NewOwner,
     /// A stranger, with the code that the owner can let them in by.
     MayAsk(String),
     WrongCode,
-    Ignored(&'static str),
+    /// With the rule, and the way to open it.
+    Ignored(String),
 }
 
 pub(crate) struct Admission {
@@ -172,19 +174,25 @@ impl Admission {
             || self.state.lock().paired.iter().any(is_it)
     }
 
-    /// `None` for a stranger.
-    fn role_in_direct_chat(&self, bot: &Bot, person: &Person) -> Option<Role> {
+    fn as_owner(&self, person: &Person) -> Option<(Role, &'static str)> {
+        let is_named = self.live.now().config.owners.contains(person);
+        let rule = if is_named { "commands.ownerAllowFrom" } else { "paired as the owner" };
+        self.is_owner(person).then_some((Role::Owner, rule))
+    }
+
+    /// With the rule that gives it. `None` for a stranger.
+    fn role_in_direct_chat(&self, bot: &Bot, person: &Person) -> Option<(Role, &'static str)> {
         let is_it = |pairing: &Pairing| pairing.person == *person && pairing.account == bot.account;
-        let is_guest = match bot.access.dm_policy {
+        let as_guest = match bot.access.dm_policy {
             DmPolicy::Disabled => return None,
-            DmPolicy::Open => true,
-            DmPolicy::Allowlist => bot.access.allow_from.contains(&person.id),
+            DmPolicy::Open => Some("dmPolicy is open"),
+            _ if bot.access.allow_from.contains(&person.id) => Some("allowFrom lists them"),
             DmPolicy::Pairing => {
-                bot.access.allow_from.contains(&person.id)
-                    || self.state.lock().paired.iter().any(is_it)
+                self.state.lock().paired.iter().any(is_it).then_some("paired by a code")
             }
+            DmPolicy::Allowlist => None,
         };
-        if self.is_owner(person) { Some(Role::Owner) } else { is_guest.then_some(Role::Guest) }
+        self.as_owner(person).or(as_guest.map(|rule| (Role::Guest, rule)))
     }
 
     /// What someone who once asked in a place, or outside any, is there now. `None` if they would be
@@ -194,7 +202,7 @@ impl Admission {
         let Some(place) = place else { return as_owner };
         let bot = setup.config.bot(&place.address.account)?;
         if place.kind == ChatKind::Direct {
-            return self.role_in_direct_chat(bot, person);
+            return self.role_in_direct_chat(bot, person).map(|(role, _)| role);
         }
         let room = Some(bot.room(place, self.preferences.former_id(&place.address).as_deref()))
             .filter(|room| room.closed.is_none())?;
@@ -219,16 +227,18 @@ impl Admission {
     pub(crate) fn judge_in_room(&self, room: &RoomRules<'_>, message: &Inbound) -> Verdict {
         let (sender, Address { account, chat, .. }) = (&message.sender, &message.place.address);
         match &room.closed {
-            Some(Closed::Disabled) => Verdict::Ignored("the room is switched off"),
+            Some(Closed::Disabled) => Verdict::Ignored("the room is switched off".to_owned()),
             Some(Closed::Unlisted(key)) => {
                 self.notice(
                     format!("the room {chat} on {account}"),
                     &format!("add {key} to the config"),
                 );
-                Verdict::Ignored("the config does not list the room")
+                Verdict::Ignored(format!("the config does not list the room; add {key}"))
             }
-            None if self.is_owner(&sender.person) => Verdict::Admitted(Role::Owner),
-            None if room.admits(sender) => Verdict::Admitted(Role::Guest),
+            None if let Some((role, rule)) = self.as_owner(&sender.person) => {
+                Verdict::Admitted(role, rule)
+            }
+            None if room.admits(sender) => Verdict::Admitted(Role::Guest, "the room admits them"),
             None => {
                 let fix = match account.channel == Platform::Telegram.name() {
                     true => format!(
@@ -237,7 +247,7 @@ impl Admission {
                     false => "add them to its users".to_owned(),
                 };
                 self.notice(format!("{} in the room {chat}", sender.person), &fix);
-                Verdict::Ignored("the sender is not on the room's list")
+                Verdict::Ignored(format!("the sender is not on the room's list; {fix}"))
             }
         }
     }
@@ -251,7 +261,7 @@ impl Admission {
         now: Timestamp,
     ) -> Result<Verdict, StoreError> {
         if !takes_direct_messages(&bot) {
-            return Ok(Verdict::Ignored("dmPolicy is disabled"));
+            return Ok(Verdict::Ignored("dmPolicy is disabled".to_owned()));
         }
         let sender = &message.sender.person;
         // A `t.me` link sends the code after `/start`.
@@ -260,13 +270,13 @@ impl Admission {
             .map(|_| code::as_typed(message.text.trim().trim_start_matches("/start")));
         if typed.as_deref().is_some_and(|typed| self.spend_code(typed, bot, sender)) {
             return Ok(Verdict::NewOwner);
-        } else if let Some(role) = self.role_in_direct_chat(bot, sender) {
-            return Ok(Verdict::Admitted(role));
+        } else if let Some((role, rule)) = self.role_in_direct_chat(bot, sender) {
+            return Ok(Verdict::Admitted(role, rule));
         }
         let Person { channel, id } = sender;
-        let count =
-            self.notice(sender.to_string(), &format!("add {id} to channels.{channel}.allowFrom"));
-        let ignored = Verdict::Ignored("the sender is not in allowFrom");
+        let fix = format!("add {id} to channels.{channel}.allowFrom");
+        let count = self.notice(sender.to_string(), &fix);
+        let ignored = Verdict::Ignored(format!("the sender is not in allowFrom; {fix}"));
         if bot.access.dm_policy != DmPolicy::Pairing || message.sender.is_bot {
             return Ok(ignored);
         }

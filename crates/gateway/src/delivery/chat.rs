@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::json;
+use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use yabby_config::HookEvent;
@@ -21,6 +22,8 @@ use crate::persist::persist;
 use crate::preferences::Preferences;
 use crate::setup::Live;
 use crate::status::Inspector;
+use crate::tally::Tally;
+use crate::vigil::Pulses;
 
 const MAX_BACKOFF: Duration = Duration::from_secs(15);
 /// Before the one further attempt at a send that got no response, for a hiccup to pass.
@@ -34,6 +37,9 @@ pub(crate) struct Sender {
     clock: Arc<dyn Clock>,
     preferences: Arc<Preferences>,
     notifier: Notifier,
+    tally: Arc<Mutex<Tally>>,
+    pub(super) pulse: Arc<Pulses>,
+    pub(super) edits: watch::Sender<()>,
     /// Cancelled once no more replies will come.
     pub(super) closing: CancellationToken,
     /// They outlive a reload, as the platforms' own counts do.
@@ -44,6 +50,14 @@ pub(crate) struct Sender {
 struct Attempts {
     backoff: Backoff,
     server_failures: u32,
+}
+
+/// Why a row is not sent now.
+enum Deferral {
+    /// The gateway is stopping, or the row's channel has been switched off.
+    Halted,
+    /// An operator has changed the outbox, which must be read again.
+    Edited,
 }
 
 enum Step {
@@ -62,6 +76,9 @@ impl Sender {
             store: inspector.store.clone(),
             clock: inspector.clock.clone(),
             preferences: inspector.preferences.clone(),
+            tally: inspector.tally.clone(),
+            pulse: inspector.pulse.clone(),
+            edits: inspector.outbox_edits.clone(),
             pacers: Mutex::default(),
             notifier,
             closing,
@@ -78,8 +95,16 @@ impl Sender {
 
     pub(super) async fn serve(&self, account: &Account, chat: &str) -> Result<(), StoreError> {
         let first_waiting = || self.store.waiting_for(account.clone(), chat.to_owned(), 1);
+        let mut edits = self.edits.subscribe();
         while let Some(mut row) = persist(first_waiting).await?.pop() {
-            let Some(delivery) = self.deliver(&mut row).await? else { break };
+            let delivery = match self.deliver(&mut row, &mut edits).await? {
+                Ok(delivery) => delivery,
+                Err(Deferral::Edited) => continue,
+                Err(Deferral::Halted) => break,
+            };
+            let result =
+                if matches!(delivery, Delivery::Sent { .. }) { "sent" } else { "given_up" };
+            self.tally.lock().count_delivery(account.to_string(), result);
             if let Delivery::Unknown { why } | Delivery::Failed { why } = &delivery {
                 tracing::warn!("gave up on a reply to {account} chat {chat}: {why}");
             } else if let Some(text) = row.outgoing.content.text() {
@@ -91,23 +116,35 @@ impl Sender {
         Ok(())
     }
 
-    /// `None` if the row must wait: the gateway is stopping, or its channel has been switched off.
-    async fn deliver(&self, row: &mut OutboxRow) -> Result<Option<Delivery>, StoreError> {
+    async fn deliver(
+        &self,
+        row: &mut OutboxRow,
+        edits: &mut watch::Receiver<()>,
+    ) -> Result<Result<Delivery, Deferral>, StoreError> {
         let mut attempts = Attempts { backoff: Backoff::up_to(MAX_BACKOFF), server_failures: 0 };
         let until = |at| Duration::try_from(self.clock.now().duration_until(at)).ok();
         let mut wait = row.not_before.and_then(until).unwrap_or_default();
         loop {
-            if !wait.is_zero() && self.closing.run_until_cancelled(sleep(wait)).await.is_none() {
-                return Ok(None);
+            if !wait.is_zero() {
+                tokio::select! {
+                    biased;
+                    () = self.closing.cancelled() => return Ok(Err(Deferral::Halted)),
+                    _ = edits.changed() => return Ok(Err(Deferral::Edited)),
+                    () = sleep(wait) => {}
+                }
             }
             // Looked up for each attempt, so that a reload can mend a token.
-            let Some(channel) = self.channel(&row.to.account) else { return Ok(None) };
+            let Some(channel) = self.channel(&row.to.account) else {
+                return Ok(Err(Deferral::Halted));
+            };
             let is_counted = row.unanswered > 0 || attempts.server_failures > 0;
             if is_counted && !answers(&*channel, row).await {
                 wait = attempts.backoff.next_wait();
                 continue;
             }
-            let sent = self.send_in_turn(&*channel, row).await?;
+            let Some(sent) = self.send_in_turn(&*channel, row).await? else {
+                return Ok(Err(Deferral::Edited));
+            };
             if let Err(SendError::Moved(to)) = &sent {
                 self.preferences
                     .note_move(&row.to.account, (&row.to.chat, to), self.clock.now())
@@ -117,7 +154,7 @@ impl Sender {
             let setback;
             (setback, wait) = match self.judge(row, sent, knows_repeats, &mut attempts) {
                 Step::Finish(delivery) => match fall_back(&*channel, row, delivery).await {
-                    Some(delivery) => return Ok(Some(delivery)),
+                    Some(delivery) => return Ok(Ok(delivery)),
                     None => {
                         attempts.server_failures = 0;
                         (Setback::default(), Duration::ZERO)
@@ -133,12 +170,13 @@ impl Sender {
         }
     }
 
-    /// Waits for the rate limits, makes sure that the row is `sending` on disk, and sends it.
+    /// Waits for the rate limits, makes sure that the row is `sending` on disk, and sends it. `None` if
+    /// it has been dropped.
     async fn send_in_turn(
         &self,
         channel: &dyn Channel,
         row: &mut OutboxRow,
-    ) -> Result<Result<String, SendError>, StoreError> {
+    ) -> Result<Option<Result<String, SendError>>, StoreError> {
         let (pacer, pace) = (self.pacer(&row.to.account), channel.manner(&row.to).pace);
         let _slot = match pacer.slot_now(&row.to.chat, pace) {
             Some(slot) => slot,
@@ -150,13 +188,13 @@ impl Sender {
                 pacer.slot(&row.to.chat, pace).await
             }
         };
-        if !row.claimed {
-            persist(|| self.store.claim(row.seq)).await?;
+        if !row.claimed && !persist(|| self.store.claim(row.seq)).await? {
+            return Ok(None);
         }
         let sent = self.send(channel, row).await;
         let told = if let Err(SendError::RateLimited(wait)) = sent { Some(wait) } else { None };
         pacer.hold(&row.to.chat, told.unwrap_or(pace.gap_per_chat));
-        Ok(sent)
+        Ok(Some(sent))
     }
 
     async fn send(&self, channel: &dyn Channel, row: &OutboxRow) -> Result<String, SendError> {

@@ -75,12 +75,14 @@ impl Delivery {
     /// each chat is either served or would have to wait.
     pub(crate) async fn run(mut self, takes_backlog: bool) -> Result<(), GatewayError> {
         let (mut live, closing) = (self.sender.live.clone(), self.sender.closing.clone());
+        let (mut edits, pulse) = (self.sender.edits.subscribe(), self.sender.pulse.clone());
         if takes_backlog {
             self.serve_all().await?;
         }
         loop {
             tokio::select! {
                 biased;
+                () = pulse.delivery.answer() => {}
                 Some(chat) = self.wakes.recv() => self.serve(chat),
                 Some(ended) = self.tasks.join_next() => {
                     let chat = ended??;
@@ -90,6 +92,7 @@ impl Delivery {
                 }
                 // Rows for a channel that was off have waited for this.
                 () = live.reloaded() => self.serve_all().await?,
+                _ = edits.changed(), if takes_backlog => self.serve_all().await?,
                 () = closing.cancelled(), if self.tasks.is_empty() => return Ok(()),
             }
         }

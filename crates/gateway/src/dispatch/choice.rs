@@ -85,6 +85,7 @@ impl Sorter {
 
 impl Worker {
     pub(super) fn agent_for(&self, setup: &Setup, job: &Job) -> Option<Agent> {
-        self.inspector.preferences.agent_in(&setup.runtime, job.session()?)
+        let agent = self.inspector.preferences.agent_in(&setup.runtime, job.session()?)?;
+        Some(agent.with_choice(&ModelChoice { model: job.model.clone(), thinking: None }))
     }
 }

@@ -63,6 +63,8 @@ impl Sorter {
         let (inspector, setup) = (self.inspector.clone(), self.setup.clone());
         let (sender, address) = (&message.sender, &message.place.address);
         job.reply_to = Some(address.clone());
+        (job.trail.sender, job.trail.message_id) =
+            (Some(sender.person.clone()), message.id.clone());
         job.language = self.language_after(sender, &message.text).0;
         if let Some(placeholder) = &message.placeholder {
             *job.course.standing.lock() = Standing::Message(placeholder.clone());
@@ -76,10 +78,10 @@ impl Sorter {
                 inspector.admission.judge_direct(bot, &message, job.id, job.received_at).await?
             }
         };
-        let Verdict::Admitted(role) = verdict else {
+        let Verdict::Admitted(role, rule) = verdict else {
             return self.turn_away(job, verdict, &message, room.and_then(|room| room.closed)).await;
         };
-        job.requester = Some(Requester { role, person: sender.person.clone() });
+        job.admit(Requester { role, person: sender.person.clone() }, rule, &message.text);
         let command = self.command(&message.text).filter(|_| !sender.is_bot);
 
         let mut place = message.place.clone();
@@ -88,7 +90,8 @@ impl Sorter {
             place.address.thread = place.address.thread.or(message.id.clone());
         }
         let arrival = Arrival { place: &place, former_id: former_id.as_deref(), sender, role };
-        job.route = arrival.route(&setup.config).map(|(route, _)| route);
+        (job.route, job.trail.routed_by) =
+            arrival.route(&setup.config).map(|(route, rule)| (route, rule.to_string())).unzip();
         let agent = job.session().and_then(|session| setup.config.agent(session.agent()));
         let is_addressed = room.is_none()
             || message.names_bot
@@ -152,6 +155,11 @@ impl Sorter {
             })
             .await?;
         }
+        let refuse = |why, notice| Work::Close {
+            outcome: Outcome::TurnedAway,
+            detail: Some(why),
+            notice: Some(notice),
+        };
         Ok(match verdict {
             Verdict::NewOwner => {
                 job.requester = Some(Requester { role: Role::Owner, person: person.clone() });
@@ -166,14 +174,22 @@ impl Sorter {
                         .owner_code()
                         .map(|_| format!("\n\n{}", job.say(notice::IF_IT_IS_YOURS))),
                 );
-                Work::tell(Outcome::TurnedAway, text)
+                refuse(
+                    format!(
+                        "dmPolicy is pairing, and the sender is not paired; `{approval}` lets them in"
+                    ),
+                    text,
+                )
             }
-            Verdict::WrongCode => Work::tell(Outcome::TurnedAway, job.say(notice::WRONG_CODE)),
-            Verdict::Ignored(_) if message.placeholder.is_some() => {
-                Work::tell(Outcome::TurnedAway, job.say(notice::NOT_HERE))
+            Verdict::WrongCode => refuse(
+                "it was not the owner code".to_owned(),
+                job.say(notice::WRONG_CODE).to_owned(),
+            ),
+            Verdict::Ignored(why) if message.placeholder.is_some() => {
+                refuse(why, job.say(notice::NOT_HERE).to_owned())
             }
             Verdict::Ignored(why) => Work::pass_over(Outcome::TurnedAway, why),
-            Verdict::Admitted(_) => Work::pass_over(Outcome::TurnedAway, "not admitted"),
+            Verdict::Admitted(..) => Work::pass_over(Outcome::TurnedAway, "not admitted"),
         })
     }
 

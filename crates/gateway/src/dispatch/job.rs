@@ -13,16 +13,18 @@ use tokio_util::sync::CancellationToken;
 use yabby_config::{QueueMode, Reset, ToolRule};
 use yabby_core::{
     Address, AgentId, Audience, Cause, Errand, Inbound, InboxId, Language, Message, Place,
-    Requester, SessionKey, Standpoint,
+    Requester, SessionKey, Standpoint, mask_secrets, text,
 };
 use yabby_runtime::{Child, Deed, MemoryRequest, Origin, Stage, Turn};
 use yabby_scheduler::JobRequest;
-use yabby_store::{Approval, Chore, Decision, InboxRow, Letter, Outcome, Spawn};
+use yabby_store::{Approval, Chore, Decision, Handling, InboxRow, Letter, Outcome, Spawn, Trail};
 
 use crate::command::Aspect;
 use crate::delivery::Standing;
 use crate::notice::{Reader, Words};
 use crate::routing::Route;
+
+const EXCERPT_CHARS: usize = 80;
 
 #[derive(Debug)]
 pub(super) struct Job {
@@ -45,6 +47,10 @@ pub(super) struct Job {
     pub(super) queue_mode: QueueMode,
     /// How long after its arrival more of the same may still come.
     pub(super) patience: Duration,
+    /// In place of its session's.
+    pub(super) model: Option<String>,
+    /// What sorting has decided.
+    pub(super) trail: Trail,
     pub(super) work: Work,
     pub(super) course: Course,
 }
@@ -117,6 +123,7 @@ pub(super) enum Work {
     },
     SubAgents,
     Usage,
+    Why(String),
     Memory(MemoryRequest),
     Chore(AgentId, Chore),
     NewOwner,
@@ -164,6 +171,8 @@ impl Job {
             message: None,
             queue_mode: QueueMode::Followup,
             patience: Duration::ZERO,
+            model: None,
+            trail: Trail::default(),
             work: Work::pass_over(Outcome::Unreadable, why),
             course: Course { standing: Mutex::new(standing), ..Course::default() },
         }
@@ -244,6 +253,27 @@ impl Job {
             }),
             _ => self.subagent.as_ref()?.job.clone(),
         }
+    }
+
+    /// Puts on record by which rule its sender got in, and how their message begins.
+    pub(super) fn admit(&mut self, requester: Requester, rule: &str, said: &str) {
+        let start = mask_secrets(said);
+        let excerpt = text::abridge(start.trim(), EXCERPT_CHARS).replace(char::is_control, " ");
+        self.trail.excerpt = Some(excerpt).filter(|words| !words.is_empty());
+        (self.trail.sender, self.trail.admitted_by) =
+            (Some(requester.person.clone()), Some(rule.to_owned()));
+        self.requester = Some(requester);
+    }
+
+    pub(super) fn handling(&self) -> Handling {
+        let trail = Trail {
+            is_inquiry: matches!(self.work, Work::Why(_)),
+            job: self.ledger_name(),
+            audience: self.route.as_ref().map(|route| route.audience.clone()),
+            ..self.trail.clone()
+        };
+        let (requester, reply_to) = (self.requester.clone(), self.reply_to.clone());
+        Handling { session: self.session().cloned(), requester, reply_to, trail }
     }
 
     pub(super) fn standpoint(&self) -> Option<Standpoint> {

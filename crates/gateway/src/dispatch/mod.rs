@@ -19,6 +19,7 @@ mod sort;
 mod stop;
 mod subagent;
 mod turn;
+mod why;
 mod worker;
 
 use std::panic::AssertUnwindSafe;
@@ -31,6 +32,7 @@ use yabby_runtime::{Lanes, Origin};
 use yabby_store::{InboxRow, Outcome, StoreError};
 
 use self::job::{Job, Work};
+pub(crate) use self::prepare::{MAX_ATTACHMENTS, MAX_IMAGE_BYTES};
 use self::sort::Sorter;
 use self::worker::Fate;
 pub(crate) use self::worker::Worker;
@@ -88,6 +90,7 @@ impl Dispatcher {
                 Some(ended) = self.tasks.join_next() => {
                     ended??.into_iter().for_each(|(job, fate)| self.advance(job, fate));
                 }
+                () = worker.inspector.pulse.dispatch.answer() => {}
                 () = live.reloaded() => {
                     for row in std::mem::take(&mut self.set_aside) {
                         self.take(row).await?;
@@ -131,6 +134,7 @@ impl Dispatcher {
         if !(may_stop && stop::apply(&mut job, &self.lanes, &self.worker).await?) {
             self.weigh(&mut job);
         }
+        self.worker.inspector.underway.lock().insert(job.id, job.handling());
         self.enqueue(Arc::new(job));
         Ok(())
     }

@@ -12,8 +12,8 @@ use crate::notice;
 use crate::setup::Setup;
 
 /// Anthropic takes 5 MB, counted in base64.
-const MAX_IMAGE_BYTES: usize = 3_750_000;
-const MAX_ATTACHMENTS: usize = 20;
+pub(crate) const MAX_IMAGE_BYTES: usize = 3_750_000;
+pub(crate) const MAX_ATTACHMENTS: usize = 20;
 const MAX_DOWNLOAD_ATTEMPTS: u32 = 5;
 /// For each wait between attempts, and for a thread.
 const MAX_WAIT: Duration = Duration::from_secs(15);

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use yabby_config::Reset;
 use yabby_core::{
-    Account, Address, Audience, ChatKind, Language, Message, Parsed, Person, Place, Requester,
-    Role, Sender, SessionKey,
+    Account, Address, Audience, Blob, ChatKind, Language, Message, Parsed, Person, Place,
+    Requester, Role, Sender, SessionKey,
 };
 use yabby_runtime::{Chat, Origin};
-use yabby_store::{InboxRow, Notice, Outcome, StoreError, Wake};
+use yabby_store::{ApiMessage, InboxRow, Notice, Outcome, StoreError, Wake};
 
 use super::incoming::Recent;
 use super::job::{Job, Work};
-use crate::admission::{Limits, owners_chat};
+use crate::admission::Limits;
 use crate::command::{self, Command, Setting};
 use crate::routing::Route;
 use crate::setup::Setup;
@@ -50,13 +52,10 @@ impl Sorter {
                 }
             }
             Some(Wake::Terminal { agent, text }) => {
-                let sender = Sender::new(Requester::terminal().person, "");
-                self.hear_language(&mut job, &sender, text).await?;
-                job.requester = Some(Requester::terminal());
-                job.reply_to = Some(terminal::address());
-                job.route = Some(for_owner(SessionKey::main(agent)));
+                self.hear_owner(&mut job, SessionKey::main(agent), text).await?;
                 self.said(&job, self.command(text), text, Chat::default()).await?
             }
+            Some(Wake::Api(message)) => self.api_message(&mut job, message).await?,
             Some(Wake::Cancel { session, message }) => {
                 job.route = Some(for_owner(session.clone()));
                 Work::Cancel(*message)
@@ -104,6 +103,27 @@ impl Sorter {
             Some(Wake::Letter(letter)) => self.letter(&mut job, letter),
         };
         Ok(Some(self.with_setting(job)))
+    }
+
+    async fn hear_owner(
+        &self,
+        job: &mut Job,
+        session: SessionKey,
+        text: &str,
+    ) -> Result<(), StoreError> {
+        job.admit(Requester::terminal(), "the terminal, or the gateway token", text);
+        (job.reply_to, job.route) = (Some(terminal::address()), Some(for_owner(session)));
+        self.hear_language(job, &Sender::new(Requester::terminal().person, ""), text).await
+    }
+
+    async fn api_message(&self, job: &mut Job, message: &ApiMessage) -> Result<Work, StoreError> {
+        let ApiMessage { session, text, preface, images, model } = message;
+        self.hear_owner(job, session.clone(), text).await?;
+        job.model.clone_from(model);
+        let decoded = images.iter().filter_map(|image| BASE64_STANDARD.decode(image).ok());
+        let images = decoded.map(|bytes| Blob { name: "image".to_owned(), bytes: bytes.into() });
+        let chat = Chat { images: images.collect(), ..Chat::default() };
+        self.said(job, self.command(text), &format!("{preface}{text}"), chat).await
     }
 
     /// Adds what follows from who asks, and where. A job keeps the limits of the room that it was made in.
@@ -170,16 +190,11 @@ impl Sorter {
 
     /// The terminal, if there is no other.
     pub(super) fn owners_chat(&self) -> (Person, Address) {
-        let found = owners_chat(
-            &Vec::from_iter(&self.setup.config.bots),
-            &self.inspector.admission.owners(),
-        );
-        found.unwrap_or((Requester::terminal().person, terminal::address()))
+        self.inspector.owners_chat().unwrap_or((Requester::terminal().person, terminal::address()))
     }
 
     pub(super) fn language_of(&self, person: &Person) -> Language {
-        let known = || self.inspector.preferences.language(person);
-        self.setup.config.messages.language.or_else(known).unwrap_or_default()
+        self.inspector.language_of(person)
     }
 
     /// The language to answer in, and whether that is news about the sender.
@@ -257,6 +272,7 @@ impl Sorter {
             Some(Command::Compact(text)) => Work::Turn { origin: Origin::Compaction, text },
             Some(Command::Memory(request)) => Work::Memory(request),
             Some(Command::Usage) => Work::Usage,
+            Some(Command::Why(about)) => Work::Why(about),
             Some(Command::Models) => self.list_models(job),
             Some(Command::Model(setting)) => self.choose_model(job, setting).await?,
             Some(Command::Think(setting)) => self.choose_thinking(job, setting).await?,

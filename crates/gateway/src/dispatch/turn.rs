@@ -18,7 +18,7 @@ use super::job::{Job, Work};
 use super::prepare::Preparation;
 use super::worker::Worker;
 use crate::delivery::{Glimpse, Progress};
-use crate::notice;
+use crate::notice::{self, Reader};
 use crate::preferences::Preferences;
 use crate::routing::Route;
 use crate::setup::Setup;
@@ -114,6 +114,7 @@ impl Worker {
         let needs =
             if let Work::Errand { errand, .. } = &job.work { &errand.task.needs[..] } else { &[] };
         let approvals = Approved { preferences: &self.inspector.preferences, turn: &turn, needs };
+        self.note_start(job);
         let began = Instant::now();
         let preview = |preview: Preview<'_>| {
             if job.subagent.is_none() {
@@ -133,6 +134,12 @@ impl Worker {
         };
         let report = agent.run(&turn, &controls).await?;
         course.deeds.lock().clone_from(&report.deeds);
+        self.inspector.tally.lock().count_turn(began.elapsed());
+        for text in
+            report.incidents.iter().filter_map(|incident| notice::incident(incident, Reader::LOG))
+        {
+            self.note_incident(job, text);
+        }
         // Unattended work says nothing but its answer.
         let told = report.incidents.iter().filter(|incident| {
             let is_told_already = matches!(

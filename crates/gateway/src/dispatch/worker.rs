@@ -51,14 +51,6 @@ pub(crate) struct Worker {
 impl Worker {
     /// Fails only if the gateway's own database is unusable. Anything else fails this job alone.
     pub(super) async fn run(&self, job: &Job) -> Result<Fate, StoreError> {
-        let person = job.requester.as_ref().map(|requester| (job.id, requester.person.clone()));
-        self.inspector.busy.lock().extend(person);
-        let fate = self.see_through(job).await;
-        self.inspector.busy.lock().remove(&job.id);
-        fate
-    }
-
-    async fn see_through(&self, job: &Job) -> Result<Fate, StoreError> {
         let setup = self.inspector.live.now();
         let attempt = async {
             let product = match persist(|| self.perform(&setup, job)).await {
@@ -112,6 +104,7 @@ impl Worker {
                 self.confirm_stop(setup, job, stopped).await?
             }
             (Work::Approve { code, decision }, _) => self.decide(job, code, *decision).await?,
+            (Work::Why(about), _) => self.why(setup, job, about).await?,
             (Work::Memory(request), _) => self.memory_command(setup, job, request).await,
             (Work::Chore(agent, chore), _) => return self.do_chore(setup, agent, chore).await,
             (Work::Cron(request), _) => self.cron_command(setup, job, request).await?,
@@ -238,7 +231,8 @@ impl Worker {
             account: to.account.clone(),
             role: Role::Owner,
         });
-        let joined = job.course.joined.lock().iter().map(|job| job.id).collect();
+        let joined =
+            job.course.joined.lock().iter().map(|job| (job.id, self.trail_of(job.id))).collect();
         let closing = Closing {
             id: job.id,
             outcome,
@@ -246,6 +240,7 @@ impl Worker {
             session: job.session().cloned(),
             requester: job.requester.clone(),
             reply_to: job.reply_to.clone(),
+            trail: self.trail_of(job.id),
             reply,
             joined,
             follow_ups,
@@ -256,6 +251,13 @@ impl Worker {
             subagent,
         };
         persist(|| self.store.close(closing.clone(), self.clock.now())).await?;
+        let channel = job.reply_to.as_ref().map_or("none", |to| &to.account.channel);
+        for (id, outcome) in
+            closing.joined.iter().map(|(id, _)| (*id, Outcome::Joined)).chain([(job.id, outcome)])
+        {
+            self.inspector.underway.lock().remove(&id);
+            self.inspector.tally.lock().count_row(channel, outcome);
+        }
         match &job.reply_to {
             Some(to) if *to == terminal::address() => {
                 let texts =
@@ -264,13 +266,7 @@ impl Worker {
                     .iter()
                     .for_each(|text| self.tell_of_message(HookEvent::MessageSent, job, text));
                 let (id, reply, session_key) = (job.id, texts.join("\n\n"), closing.session);
-                let goes_on = matches!(job.work, Work::Turn { .. })
-                    && persist(|| self.store.works_for_terminal()).await?;
-                let own = session_key
-                    .clone()
-                    .filter(|_| goes_on)
-                    .map(|session_key| Cancel { id, session_key });
-                let continues_in = continues_in.or(own);
+                let continues_in = continues_in.or(self.goes_on_in(job).await?);
                 self.terminals.finish(Done {
                     id,
                     outcome,
@@ -285,5 +281,14 @@ impl Worker {
             _ => {}
         }
         Ok(())
+    }
+
+    /// The job itself, if its terminal is to wait for the sub-agents that it has set going.
+    async fn goes_on_in(&self, job: &Job) -> Result<Option<Cancel>, StoreError> {
+        let (Work::Turn { .. }, Some(session)) = (&job.work, job.session()) else {
+            return Ok(None);
+        };
+        let goes_on = persist(|| self.store.works_for_terminal(session.clone())).await?;
+        Ok(goes_on.then(|| Cancel { id: job.id, session_key: session.clone() }))
     }
 }

@@ -6,8 +6,10 @@ mod calls;
 mod turns;
 mod words;
 
+use std::time::Duration;
+
 use yabby_config::QueueMode;
-use yabby_core::Language;
+use yabby_core::{Language, text};
 use yabby_store::{JobAlert, Notice, Outcome};
 
 pub(crate) use self::calls::{brief_call, question, tools, visible};
@@ -43,6 +45,11 @@ pub(crate) fn for_owner(notice: &Notice, language: Language) -> String {
         Notice::Approval { approval } => question(approval, language).0,
         Notice::UnlistedRoom { key } => UNLISTED_ROOM.with(language, &[key]),
         Notice::ChatMoved { from, to } => CHAT_MOVED.with(language, &[from, to]),
+        Notice::ChannelDown { account, why } => CHANNEL_DOWN.with(language, &[account, why]),
+        Notice::ChannelBack { account } => CHANNEL_BACK.with(language, &[account]),
+        Notice::StorageBack { seconds, why } => {
+            STORAGE_BACK.with(language, &[&text::span(Duration::from_secs(*seconds)), why])
+        }
         Notice::HeartbeatPaused { agent, why } => HEARTBEAT_PAUSED.with(language, &[agent, why]),
         Notice::Unattended { what, outcome, why } => CAUSE.with(
             language,

@@ -171,6 +171,7 @@ impl Agent {
     pub(super) fn memory_payer(&self, person: &str, session: Option<&SessionKey>) -> Payer {
         let (agent, job) = (self.settings.id.clone(), Some("memory".to_owned()));
         Payer {
+            turn: None,
             agent,
             session: session.cloned(),
             person: person.to_owned(),

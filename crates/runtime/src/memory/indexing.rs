@@ -86,6 +86,20 @@ impl Agent {
         Ok(())
     }
 
+    /// An index that cannot be changed is made anew, so that it never keeps what has been removed.
+    pub(crate) async fn unindex_session(&self, audience: &Audience, id: &str) {
+        let shelf = self.services.library.shelf(&self.settings.id);
+        let removing = async {
+            let (_alone, path) = (shelf.indexing.lock().await, format!("{SESSIONS}{id}"));
+            Ok::<_, MemoryError>(
+                self.index().await?.put_file(audience.scope(), path, None, Vec::new()).await?,
+            )
+        };
+        if self.config.home.agent_index(&self.settings.id).exists() && removing.await.is_err() {
+            self.discard_index().await;
+        }
+    }
+
     pub(super) async fn notes_of(&self, audience: &Audience) -> Result<Vec<Stamped>, MemoryError> {
         let mut files = self.with_notes(audience, |view| Ok(view.stamped(&SEARCHED))).await?;
         files.retain(|file| file.path.to_lowercase().ends_with(".md"));
@@ -128,7 +142,7 @@ impl Agent {
         );
         let line = Line {
             agent: self,
-            payer: Payer { agent, session: None, person, job, is_background: false },
+            payer: Payer { agent, session: None, turn: None, person, job, is_background: false },
             incidents: &Mutex::default(),
         };
         let shelf = self.services.library.shelf(&self.settings.id);

@@ -130,6 +130,7 @@ impl Call<'_> {
     ) -> Result<(Vec<Hit>, bool), MemoryError> {
         let Caller { session, requester, job, is_attended, .. } = self.caller.clone();
         let payer = Payer {
+            turn: Some(self.caller.turn),
             agent: session.agent().clone(),
             session: Some(session),
             person: requester.payer(),

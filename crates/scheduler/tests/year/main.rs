@@ -82,6 +82,7 @@ fn job(id: usize, Plan { schedule, zone, .. }: &Plan, now: Timestamp) -> StoredJ
 
 fn silently(id: InboxId) -> Closing {
     Closing {
+        trail: Default::default(),
         id,
         outcome: Outcome::Silent,
         detail: None,

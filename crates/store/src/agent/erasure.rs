@@ -1,9 +1,10 @@
-//! Takes a person out of an agent's database. This alone ever changes or removes an entry.
+//! Takes a person out of an agent's database. This alone ever changes an entry.
 
 use rusqlite::Connection;
 use yabby_core::{Audience, Message, Person};
 
 use super::AgentStore;
+use super::retention::{UNUSED_IMAGES, UNUSED_TEXTS};
 use crate::StoreError;
 use crate::column::{Cached, Json};
 
@@ -36,11 +37,7 @@ impl AgentStore {
         let work = move |connection: &Connection| {
             audiences.iter().try_for_each(|audience| erase_audience(connection, audience))?;
             people.iter().try_for_each(|person| erase_in_rooms(connection, person))?;
-            connection.execute_batch(
-                "DELETE FROM texts WHERE hash NOT IN (SELECT tools FROM generations UNION SELECT shared FROM generations
-                     UNION SELECT private FROM generations UNION SELECT noted FROM generations);
-                 DELETE FROM images WHERE hash NOT IN (SELECT value ->> 'hash' FROM entries, json_each(message, '$.images'));",
-            )
+            [UNUSED_TEXTS, UNUSED_IMAGES].iter().try_for_each(|sql| connection.execute_batch(sql))
         };
         self.database.run(work).await?;
         self.database.scrub().await

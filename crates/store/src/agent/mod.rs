@@ -3,6 +3,7 @@
 mod erasure;
 mod generations;
 mod memory;
+mod retention;
 mod sessions;
 mod turns;
 

@@ -69,23 +69,30 @@ impl GatewayStore {
                        SELECT at, turn, session_key, person, tool, arguments, verdict, why, result, seq FROM audit
                        WHERE coalesce(session_key = ?1, 1) AND tool GLOB ?2 ORDER BY seq DESC LIMIT ?3)
                    ORDER BY seq";
-        let read = |row: &Row<'_>| {
-            Ok(AuditEntry {
-                at: row.get::<_, Time>(0)?.0,
-                turn: row.get::<_, Text<_>>(1)?.0,
-                session: row.get::<_, Text<_>>(2)?.0,
-                by: row.get::<_, Text<_>>(3)?.0,
-                tool: row.get(4)?,
-                arguments: row.get(5)?,
-                verdict: row.get::<_, Json<_>>(6)?.0,
-                why: row.get(7)?,
-                result: row.get(8)?,
-            })
-        };
         self.database
             .run(move |connection| connection.all(sql, (session.map(Text), tool, limit), read))
             .await
     }
+
+    pub async fn audit_of(&self, turn: InboxId) -> Result<Vec<AuditEntry>, StoreError> {
+        let sql = "SELECT at, turn, session_key, person, tool, arguments, verdict, why, result
+                   FROM audit WHERE turn = ?1 ORDER BY seq";
+        self.database.run(move |connection| connection.all(sql, [Text(turn)], read)).await
+    }
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<AuditEntry> {
+    Ok(AuditEntry {
+        at: row.get::<_, Time>(0)?.0,
+        turn: row.get::<_, Text<_>>(1)?.0,
+        session: row.get::<_, Text<_>>(2)?.0,
+        by: row.get::<_, Text<_>>(3)?.0,
+        tool: row.get(4)?,
+        arguments: row.get(5)?,
+        verdict: row.get::<_, Json<_>>(6)?.0,
+        why: row.get(7)?,
+        result: row.get(8)?,
+    })
 }
 
 fn kept(text: &str, chars: usize) -> String {

@@ -13,8 +13,8 @@ const ERASURES: [&str; 11] = [
     "DELETE FROM jobs WHERE creator = ?1",
     "DELETE FROM outbox WHERE inbox_id IN (SELECT id FROM inbox WHERE requester ->> 'person' = ?1)",
     // A row's own id stays, so that the platform's history does not bring the message back.
-    "UPDATE inbox SET wake = NULL, detail = NULL, session_key = NULL, requester = NULL, reply_to = NULL
-     WHERE requester ->> 'person' = ?1 AND closed_at NOT NULL",
+    "UPDATE inbox SET wake = NULL, detail = NULL, session_key = NULL, requester = NULL, reply_to = NULL, trail = NULL
+     WHERE ?1 IN (requester ->> 'person', trail ->> 'sender') AND closed_at NOT NULL",
     "DELETE FROM audit WHERE person = ?1",
     "DELETE FROM approvals WHERE request ->> '$.at.requester.person' = ?1",
     "DELETE FROM subagents WHERE requester = ?1",

@@ -9,7 +9,7 @@ use yabby_core::{
 };
 
 use super::{
-    Approval, BeatEnd, Chore, GatewayStore, Notice, Outgoing, Pairing, SubAgentTurn, Wake,
+    Approval, BeatEnd, Chore, GatewayStore, Notice, Outgoing, Pairing, SubAgentTurn, Trail, Wake,
     approvals, heartbeats, marks, outbox, pairings, runs, subagents,
 };
 use crate::StoreError;
@@ -106,9 +106,10 @@ pub struct Closing {
     pub session: Option<SessionKey>,
     pub requester: Option<Requester>,
     pub reply_to: Option<Address>,
+    pub trail: Trail,
     pub reply: Vec<Outgoing>,
     /// The earlier rows that this reply answers too.
-    pub joined: Vec<InboxId>,
+    pub joined: Vec<(InboxId, Trail)>,
     /// New rows to add.
     pub follow_ups: Vec<Wake>,
     /// The same, but only once the reply has reached its chat.
@@ -292,10 +293,10 @@ pub(super) fn insert(
 
 /// Returns whether it has ended a job's run.
 fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite::Result<bool> {
-    let close_row = |id: InboxId, outcome: Outcome| {
+    let close_row = |id: InboxId, outcome: Outcome, trail: &Trail| {
         connection.change(
             "UPDATE inbox SET closed_at = ?2, outcome = ?3, detail = ?4, session_key = ?5,
-                 requester = ?6, reply_to = ?7, wake = iif(?8, wake, NULL)
+                 requester = ?6, reply_to = ?7, wake = iif(?8, wake, NULL), trail = ?9
              WHERE id = ?1 AND closed_at IS NULL",
             (
                 Text(id),
@@ -306,13 +307,16 @@ fn close(connection: &Connection, closing: &Closing, now: Timestamp) -> rusqlite
                 closing.requester.as_ref().map(Json),
                 closing.reply_to.as_ref().map(Json),
                 outcome.keeps_wake(),
+                Json(trail),
             ),
         )
     };
-    if close_row(closing.id, closing.outcome)? == 0 {
+    if close_row(closing.id, closing.outcome, &closing.trail)? == 0 {
         return Ok(false);
     }
-    closing.joined.iter().try_for_each(|id| close_row(*id, Outcome::Joined).map(drop))?;
+    for (id, trail) in &closing.joined {
+        close_row(*id, Outcome::Joined, &Trail { joined_to: Some(closing.id), ..trail.clone() })?;
+    }
     if closing.outcome == Outcome::TurnedAway {
         let sql = "DELETE FROM inbox WHERE outcome = 'turned_away'
                    AND seq <= (SELECT seq FROM inbox WHERE id = ?1) - ?2";

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
-use yabby_core::{AgentId, SessionKey, Spend, Usage};
+use yabby_core::{AgentId, InboxId, SessionKey, Spend, Usage};
 
 use super::GatewayStore;
 use crate::StoreError;
@@ -19,6 +19,7 @@ const MAX_TOKENS: u64 = u32::MAX as u64;
 pub struct Payer {
     pub agent: AgentId,
     pub session: Option<SessionKey>,
+    pub turn: Option<InboxId>,
     /// As [`yabby_core::Requester::payer`] names them.
     pub person: String,
     /// A job's id, `heartbeat`, `webhook`, `event` or `memory`.
@@ -26,7 +27,7 @@ pub struct Payer {
     pub is_background: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     Turn,
@@ -102,11 +103,11 @@ impl GatewayStore {
     /// Takes the place of any row with its id. It is queued at once, and nobody need wait for it.
     pub fn record_call(&self, call: ModelCall) {
         let sql = "INSERT OR REPLACE INTO calls (id, at, agent_id, session_key, person, job, is_background, purpose,
-                       model, input, output, cache_read, cache_write, usd, is_estimated)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 ->> '$', ?9, ?10, ?11, ?12, ?13, ?14, ?15)";
+                       model, input, output, cache_read, cache_write, usd, is_estimated, turn)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 ->> '$', ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)";
         drop(self.database.run(move |connection| {
             let ModelCall { id, at, payer, purpose, model, usage, usd, is_estimated } = call;
-            let Payer { agent, session, person, job, is_background } = payer;
+            let Payer { agent, session, turn, person, job, is_background } = payer;
             let [input, output, read, written] =
                 [usage.input, usage.output, usage.cache_read, usage.cache_write]
                     .map(|count| count.min(MAX_TOKENS).cast_signed());
@@ -127,7 +128,8 @@ impl GatewayStore {
                 read,
                 written,
                 usd,
-                is_estimated
+                is_estimated,
+                turn.map(Text)
             ];
             connection.change(sql, values).inspect_err(|error| {
                 tracing::error!("a model call is missing from the ledger: {error}")
@@ -155,6 +157,39 @@ impl GatewayStore {
             ))
         };
         self.database.run(move |connection| connection.all(&sql, (Time(since), Json(except)), read))
+    }
+
+    /// Those that a turn has made between two times, in order.
+    pub async fn calls_of(
+        &self,
+        turn: InboxId,
+        (since, until): (Timestamp, Timestamp),
+    ) -> Result<Vec<ModelCall>, StoreError> {
+        let sql = "SELECT id, at, agent_id, session_key, person, job, is_background, json_quote(purpose), model,
+                       input, output, cache_read, cache_write, usd, is_estimated
+                   FROM calls WHERE at BETWEEN ?2 AND ?3 AND turn = ?1 ORDER BY at, id";
+        let read = move |row: &Row<'_>| {
+            let (input, output, cache_read, cache_write) =
+                (count(row, 9)?, count(row, 10)?, count(row, 11)?, count(row, 12)?);
+            Ok(ModelCall {
+                id: row.get(0)?,
+                at: row.get::<_, Time>(1)?.0,
+                payer: Payer {
+                    agent: AgentId::new(&row.get::<_, String>(2)?),
+                    session: row.get::<_, Option<Text<_>>>(3)?.map(|key| key.0),
+                    turn: Some(turn),
+                    person: row.get(4)?,
+                    job: row.get(5)?,
+                    is_background: row.get(6)?,
+                },
+                purpose: row.get::<_, Json<_>>(7)?.0,
+                model: row.get(8)?,
+                usage: Usage { input, output, cache_read, cache_write, cache_write_hour: 0 },
+                usd: row.get(13)?,
+                is_estimated: row.get(14)?,
+            })
+        };
+        self.database.run(move |c| c.all(sql, (Text(turn), Time(since), Time(until)), read)).await
     }
 
     /// Dearest first.

@@ -150,15 +150,16 @@ impl GatewayStore {
         }
     }
 
-    pub async fn claim(&self, seq: i64) -> Result<(), StoreError> {
-        let sql = "UPDATE outbox SET state = 'sending' WHERE seq = ?1";
-        self.database.run(move |connection| connection.change(sql, [seq]).map(drop)).await
+    /// Returns false if it has been dropped meanwhile.
+    pub async fn claim(&self, seq: i64) -> Result<bool, StoreError> {
+        let sql = "UPDATE outbox SET state = 'sending' WHERE seq = ?1 AND finished_at IS NULL";
+        self.database.run(move |connection| Ok(connection.change(sql, [seq])? > 0)).await
     }
 
     pub async fn release(&self, seq: i64, setback: Setback) -> Result<(), StoreError> {
         let sql = "UPDATE outbox SET state = 'pending', error = coalesce(?2, error),
                        maybe_sent = maybe_sent OR ?3, unanswered = unanswered + ?4, not_before = ?5
-                   WHERE seq = ?1";
+                   WHERE seq = ?1 AND finished_at IS NULL";
         let Setback { why, maybe_sent, unanswered, not_before } = setback;
         let params = (seq, why, maybe_sent, unanswered, not_before.map(Time));
         self.database.run(move |connection| connection.change(sql, params).map(drop)).await
@@ -175,10 +176,10 @@ impl GatewayStore {
             Delivery::Unknown { why } => ("unknown", None, Some(why.clone())),
             Delivery::Failed { why } => ("failed", None, Some(why.clone())),
         };
-        let sql = "UPDATE outbox SET state = ?2, message_id = ?3, error = ?4, finished_at = ?5,
+        let sql = "UPDATE outbox SET state = ?2, message_id = ?3, error = coalesce(?4, error), finished_at = ?5,
                        receipt = iif(?2 = 'failed', NULL, receipt),
-                       outgoing = iif(?2 = 'sent', NULL, outgoing), bytes = NULL
-                   WHERE seq = ?1 RETURNING inbox_id";
+                       outgoing = iif(?2 = 'sent', NULL, outgoing), bytes = iif(?2 = 'sent', NULL, bytes)
+                   WHERE seq = ?1 AND (finished_at IS NULL OR ?2 = 'sent') RETURNING inbox_id";
         let work = move |connection: &Connection| {
             let row =
                 connection.first(sql, (seq, state, &message_id, &error, Time(now)), |row| {
@@ -201,7 +202,7 @@ impl GatewayStore {
 
 /// A message of an inbox row's reply has ended. Returns whether that has added a row, and whether it has
 /// settled a job's run.
-fn note_end(
+pub(super) fn note_end(
     connection: &Connection,
     row: &str,
     state: &str,

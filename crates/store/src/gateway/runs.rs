@@ -51,6 +51,8 @@ pub enum Timing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Run {
+    /// Its inbox row, if it ran.
+    pub turn: Option<InboxId>,
     pub due_at: Timestamp,
     /// How many occurrences it records.
     pub count: u32,
@@ -100,7 +102,7 @@ impl GatewayStore {
 
     /// The latest `limit`, latest first.
     pub async fn runs(&self, job: String, limit: u32) -> Result<Vec<Run>, StoreError> {
-        let sql = "SELECT due_at, count, timing, outcome, detail, max(starts - 1, 0), delivery, delivery_detail
+        let sql = "SELECT due_at, count, timing, outcome, detail, max(starts - 1, 0), delivery, delivery_detail, inbox_id
                    FROM runs WHERE job_id = ?1 ORDER BY due_at DESC LIMIT ?2";
         let read = |row: &Row<'_>| {
             Ok(Run {
@@ -112,6 +114,7 @@ impl GatewayStore {
                 interruptions: row.get(5)?,
                 delivery: row.get(6)?,
                 delivery_detail: row.get(7)?,
+                turn: row.get::<_, Option<Text<_>>>(8)?.map(|id| id.0),
             })
         };
         self.database.run(move |connection| connection.all(sql, (job, limit), read)).await

@@ -171,28 +171,35 @@ impl GatewayStore {
             .await
     }
 
-    /// Whether sub-agents that the terminal has set going, or the turns that they wake, are at work.
-    pub async fn works_for_terminal(&self) -> Result<bool, StoreError> {
-        let sql =
-            "SELECT 1 FROM inbox INDEXED BY inbox_open WHERE closed_at IS NULL AND source = ?1";
-        Ok(self.database.run(move |c| c.first(sql, [FOR_TERMINAL], |_| Ok(()))).await?.is_some())
+    /// Whether sub-agents that the terminal has set going in a session, or the turns that they wake, are
+    /// at work.
+    pub async fn works_for_terminal(&self, session: SessionKey) -> Result<bool, StoreError> {
+        let sql = format!(
+            "{DESCENDANTS} SELECT 1 FROM inbox INDEXED BY inbox_open WHERE closed_at IS NULL AND source = ?3
+                 AND coalesce(wake ->> '$.spawn.session', wake ->> 'session') IN below"
+        );
+        let params = (Text(session), None::<&str>, FOR_TERMINAL);
+        Ok(self.database.run(move |c| c.first(&sql, params, |_| Ok(()))).await?.is_some())
     }
 
     /// Waits until they are not, and returns the rows whose replies the terminal has yet to fetch.
-    pub async fn finished_for_terminal(&self) -> Result<Vec<InboxId>, StoreError> {
+    pub async fn finished_for_terminal(
+        &self,
+        session: SessionKey,
+    ) -> Result<Vec<InboxId>, StoreError> {
         loop {
             let ending = self.endings.notified();
-            if !self.works_for_terminal().await? {
+            if !self.works_for_terminal(session.clone()).await? {
                 break;
             }
             ending.await;
         }
-        let sql =
-            "SELECT DISTINCT id FROM outbox INDEXED BY outbox_waiting JOIN inbox ON id = inbox_id
-                   WHERE finished_at IS NULL AND source = ?1";
-        self.database
-            .run(move |c| c.all(sql, [FOR_TERMINAL], |row| Ok(row.get::<_, Text<_>>(0)?.0)))
-            .await
+        let sql = format!(
+            "{DESCENDANTS} SELECT DISTINCT id FROM outbox INDEXED BY outbox_waiting JOIN inbox ON id = inbox_id
+             WHERE finished_at IS NULL AND source = ?3 AND (session_key = ?1 OR session_key IN below)"
+        );
+        let params = (Text(session), None::<&str>, FOR_TERMINAL);
+        self.database.run(move |c| c.all(&sql, params, |row| Ok(row.get::<_, Text<_>>(0)?.0))).await
     }
 }
 

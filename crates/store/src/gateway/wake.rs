@@ -20,6 +20,7 @@ pub enum Wake {
         agent: AgentId,
         text: String,
     },
+    Api(Box<ApiMessage>),
     Heartbeat {
         agent: AgentId,
     },
@@ -75,6 +76,19 @@ pub enum Wake {
     },
 }
 
+/// What the owner has sent through the OpenAI-compatible route.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ApiMessage {
+    pub session: SessionKey,
+    pub text: String,
+    /// The caller's instructions, and its earlier messages if the session lacks those.
+    pub preface: String,
+    /// In base64.
+    pub images: Vec<String>,
+    /// In place of the session's.
+    pub model: Option<String>,
+}
+
 /// Memory's work in the background.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "task", rename_all = "snake_case")]
@@ -122,6 +136,18 @@ pub enum Notice {
         from: String,
         to: String,
     },
+    ChannelDown {
+        account: Account,
+        why: String,
+    },
+    ChannelBack {
+        account: Account,
+    },
+    /// Nothing could be stored for this long.
+    StorageBack {
+        seconds: u64,
+        why: String,
+    },
     HeartbeatPaused {
         agent: AgentId,
         why: String,
@@ -146,6 +172,7 @@ impl Wake {
         match self {
             Self::Platform { account, .. } => account.to_string(),
             Self::Terminal { .. } | Self::Cancel { .. } => Account::terminal().to_string(),
+            Self::Api(_) => "api".to_owned(),
             Self::Heartbeat { agent } => format!("heartbeat:{agent}"),
             Self::Errand(errand) if errand.is_from_webhook() => Account::webhook().to_string(),
             Self::Errand(_) => "errand".to_owned(),

@@ -41,9 +41,11 @@ macro_rules! words {
 }
 
 mod memory;
+mod operations;
 mod turns;
 
 pub(crate) use self::memory::*;
+pub(crate) use self::operations::*;
 pub(crate) use self::turns::*;
 
 words! {

@@ -1,0 +1,52 @@
+//! The daemon's own settings.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use yabby_core::Secret;
+
+use super::{Resolver, seconds};
+use crate::choices::{Bind, ReloadMode};
+use crate::document::KeyPath;
+use crate::{GATEWAY_TOKEN_VARIABLE, Gateway, Retention};
+
+const DEFAULT_PORT: u16 = 18789;
+/// A finished row is also how a redelivery is recognised, and platforms redeliver for a day.
+const MIN_RECORD_DAYS: u16 = 2;
+
+impl Resolver<'_> {
+    pub(super) fn gateway(&mut self) -> Gateway {
+        let block = &self.file.gateway;
+        let token = match &block.auth.token {
+            Some(token) => self.credential(token, &KeyPath::of("gateway.auth.token")),
+            None => self.environment.get(GATEWAY_TOKEN_VARIABLE).map(Secret::new),
+        };
+        let is_open = block.bind == Some(Bind::Lan);
+        Gateway {
+            address: if is_open { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST },
+            port: block.port.unwrap_or(DEFAULT_PORT),
+            token,
+            drain_timeout: seconds(block.drain_timeout_seconds.unwrap_or(20)),
+            reloads: block.reload.mode != Some(ReloadMode::Off),
+            channel_down_after: seconds(block.channel_down_seconds.map_or(300, u32::from)),
+            serves_completions: block.http.endpoints.chat_completions.enabled != Some(false),
+            completions_per_minute: block.http.max_per_minute.map_or(600, u32::from),
+            completion_timeout: seconds(block.http.timeout_seconds.map_or(600, u32::from)),
+        }
+    }
+
+    pub(super) fn retention(&mut self) -> Retention {
+        let (block, days) = (&self.file.retention, |n: u16| Duration::from_hours(24) * n.into());
+        let records = block.record_days.unwrap_or(30);
+        if records < MIN_RECORD_DAYS {
+            let why =
+                "it must be 2 or more, or a message that is delivered again is answered again";
+            self.report.error(&KeyPath::of("retention.recordDays"), why);
+        }
+        Retention {
+            records: days(records),
+            media: Some(block.media_days.unwrap_or(90)).filter(|n| *n > 0).map(days),
+            transcripts: block.transcript_days.filter(|n| *n > 0).map(days),
+        }
+    }
+}

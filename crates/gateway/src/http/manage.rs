@@ -1,0 +1,189 @@
+//! The routes by which the command line looks at a gateway and manages it.
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use yabby_config::can_wait_for_heartbeat;
+use yabby_core::{
+    Audience, Cause, ChatName, Destination, Errand, InboxId, Payload, Person, Requester,
+    SessionTarget, Task,
+};
+use yabby_scheduler::{Actor, JobError};
+use yabby_store::{Pairing, PairingRequest, Shipment, Wake};
+
+use super::{Refusal, Shared, refused};
+use crate::api::{
+    self, Approve, JobOutcome, JobRequest, Look, Outlook, Paired, Pairings, Status, SystemEvent,
+};
+use crate::outlook::outlook;
+use crate::status::Inspector;
+
+pub(super) async fn status(State(server): Shared) -> Result<Json<Status>, Refusal> {
+    Ok(Json(server.inspector.status().await?))
+}
+
+fn paired(Pairing { person, account, role }: Pairing) -> Paired {
+    Paired { person, account: account.to_string(), role }
+}
+
+pub(super) async fn pairings(State(server): Shared) -> Result<Json<Pairings>, Refusal> {
+    let Inspector { store, clock, admission, .. } = &*server.inspector;
+    let request = |PairingRequest { code, person, name, chat, expires_at }| api::Request {
+        account: chat.account.to_string(),
+        person,
+        name,
+        code,
+        expires_at,
+    };
+    let requests = store.pairing_requests(clock.now()).await?.into_iter().map(request).collect();
+    Ok(Json(Pairings { requests, paired: admission.paired().into_iter().map(paired).collect() }))
+}
+
+pub(super) async fn pair(
+    State(server): Shared,
+    Json(approve): Json<Approve>,
+) -> Result<Json<Paired>, Refusal> {
+    let (Inspector { clock, admission, .. }, Approve { channel, code, role }) =
+        (&*server.inspector, approve);
+    let approved = admission.approve(&channel, &code, role, clock.now()).await?;
+    let why = format!(
+        "{channel} has no request {code}. A code lasts an hour; `yabby pairing list` shows them"
+    );
+    approved.map(paired).map(Json).ok_or(Refusal(StatusCode::NOT_FOUND, why))
+}
+
+pub(super) async fn unpair(
+    State(server): Shared,
+    Path(person): Path<Person>,
+) -> Result<(), Refusal> {
+    if server.inspector.admission.unpair(person.clone()).await? {
+        return Ok(());
+    }
+    let why = format!("{person} is not paired. Anyone named in the config is removed there");
+    Err(Refusal(StatusCode::NOT_FOUND, why))
+}
+
+pub(super) async fn prompt(
+    State(server): Shared,
+    Json(look): Json<Look>,
+) -> Result<Json<Outlook>, Refusal> {
+    let Inspector { live, admission, clock, preferences, .. } = &*server.inspector;
+    let (setup, owners) = (live.now(), admission.owners());
+    let next =
+        outlook(&setup.config, &setup.runtime, &owners, Some(preferences), &**clock, look).await;
+    next.map(Json).map_err(refused)
+}
+
+pub(super) async fn try_models(
+    State(server): Shared,
+    Json(names): Json<Vec<String>>,
+) -> Result<Json<Vec<api::Trial>>, Refusal> {
+    let trials = crate::models::try_models(&server.inspector.live.now(), &names).await;
+    trials.map(Json).map_err(refused)
+}
+
+pub(super) async fn memory(
+    State(server): Shared,
+    Json(manage): Json<api::Manage>,
+) -> Result<Json<api::MemoryOutcome>, Refusal> {
+    server.inspector.manage_memory(manage).await.map(Json).map_err(refused)
+}
+
+pub(super) async fn export_person(
+    State(server): Shared,
+    Path(person): Path<Person>,
+) -> Result<Json<serde_json::Value>, Refusal> {
+    server.inspector.export_person(&person).await.map(Json).map_err(refused)
+}
+
+pub(super) async fn erase_person(
+    State(server): Shared,
+    Path(person): Path<Person>,
+) -> Result<(), Refusal> {
+    server.inspector.erase_person(&person).await.map_err(refused)
+}
+
+pub(super) async fn cron(
+    State(server): Shared,
+    Json(request): Json<JobRequest>,
+) -> Result<Json<JobOutcome>, Refusal> {
+    let (requester, occasion) = (Requester::terminal(), InboxId::generate());
+    let actor = Actor { requester, audience: Audience::Owner, agent: None, place: None, occasion };
+    let jobs = server.inspector.jobs(&server.inspector.live.now());
+    if jobs.config.cron.is_enabled {
+        // A gateway that runs for one command has no scheduler to have done this.
+        jobs.take_declared().await?;
+    }
+    jobs.handle(&actor, request).await.map(Json).map_err(|error| match error {
+        JobError::Store(error) => error.into(),
+        JobError::Missing(id) => Refusal(
+            StatusCode::NOT_FOUND,
+            format!("there is no job {id}; `yabby cron list` shows them"),
+        ),
+        JobError::Invalid(why) => Refusal(StatusCode::BAD_REQUEST, why),
+    })
+}
+
+pub(super) async fn event(
+    State(server): Shared,
+    Json(event): Json<SystemEvent>,
+) -> Result<(), Refusal> {
+    let (Inspector { store, clock, live, .. }, bad) =
+        (&*server.inspector, |why| Refusal(StatusCode::BAD_REQUEST, why));
+    let text = Some(event.text)
+        .filter(|text| !text.trim().is_empty())
+        .ok_or_else(|| bad("the text is empty".to_owned()))?;
+    let task = Task {
+        agent: live.now().config.choose_agent(event.agent.as_deref()).map_err(bad)?,
+        creator: Requester::terminal(),
+        made_in: None,
+        payload: Payload::SystemEvent {
+            text,
+            can_wait: can_wait_for_heartbeat(&event.mode).map_err(bad)?,
+        },
+        session: SessionTarget::Current,
+        destination: Destination::Chat(ChatName::default()),
+        needs: Vec::new(),
+    };
+    let wake = Wake::Errand(Box::new(Errand { task, cause: Cause::Script }));
+    Ok(store.add(InboxId::generate(), wake, clock.now()).await?)
+}
+
+pub(super) async fn why(
+    State(server): Shared,
+    Query(inquiry): Query<api::Inquiry>,
+) -> Result<Json<api::Story>, Refusal> {
+    let story = server.inspector.archive().story(inquiry.about.as_deref()).await?;
+    story.map(Json).map_err(|why| Refusal(StatusCode::NOT_FOUND, why))
+}
+
+pub(super) async fn recent(
+    State(server): Shared,
+    Query(page): Query<api::Page>,
+) -> Result<Json<Vec<api::Headline>>, Refusal> {
+    Ok(Json(server.inspector.archive().recent(page.limit()).await?))
+}
+
+pub(super) async fn outbox(
+    State(server): Shared,
+    Query(page): Query<api::Page>,
+) -> Result<Json<Vec<Shipment>>, Refusal> {
+    Ok(Json(server.inspector.store.undelivered(page.limit()).await?))
+}
+
+pub(super) async fn mend_outbox(
+    State(server): Shared,
+    Json(api::Mend { action, ids }): Json<api::Mend>,
+) -> Result<Json<Vec<i64>>, Refusal> {
+    let Inspector { store, clock, outbox_edits, .. } = &*server.inspector;
+    let changed = match action {
+        api::Remedy::Retry => store.retry_shipments(ids).await?,
+        api::Remedy::Drop => store.drop_shipments(ids, clock.now()).await?,
+    };
+    outbox_edits.send_replace(());
+    Ok(Json(changed))
+}
+
+pub(super) async fn prune(State(server): Shared) -> Result<Json<api::Pruned>, Refusal> {
+    Ok(Json(server.inspector.prune().await?))
+}

@@ -1,0 +1,135 @@
+//! The HTTP server. Health checks are open, webhooks check their own secrets, and all else needs the
+//! gateway token.
+
+mod guards;
+mod manage;
+mod metrics;
+mod openai;
+mod talk;
+
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{delete, get, post};
+use axum::{Extension, Json, Router};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+use tower::ServiceBuilder;
+use tower::limit::GlobalConcurrencyLimitLayer;
+use yabby_store::StoreError;
+
+use crate::api;
+use crate::status::Inspector;
+use crate::terminal::Terminals;
+
+/// Further requests wait their turn.
+const MAX_CONCURRENT_REQUESTS: usize = 64;
+
+pub(crate) struct Server {
+    pub(crate) inspector: Arc<Inspector>,
+    pub(crate) terminals: Arc<Terminals>,
+    pub(crate) draining: CancellationToken,
+}
+
+/// More routes for the gateway's port.
+#[derive(Default)]
+pub struct Mounted {
+    /// These check for themselves who is calling.
+    pub open: Router,
+    /// These need the gateway token.
+    pub guarded: Router,
+}
+
+type Shared = State<Arc<Server>>;
+
+#[derive(Clone)]
+struct Refusal(StatusCode, String);
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let challenge =
+            (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.0, challenge, Extension(self.clone()), Json(json!({ "error": self.1 })))
+            .into_response()
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string())
+    }
+}
+
+fn refused(why: impl Into<String>) -> Refusal {
+    Refusal(StatusCode::BAD_REQUEST, why.into())
+}
+
+/// `mount` is given the operations, which act as the owner and check no token.
+pub(crate) fn router(server: Server, mount: impl FnOnce(Router) -> Mounted) -> Router {
+    let (webhooks, server) = (crate::webhooks::router(server.inspector.clone()), Arc::new(server));
+    let operations = operations().with_state(server.clone());
+    let Mounted { open, guarded } = mount(operations.clone());
+    let health = Router::new()
+        .route("/healthz", get(Json(json!({ "alive": true }))))
+        .route("/readyz", get(ready))
+        .with_state(server.clone());
+    operations
+        .merge(guarded)
+        .route("/metrics", get(metrics::serve).with_state(server.clone()))
+        .route_layer(from_fn_with_state(server.clone(), guards::authenticate))
+        .merge(openai::router(&server))
+        .merge(health)
+        .merge(open)
+        .fallback_service(webhooks)
+}
+
+fn operations() -> Router<Arc<Server>> {
+    let limits = ServiceBuilder::new()
+        .layer(from_fn(guards::read_body::<{ api::MAX_BODY_BYTES }>))
+        .layer(GlobalConcurrencyLimitLayer::new(MAX_CONCURRENT_REQUESTS))
+        .layer(DefaultBodyLimit::disable());
+    Router::new()
+        .route(api::MESSAGES, post(talk::say))
+        .route(api::CANCEL, post(talk::cancel))
+        .route(api::MISSED, post(talk::missed))
+        .route(api::PROMPT, post(manage::prompt))
+        .route(api::MODEL_TESTS, post(manage::try_models))
+        .route(api::MEMORY, post(manage::memory))
+        .route(
+            &format!("{}/{{person}}", api::PEOPLE),
+            get(manage::export_person).delete(manage::erase_person),
+        )
+        .route(api::CRON, post(manage::cron))
+        .route(api::EVENTS, post(manage::event))
+        .route(api::STATUS, get(manage::status))
+        .route(api::PAIRINGS, get(manage::pairings).post(manage::pair))
+        .route(&format!("{}/{{person}}", api::PAIRINGS), delete(manage::unpair))
+        .route(api::WHY, get(manage::why))
+        .route(api::RECENT, get(manage::recent))
+        .route(api::OUTBOX, get(manage::outbox).post(manage::mend_outbox))
+        .route(api::PRUNE, post(manage::prune))
+        .route_layer(limits)
+}
+
+async fn ready(State(server): Shared) -> impl IntoResponse {
+    let down: Vec<String> = server
+        .inspector
+        .channels()
+        .into_iter()
+        .filter(|channel| !channel.is_receiving())
+        .map(|channel| channel.account)
+        .collect();
+    let draining = server.draining.is_cancelled();
+    let stores = server.inspector.store.failure().is_none();
+    let ready = down.is_empty() && stores && !draining;
+    let code = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (
+        code,
+        Json(
+            json!({ "ready": ready, "draining": draining, "storing": stores, "channelsDown": down }),
+        ),
+    )
+}

@@ -1,0 +1,204 @@
+//! Writes what comes of a message as a chat completion, whole or streamed.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::sse::{self, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
+use serde_json::{Value, json};
+use yabby_core::{InboxId, SessionKey, Usage};
+use yabby_store::{Outcome, Wake};
+
+use super::error_body;
+use crate::api::{Cancel, Done, Event};
+use crate::http::Refusal;
+use crate::status::Inspector;
+
+const PARAGRAPH: &str = "\n\n";
+
+pub(super) struct Answer {
+    inspector: Arc<Inspector>,
+    id: InboxId,
+    created: i64,
+    model: String,
+    /// The turn that is still at work for it.
+    running: Option<Cancel>,
+    usage: Usage,
+    /// The last turn whose usage that has.
+    counted: Option<InboxId>,
+    has_text: bool,
+    /// What has been sent of the text that the model is writing.
+    previewed: String,
+}
+
+/// Nobody is left to read it, so nothing more is spent on it.
+impl Drop for Answer {
+    fn drop(&mut self) {
+        if let Some(Cancel { id, session_key }) = self.running.take() {
+            let Inspector { store, clock, .. } = &*self.inspector;
+            let wake = Wake::Cancel { session: session_key, message: id };
+            // The first poll queues the write.
+            store.add(InboxId::generate(), wake, clock.now()).now_or_never();
+        }
+    }
+}
+
+fn cut_off() -> Refusal {
+    let why = "the gateway stopped first. The message is stored, and is answered at the next start";
+    Refusal(StatusCode::SERVICE_UNAVAILABLE, why.to_owned())
+}
+
+impl Answer {
+    pub(super) fn new(
+        inspector: Arc<Inspector>,
+        id: InboxId,
+        session_key: SessionKey,
+        model: String,
+    ) -> Self {
+        let (created, running) =
+            (inspector.clock.now().as_second(), Some(Cancel { id, session_key }));
+        Self {
+            inspector,
+            id,
+            created,
+            model,
+            running,
+            usage: Usage::default(),
+            counted: None,
+            has_text: false,
+            previewed: String::new(),
+        }
+    }
+
+    pub(super) async fn whole(
+        mut self,
+        events: impl Stream<Item = Event>,
+    ) -> Result<Response, Refusal> {
+        let (mut events, mut content, mut failure) = (pin!(events), String::new(), None);
+        while let Some(event) = events.next().await {
+            if let Event::Done(done) = event {
+                match self.end_turn(done) {
+                    Ok(text) => content += &text,
+                    Err(refusal) => failure = Some(refusal),
+                }
+            }
+        }
+        if let Some(refusal) = failure.or(self.running.take().map(|_| cut_off())) {
+            return Err(refusal);
+        }
+        let message = json!({ "role": "assistant", "content": content });
+        let choice = json!({ "index": 0, "message": message, "finish_reason": "stop" });
+        let mut completion = self.envelope("chat.completion", json!([choice]));
+        completion["usage"] = self.usage();
+        Ok(Json(completion).into_response())
+    }
+
+    pub(super) fn streamed(
+        mut self,
+        events: impl Stream<Item = Event> + Send + 'static,
+        wants_usage: bool,
+    ) -> Response {
+        let opening = self.chunk(json!({ "role": "assistant", "content": "" }), None);
+        let mut has_failed = false;
+        let rest = events.map(Some).chain(stream::iter([None])).flat_map(move |event| {
+            stream::iter(match event.map(|event| self.more_text(event)) {
+                Some(Ok(text)) if text.is_empty() => Vec::new(),
+                Some(Ok(text)) => vec![self.chunk(json!({ "content": text }), None)],
+                Some(Err(refusal)) => {
+                    has_failed = true;
+                    vec![error_body(&refusal)]
+                }
+                None if has_failed => Vec::new(),
+                None => self.closing(wants_usage),
+            })
+        });
+        let data = stream::iter([opening]).chain(rest).map(|chunk| chunk.to_string());
+        let events = data.chain(stream::iter(["[DONE]".to_owned()]));
+        Sse::new(events.map(|data| Ok::<_, Infallible>(sse::Event::default().data(data))))
+            .keep_alive(KeepAlive::default())
+            .into_response()
+    }
+
+    /// A stream cannot take anything back, so text that a tool call or a retry has ended stays as a
+    /// paragraph of its own.
+    fn more_text(&mut self, event: Event) -> Result<String, Refusal> {
+        Ok(match event {
+            Event::Text { text } => {
+                let gap = self.gap(&text);
+                self.previewed += &text;
+                gap.to_owned() + &text
+            }
+            Event::Done(done) => self.end_turn(done)?,
+            _ => {
+                self.previewed.clear();
+                String::new()
+            }
+        })
+    }
+
+    fn gap(&mut self, before: &str) -> &'static str {
+        let is_needed = self.has_text && self.previewed.is_empty() && !before.is_empty();
+        self.has_text |= !before.is_empty();
+        if is_needed { PARAGRAPH } else { "" }
+    }
+
+    /// What its reply has beyond the previews.
+    fn end_turn(&mut self, done: Done) -> Result<String, Refusal> {
+        // After its sub-agents, a turn is reported once more.
+        if self.counted.replace(done.id) != Some(done.id) {
+            self.usage += done.usage;
+        }
+        self.running = done.continues_in;
+        let previewed = std::mem::take(&mut self.previewed);
+        match done.outcome {
+            Outcome::Failed => Err(Refusal(StatusCode::BAD_GATEWAY, done.reply)),
+            Outcome::Overloaded => Err(Refusal(StatusCode::TOO_MANY_REQUESTS, done.reply)),
+            _ if done.reply == previewed.trim() => Ok(String::new()),
+            _ => Ok(
+                match done
+                    .reply
+                    .strip_prefix(previewed.trim_start())
+                    .filter(|_| !previewed.is_empty())
+                {
+                    Some(rest) => rest.to_owned(),
+                    None => self.gap(&done.reply).to_owned() + &done.reply,
+                },
+            ),
+        }
+    }
+
+    fn closing(&mut self, wants_usage: bool) -> Vec<Value> {
+        if self.running.take().is_some() {
+            return vec![error_body(&cut_off())];
+        }
+        let mut usage = self.envelope("chat.completion.chunk", json!([]));
+        usage["usage"] = self.usage();
+        [self.chunk(json!({}), Some("stop"))]
+            .into_iter()
+            .chain(wants_usage.then_some(usage))
+            .collect()
+    }
+
+    fn chunk(&self, delta: Value, finish_reason: Option<&str>) -> Value {
+        let choice = json!({ "index": 0, "delta": delta, "finish_reason": finish_reason });
+        self.envelope("chat.completion.chunk", json!([choice]))
+    }
+
+    fn envelope(&self, object: &str, choices: Value) -> Value {
+        let id = format!("chatcmpl-{}", self.id);
+        json!({ "id": id, "object": object, "created": self.created, "model": self.model, "choices": choices })
+    }
+
+    fn usage(&self) -> Value {
+        json!({
+            "prompt_tokens": self.usage.prompt(),
+            "completion_tokens": self.usage.output,
+            "total_tokens": self.usage.total(),
+            "prompt_tokens_details": { "cached_tokens": self.usage.cache_read },
+        })
+    }
+}

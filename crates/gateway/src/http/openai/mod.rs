@@ -1,0 +1,168 @@
+//! `/v1/chat/completions` and `/v1/models`, on which each agent passes for a model.
+
+mod answer;
+mod request;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::rejection::JsonRejection;
+use axum::extract::{DefaultBodyLimit, Path, Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get, post};
+use axum::{Json, Router};
+use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout};
+use tower::ServiceBuilder;
+use yabby_core::InboxId;
+use yabby_store::Wake;
+
+use self::answer::Answer;
+use self::request::Completion;
+use super::{Refusal, Server, Shared, guards, talk};
+
+const MAX_BODY_BYTES: usize = 20 * 1024 * 1024;
+const MAX_OPEN_REQUESTS: usize = 64;
+const MINUTE: Duration = Duration::from_mins(1);
+
+struct Traffic {
+    server: Arc<Server>,
+    /// When the present minute ends, and how many requests it has had.
+    minute: Mutex<(Instant, u32)>,
+    open: Arc<Semaphore>,
+}
+
+pub(super) fn router(server: &Arc<Server>) -> Router {
+    let (minute, open) =
+        (Mutex::new((Instant::now(), 0)), Semaphore::new(MAX_OPEN_REQUESTS).into());
+    let traffic = Arc::new(Traffic { server: server.clone(), minute, open });
+    let layers = ServiceBuilder::new()
+        .layer(map_response(in_openai_form))
+        .layer(from_fn_with_state(server.clone(), guards::authenticate))
+        .layer(from_fn_with_state(traffic, limit))
+        .layer(from_fn(guards::read_body::<MAX_BODY_BYTES>))
+        .layer(DefaultBodyLimit::disable());
+    let others = "of OpenAI's routes, Yabby has /v1/chat/completions and /v1/models";
+    Router::new()
+        .route("/v1/chat/completions", post(complete))
+        .route("/v1/models", get(models))
+        .route("/v1/models/{*id}", get(model))
+        .route("/v1/responses", any(async || Refusal(StatusCode::NOT_FOUND, others.to_owned())))
+        .route_layer(layers)
+        .with_state(server.clone())
+}
+
+fn error_body(Refusal(status, message): &Refusal) -> Value {
+    let kind = match status.as_u16() {
+        401 | 403 => "authentication_error",
+        429 => "rate_limit_error",
+        500.. => "server_error",
+        _ => "invalid_request_error",
+    };
+    json!({ "error": { "message": message, "type": kind, "param": null, "code": null } })
+}
+
+/// Clients repeat a request after a 5xx, which would run a turn's tools twice. So only a refusal that
+/// says when to come back invites that.
+async fn in_openai_form(response: Response) -> Response {
+    let Some(refusal) = response.extensions().get::<Refusal>().cloned() else { return response };
+    let (mut head, _) = response.into_parts();
+    head.headers.remove(header::CONTENT_LENGTH);
+    if !head.headers.contains_key(header::RETRY_AFTER) {
+        head.headers.insert("x-should-retry", HeaderValue::from_static("false"));
+    }
+    (head, Json(error_body(&refusal))).into_response()
+}
+
+/// Applies the config's switch, rate and timeout. A request stays open until its last byte is sent.
+async fn limit(State(traffic): State<Arc<Traffic>>, request: Request, next: Next) -> Response {
+    let config = traffic.server.inspector.live.now().config.clone();
+    let (rules, too_many) = (&config.gateway, |wait: Duration, why: String| {
+        let seconds = (wait.as_secs() + 1).to_string();
+        ([(header::RETRY_AFTER, seconds)], Refusal(StatusCode::TOO_MANY_REQUESTS, why))
+            .into_response()
+    });
+    if !rules.serves_completions {
+        let why = "gateway.http.endpoints.chatCompletions.enabled is false";
+        return Refusal(StatusCode::NOT_FOUND, why.to_owned()).into_response();
+    } else if let Err(wait) = traffic.count(rules.completions_per_minute) {
+        let most = rules.completions_per_minute;
+        return too_many(
+            wait,
+            format!("over {most} requests a minute (gateway.http.maxPerMinute)"),
+        );
+    }
+    let Ok(permit) = traffic.open.clone().try_acquire_owned() else {
+        return too_many(Duration::ZERO, format!("{MAX_OPEN_REQUESTS} requests are open already"));
+    };
+    let Ok(response) = timeout(rules.completion_timeout, next.run(request)).await else {
+        let why = "no answer within gateway.http.timeoutSeconds, so the turn was stopped";
+        return Refusal(StatusCode::GATEWAY_TIMEOUT, why.to_owned()).into_response();
+    };
+    response.map(|body| {
+        let release = stream::once(async { drop(permit) }).filter_map(async |()| None);
+        axum::body::Body::from_stream(body.into_data_stream().chain(release))
+    })
+}
+
+impl Traffic {
+    /// The error is what remains of the minute.
+    fn count(&self, most: u32) -> Result<(), Duration> {
+        let ((ends_at, taken), now) = (&mut *self.minute.lock(), Instant::now());
+        if now >= *ends_at {
+            (*ends_at, *taken) = (now + MINUTE, 0);
+        }
+        *taken = taken.saturating_add(1);
+        if *taken <= most { Ok(()) } else { Err(*ends_at - now) }
+    }
+}
+
+fn describe(server: &Server, id: &str) -> Value {
+    let created = server.inspector.started_at.as_second();
+    json!({ "id": id, "object": "model", "created": created, "owned_by": "yabby" })
+}
+
+async fn models(State(server): Shared) -> Json<Value> {
+    let config = server.inspector.live.now().config.clone();
+    let names = |prefix: &'static str| {
+        let usual = config.routing.default_agent.iter().map(move |_| prefix.to_owned());
+        usual.chain(config.agents.iter().map(move |agent| format!("{prefix}/{}", agent.id)))
+    };
+    let data = names("yabby").chain(names("openclaw")).map(|id| describe(&server, &id));
+    Json(json!({ "object": "list", "data": Vec::from_iter(data) }))
+}
+
+async fn model(State(server): Shared, Path(id): Path<String>) -> Result<Json<Value>, Refusal> {
+    request::agent_named(&server.inspector.live.now().config, &id)?;
+    Ok(Json(describe(&server, &id)))
+}
+
+async fn complete(
+    State(server): Shared,
+    headers: HeaderMap,
+    body: Result<Json<Completion>, JsonRejection>,
+) -> Result<Response, Refusal> {
+    let Json(completion) = body.map_err(|rejection| match rejection.status() {
+        status @ StatusCode::UNSUPPORTED_MEDIA_TYPE => Refusal(status, rejection.body_text()),
+        _ => super::refused(rejection.body_text()),
+    })?;
+    if let Some(refusal) = talk::while_stopping(&server) {
+        return Ok(refusal);
+    }
+    let message = completion.message(&server.inspector.live.now(), &headers).await?;
+    let (id, session) = (InboxId::generate(), message.session.clone());
+    let named =
+        HeaderValue::from_str(&session.to_string()).ok().map(|key| [("x-yabby-session-key", key)]);
+    let answer = Answer::new(server.inspector.clone(), id, session, completion.model.clone());
+    let events = talk::begin(server, id, Wake::Api(Box::new(message))).await?;
+    let response = match completion.stream {
+        Some(true) => answer.streamed(events, completion.wants_usage()),
+        _ => answer.whole(events).await?,
+    };
+    Ok((named, response).into_response())
+}

@@ -1,0 +1,128 @@
+//! Messages from the owner's side of the API, whose replies are fetched and not sent.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::{Stream, StreamExt, stream};
+use serde_json::json;
+use yabby_core::{InboxId, SessionKey};
+use yabby_store::{Outcome, StoreError, Wake};
+
+use super::{Refusal, Server, Shared, refused};
+use crate::api::{Cancel, Done, Event, Say};
+use crate::status::Inspector;
+use crate::terminal::{self, Watch};
+
+const MAX_MISSED_AT_ONCE: u32 = 100;
+
+pub(super) async fn say(State(server): Shared, Json(say): Json<Say>) -> Result<Response, Refusal> {
+    if let Some(refusal) = while_stopping(&server) {
+        return Ok(refusal);
+    } else if say.text.trim().is_empty() {
+        return Err(refused("the message is empty"));
+    }
+    let agent = server.inspector.live.now().config.choose_agent(say.agent.as_deref());
+    let agent = agent.map_err(|why| Refusal(StatusCode::NOT_FOUND, why))?;
+    let (id, session_key) = (InboxId::generate(), SessionKey::main(&agent));
+    let events = begin(server, id, Wake::Terminal { agent, text: say.text }).await?;
+    let lines = stream::iter([Event::Stored(Cancel { id, session_key })])
+        .chain(events)
+        .map(|event| Ok::<_, Infallible>(format!("{}\n", json!(event))));
+    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response())
+}
+
+pub(super) fn while_stopping(server: &Server) -> Option<Response> {
+    let why = "the gateway is stopping; send this again once it is back";
+    let refusal = || Refusal(StatusCode::SERVICE_UNAVAILABLE, why.to_owned());
+    server
+        .draining
+        .is_cancelled()
+        .then(|| ([(header::RETRY_AFTER, "1")], refusal()).into_response())
+}
+
+/// Stores a message, and gives all that comes of it. A reply counts as delivered once the stream has
+/// been read past it.
+pub(super) async fn begin(
+    server: Arc<Server>,
+    id: InboxId,
+    wake: Wake,
+) -> Result<impl Stream<Item = Event> + Send + 'static, StoreError> {
+    // Both waits begin before the row exists, so that neither can miss its reply.
+    let watches = [id.sequel(), id].map(|id| server.terminals.watch(id)).into();
+    server.inspector.store.add(id, wake, server.inspector.clock.now()).await?;
+    Ok(stream::unfold((server, watches, None), next_event))
+}
+
+/// The server, the waits that remain with the present one last, and that one's reply once it has
+/// been written.
+type Streaming = (Arc<Server>, Vec<Watch>, Option<Done>);
+
+async fn next_event(state: Streaming) -> Option<(Event, Streaming)> {
+    let (server, mut watches, written) = state;
+    if let Some(done) = written {
+        // If this fails, the reply is shown once more as a missed one.
+        let Inspector { store, clock, .. } = &*server.inspector;
+        store.hand_over(done.id, clock.now()).await.ok();
+        // Its watch keeps a gateway that runs for this command alive.
+        let Cancel { id, session_key } = done.continues_in.clone()?;
+        if id == done.id {
+            let last = after_subagents(&server, session_key, done).await.ok()?;
+            return Some((Event::Done(last.clone()), (server, watches, Some(last))));
+        }
+        watches.pop();
+    }
+    let event = watches.last_mut()?.events.recv().await?;
+    let written = if let Event::Done(done) = &event { Some(done.clone()) } else { None };
+    Some((event, (server, watches, written)))
+}
+
+/// What the agent has said once its sub-agents have ended or have asked for approval.
+async fn after_subagents(
+    server: &Server,
+    session: SessionKey,
+    first: Done,
+) -> Result<Done, StoreError> {
+    let Inspector { store, clock, .. } = &*server.inspector;
+    let finished = server
+        .draining
+        .run_until_cancelled(store.finished_for_terminal(session))
+        .await
+        .transpose()?
+        .unwrap_or_default();
+    let (address, mut replies) = (terminal::address(), Vec::new());
+    for row in store.waiting_for(address.account, address.chat, MAX_MISSED_AT_ONCE).await? {
+        if finished.contains(&row.inbox_id) {
+            store.hand_over(row.inbox_id, clock.now()).await?;
+            replies.extend(row.outgoing.content.text().map(str::to_owned));
+        }
+    }
+    let outcome = if replies.is_empty() { Outcome::Silent } else { Outcome::Answered };
+    Ok(Done { outcome, reply: replies.join("\n\n"), continues_in: None, ..first })
+}
+
+pub(super) async fn cancel(
+    State(server): Shared,
+    Json(cancel): Json<Cancel>,
+) -> Result<(), Refusal> {
+    let Inspector { store, clock, .. } = &*server.inspector;
+    let wake = Wake::Cancel { session: cancel.session_key, message: cancel.id };
+    Ok(store.add(InboxId::generate(), wake, clock.now()).await?)
+}
+
+pub(super) async fn missed(State(server): Shared) -> Result<Json<Vec<String>>, Refusal> {
+    let Inspector { store, clock, .. } = &*server.inspector;
+    let address = terminal::address();
+    let mut replies = Vec::new();
+    for row in store.waiting_for(address.account, address.chat, MAX_MISSED_AT_ONCE).await? {
+        if !server.terminals.is_watched(row.inbox_id) {
+            store.hand_over(row.inbox_id, clock.now()).await?;
+            replies.extend(row.outgoing.content.text().map(str::to_owned));
+        }
+    }
+    Ok(Json(replies))
+}

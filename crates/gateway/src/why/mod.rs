@@ -1,0 +1,226 @@
+//! Finds a message or a job in the records, for `yabby why` and `/why`.
+
+mod story;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use yabby_config::Config;
+use yabby_core::{Address, Audience, InboxId, Person, text};
+use yabby_store::{GatewayStore, Handling, JobFilter, Outcome, Record, StoreError, StoredJob};
+
+use self::story::Teller;
+pub use self::story::{Stage, Step, Story};
+use crate::notice::{self, Reader};
+
+const PAGE: u32 = 250;
+/// How many of the latest rows a search reads. Anyone may send `/why`.
+const MAX_SEARCHED: u32 = 100_000;
+const MAX_SEARCHED_FOR_OTHERS: u32 = 5_000;
+const MAX_JOBS_BY_NAME: u32 = 10_000;
+/// Ids begin with the time, so it is their ends that differ.
+const SHORT_ID_CHARS: usize = 8;
+
+/// The open rows that a running gateway has sorted.
+pub(crate) type Underway = Arc<Mutex<HashMap<InboxId, Handling>>>;
+
+/// One row in a list.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Headline {
+    pub id: InboxId,
+    pub short_id: String,
+    pub at: Timestamp,
+    pub subject: String,
+    /// `None` while it is open.
+    pub outcome: Option<Outcome>,
+}
+
+/// Who sends `/why`, and where.
+pub(crate) struct Asker<'a> {
+    pub(crate) person: &'a Person,
+    pub(crate) audience: &'a Audience,
+    pub(crate) chat: &'a Address,
+    pub(crate) reader: Reader,
+}
+
+impl Asker<'_> {
+    /// Outside the owner's own chat, only what the asker wrote to the same readers.
+    fn may_see(&self, record: &Record) -> bool {
+        let trail = &record.handling.trail;
+        *self.audience == Audience::Owner
+            || (trail.sender.as_ref() == Some(self.person)
+                && trail.audience.as_ref() == Some(self.audience))
+    }
+
+    fn is_here(&self, record: &Record) -> bool {
+        let is_same =
+            |to: &Address| (&to.account, &to.chat) == (&self.chat.account, &self.chat.chat);
+        record.handling.reply_to.as_ref().is_some_and(is_same)
+    }
+}
+
+/// The records of one home.
+pub struct Archive {
+    pub(crate) config: Arc<Config>,
+    pub(crate) store: GatewayStore,
+    /// `None` if no gateway runs.
+    pub(crate) underway: Option<Underway>,
+}
+
+impl Archive {
+    /// For when no gateway runs. `None` if none ever has. Blocks.
+    pub fn of_stopped(config: Arc<Config>) -> Result<Option<Self>, StoreError> {
+        let store = GatewayStore::inspect(&config.home.gateway_database())?;
+        Ok(store.map(|store| Self { config, store, underway: None }))
+    }
+
+    /// The latest messages and runs, latest first.
+    pub async fn recent(&self, limit: u32) -> Result<Vec<Headline>, StoreError> {
+        let is_news = |record: &Record| is_message(record) || record.handling.trail.job.is_some();
+        let headline = |record: Record| Headline {
+            id: record.id,
+            short_id: short_id(record.id),
+            at: record.received_at,
+            subject: story::subject(&record),
+            outcome: record.closed.map(|(_, outcome)| outcome),
+        };
+        Ok(self.search(limit, MAX_SEARCHED, is_news).await?.into_iter().map(headline).collect())
+    }
+
+    /// By default, of the latest message. The inner error says that there is no such thing.
+    pub async fn story(&self, about: Option<&str>) -> Result<Result<Story, String>, StoreError> {
+        self.story_for(about, None).await
+    }
+
+    pub(crate) async fn story_for(
+        &self,
+        about: Option<&str>,
+        asker: Option<&Asker<'_>>,
+    ) -> Result<Result<Story, String>, StoreError> {
+        let teller =
+            Teller { archive: self, reader: asker.map_or(Reader::LOG, |asker| asker.reader) };
+        let about = about.map(str::trim).filter(|about| !about.is_empty());
+        if let Some(about) = about
+            && let Some((id, job)) = self.job(about, asker).await?
+        {
+            return teller.of_job(&id, job).await.map(Ok);
+        }
+        Ok(match self.find(about, asker).await? {
+            Some(record) => Ok(teller.of_row(record).await?),
+            None => {
+                let days = self.config.retention.records.as_secs() / 86_400;
+                Err(notice::NOT_ON_RECORD.with(teller.reader.language, &[&days]))
+            }
+        })
+    }
+
+    /// By id or by name. One that has been removed is still found by its runs.
+    async fn job(
+        &self,
+        about: &str,
+        asker: Option<&Asker<'_>>,
+    ) -> Result<Option<(String, Option<StoredJob>)>, StoreError> {
+        let audience =
+            asker.map(|asker| asker.audience).filter(|audience| **audience != Audience::Owner);
+        let is_seen = |stored: &StoredJob| audience.is_none_or(|own| stored.job.audience == *own);
+        let mut found = self.store.job(about.to_owned()).await?.filter(is_seen);
+        if found.is_none()
+            && audience.is_none()
+            && !self.store.runs(about.to_owned(), 1).await?.is_empty()
+        {
+            return Ok(Some((about.to_owned(), None)));
+        } else if found.is_none() && about.parse::<InboxId>().is_err() {
+            let filter = audience.cloned().map_or(JobFilter::All, JobFilter::SeenBy);
+            let (jobs, _) = self.store.jobs(filter, MAX_JOBS_BY_NAME).await?;
+            found = jobs.into_iter().find(|stored| stored.job.name.eq_ignore_ascii_case(about));
+        }
+        Ok(found.map(|stored| (stored.job.id.clone(), Some(stored))))
+    }
+
+    async fn find(
+        &self,
+        about: Option<&str>,
+        asker: Option<&Asker<'_>>,
+    ) -> Result<Option<Record>, StoreError> {
+        let is_seen = |record: &Record| asker.is_none_or(|asker| asker.may_see(record));
+        let depth = match asker.is_some_and(|asker| *asker.audience != Audience::Owner) {
+            true => MAX_SEARCHED_FOR_OTHERS,
+            false => MAX_SEARCHED,
+        };
+        let Some(about) = about.map(str::to_lowercase) else {
+            let is_it = |r: &Record| {
+                is_message(r) && is_seen(r) && asker.is_none_or(|asker| asker.is_here(r))
+            };
+            return Ok(self.search(1, depth, is_it).await?.pop());
+        };
+        if let Ok(id) = about.trim_start_matches("chatcmpl-").parse() {
+            return Ok(self.record(id).await?.filter(is_seen));
+        }
+        // A number is far more often an id than a message's words.
+        let named = self
+            .search(1, depth, |record| is_seen(record) && is_named(record, &about))
+            .await?
+            .pop();
+        if named.is_some() {
+            return Ok(named);
+        }
+        let has_words = |record: &Record| {
+            let excerpt = record.handling.trail.excerpt.as_deref().unwrap_or_default();
+            is_message(record) && is_seen(record) && excerpt.to_lowercase().contains(&about)
+        };
+        Ok(self.search(1, depth, has_words).await?.pop())
+    }
+
+    async fn record(&self, id: InboxId) -> Result<Option<Record>, StoreError> {
+        Ok(self.store.record(id).await?.map(|record| self.with_news(record)))
+    }
+
+    /// The latest `limit` that match among the latest `depth`, read in pages so that no turn waits long.
+    async fn search(
+        &self,
+        limit: u32,
+        depth: u32,
+        matches: impl Fn(&Record) -> bool,
+    ) -> Result<Vec<Record>, StoreError> {
+        let (mut found, mut before) = (Vec::new(), i64::MAX);
+        for _ in 0..depth / PAGE {
+            let page = self.store.records_before(before, PAGE).await?;
+            let Some(last) = page.last().filter(|_| found.len() < limit as usize) else { break };
+            before = last.seq;
+            found.extend(page.into_iter().map(|record| self.with_news(record)).filter(&matches));
+        }
+        found.truncate(limit as usize);
+        Ok(found)
+    }
+
+    fn with_news(&self, mut record: Record) -> Record {
+        if let Some(underway) = self.underway.as_ref().filter(|_| record.closed.is_none()) {
+            record.handling = underway.lock().get(&record.id).cloned().unwrap_or_default();
+        }
+        record
+    }
+}
+
+fn short_id(id: InboxId) -> String {
+    text::tail(&id.to_string(), SHORT_ID_CHARS).to_owned()
+}
+
+fn is_message(Record { handling: Handling { trail, .. }, is_open_message, .. }: &Record) -> bool {
+    (trail.sender.is_some() || *is_open_message) && !trail.is_inquiry
+}
+
+/// By its short id, the platform's id, its sender, or as `heartbeat` or `webhook`.
+fn is_named(record: &Record, name: &str) -> bool {
+    let trail = &record.handling.trail;
+    let sender = trail.sender.as_ref().filter(|_| !trail.is_inquiry).map(Person::to_string);
+    [Some(short_id(record.id)), trail.message_id.clone(), sender, trail.job.clone()]
+        .iter()
+        .flatten()
+        .any(|own| own.eq_ignore_ascii_case(name))
+        || (record.source.starts_with("heartbeat:")
+            && [&*record.source, "heartbeat"].contains(&name))
+}

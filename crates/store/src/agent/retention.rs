@@ -1,0 +1,58 @@
+//! Forgets what is older than the config keeps.
+
+use jiff::Timestamp;
+use rusqlite::Connection;
+
+use super::{AgentStore, Session};
+use crate::StoreError;
+use crate::column::{Cached, Time};
+
+pub(super) const UNUSED_TEXTS: &str =
+    "DELETE FROM texts WHERE hash NOT IN (SELECT tools FROM generations UNION SELECT shared FROM generations
+         UNION SELECT private FROM generations UNION SELECT noted FROM generations)";
+pub(super) const UNUSED_IMAGES: &str = "DELETE FROM images WHERE hash NOT IN (SELECT value ->> 'hash' FROM entries, json_each(message, '$.images'))";
+
+/// The turns of session `?1` before the first one that has an entry since `?2`.
+const OLD_TURNS: &str = "SELECT seq FROM turns WHERE session = ?1 AND seq < coalesce(
+    (SELECT t.seq FROM turns t JOIN entries e ON e.turn = t.seq WHERE t.session = ?1 AND e.created_at >= ?2
+     ORDER BY t.seq LIMIT 1), 1 << 62)";
+
+impl AgentStore {
+    /// Removes a session that has been quiet since `cutoff`. Of any other it removes the turns before
+    /// that if `trims`, and otherwise nothing. Returns how many turns have gone.
+    pub async fn forget_before(
+        &self,
+        Session { seq, .. }: Session,
+        cutoff: Timestamp,
+        trims: bool,
+    ) -> Result<usize, StoreError> {
+        let work = move |connection: &Connection| {
+            let change = |sql: &str| connection.change(sql, (seq, Time(cutoff)));
+            let sql = format!(
+                "SELECT 1 FROM turns WHERE session = ?1 AND seq NOT IN ({OLD_TURNS}) LIMIT 1"
+            );
+            if !trims && connection.first(&sql, (seq, Time(cutoff)), |_| Ok(()))?.is_some() {
+                return Ok(0);
+            }
+            change(&format!(
+                "UPDATE turns SET cut = NULL WHERE session = ?1 AND cut IN ({OLD_TURNS})"
+            ))?;
+            change(&format!("DELETE FROM entries WHERE turn IN ({OLD_TURNS})"))?;
+            let turns = change(&format!("DELETE FROM turns WHERE seq IN ({OLD_TURNS})"))?;
+            let sql = "DELETE FROM generations WHERE session = ?1
+                       AND number < coalesce((SELECT min(generation) FROM turns WHERE session = ?1), 1 << 62)";
+            connection.change(sql, [seq])?;
+            change(
+                "DELETE FROM sessions WHERE seq = ?1 AND created_at < ?2 AND NOT EXISTS (SELECT 1 FROM turns WHERE session = ?1)",
+            )?;
+            Ok(turns)
+        };
+        self.database.run(work).await
+    }
+
+    /// Removes what only forgotten turns had used. Finding the images takes a pass over every entry.
+    pub async fn sweep(&self, images_too: bool) -> Result<(), StoreError> {
+        let steps = [UNUSED_TEXTS].into_iter().chain(images_too.then_some(UNUSED_IMAGES));
+        self.database.run(move |c| steps.into_iter().try_for_each(|sql| c.execute_batch(sql))).await
+    }
+}

@@ -1,0 +1,94 @@
+//! Inbox rows as a record of what happened.
+
+use jiff::Timestamp;
+use rusqlite::Row;
+use serde::{Deserialize, Serialize};
+use yabby_core::{Address, Audience, InboxId, Person, Requester, SessionKey};
+
+use super::{GatewayStore, Outcome};
+use crate::StoreError;
+use crate::column::{Cached, Json, Text, Time};
+
+const SELECT: &str =
+    "SELECT seq, id, source, received_at, closed_at, outcome, detail, session_key, requester,
+                          reply_to, trail, iif(closed_at IS NULL AND json_valid(wake),
+                              wake ->> 'kind' IN ('platform', 'terminal', 'api'), 0)
+                      FROM inbox";
+
+/// What was decided about a row on its way. It is stored as JSON.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trail {
+    /// Given for any message, a stranger's too.
+    pub sender: Option<Person>,
+    /// The platform's.
+    pub message_id: Option<String>,
+    /// Its first words, if its sender was admitted.
+    pub excerpt: Option<String>,
+    /// It is a `/why`, and so never what another one means.
+    pub is_inquiry: bool,
+    /// As the ledger names it.
+    pub job: Option<String>,
+    pub admitted_by: Option<String>,
+    pub routed_by: Option<String>,
+    pub audience: Option<Audience>,
+    pub started_at: Option<Timestamp>,
+    /// Such as a fallback, in the log's words.
+    pub incidents: Vec<String>,
+    /// The row whose reply answers it.
+    pub joined_to: Option<InboxId>,
+}
+
+/// All that sorting has made of a row. It is stored as the row closes.
+#[derive(Clone, Debug, Default)]
+pub struct Handling {
+    pub session: Option<SessionKey>,
+    pub requester: Option<Requester>,
+    pub reply_to: Option<Address>,
+    pub trail: Trail,
+}
+
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub seq: i64,
+    pub id: InboxId,
+    pub source: String,
+    pub received_at: Timestamp,
+    pub closed: Option<(Timestamp, Outcome)>,
+    pub detail: Option<String>,
+    pub handling: Handling,
+    /// It is open, and is an event from a platform or something that the owner has typed.
+    pub is_open_message: bool,
+}
+
+impl GatewayStore {
+    pub async fn record(&self, id: InboxId) -> Result<Option<Record>, StoreError> {
+        let sql = format!("{SELECT} WHERE id = ?1");
+        self.database.run(move |connection| connection.first(&sql, [Text(id)], read)).await
+    }
+
+    /// Latest first.
+    pub async fn records_before(&self, seq: i64, limit: u32) -> Result<Vec<Record>, StoreError> {
+        let sql = format!("{SELECT} WHERE seq < ?1 ORDER BY seq DESC LIMIT ?2");
+        self.database.run(move |connection| connection.all(&sql, (seq, limit), read)).await
+    }
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<Record> {
+    let closed_at = row.get::<_, Option<Time>>(4)?.map(|time| time.0);
+    Ok(Record {
+        seq: row.get(0)?,
+        id: row.get::<_, Text<_>>(1)?.0,
+        source: row.get(2)?,
+        received_at: row.get::<_, Time>(3)?.0,
+        closed: closed_at.zip(row.get::<_, Option<Text<_>>>(5)?.map(|outcome| outcome.0)),
+        detail: row.get(6)?,
+        handling: Handling {
+            session: row.get::<_, Option<Text<_>>>(7)?.map(|key| key.0),
+            requester: row.get::<_, Option<Json<_>>>(8)?.map(|requester| requester.0),
+            reply_to: row.get::<_, Option<Json<_>>>(9)?.map(|address| address.0),
+            trail: row.get::<_, Option<Json<_>>>(10)?.map(|trail| trail.0).unwrap_or_default(),
+        },
+        is_open_message: row.get::<_, Option<bool>>(11)? == Some(true),
+    })
+}

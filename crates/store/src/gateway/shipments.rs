@@ -1,0 +1,136 @@
+//! Outbox rows as an operator sees them, sends them again and drops them.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row};
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+use yabby_core::{Account, Address, InboxId};
+
+use super::{Content, GatewayStore, Outgoing, outbox};
+use crate::StoreError;
+use crate::column::{Cached, Json, Text, Time};
+
+const SELECT: &str =
+    "SELECT seq, inbox_id, channel, account, chat, thread, state, error, maybe_sent, message_id,
+                          created_at, finished_at, outgoing FROM outbox";
+const UNDELIVERED: &str = "(finished_at IS NULL OR state IN ('unknown', 'failed'))";
+/// `?1` is a list of numbers, or null for all.
+const CHOSEN: &str = "(?1 IS NULL OR seq IN (SELECT value FROM json_each(?1)))";
+const DROPPED: &str = "it was dropped with `yabby outbox drop`";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shipment {
+    pub id: i64,
+    /// The inbox row that it answers.
+    pub turn: InboxId,
+    pub to: Address,
+    pub state: ShipmentState,
+    /// Of its latest attempt that failed.
+    pub error: Option<String>,
+    pub maybe_sent: bool,
+    pub message_id: Option<String>,
+    pub created_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    /// Its text, or its file's name. `None` once it is sent or dropped.
+    pub content: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ShipmentState {
+    Pending,
+    Sending,
+    Sent,
+    /// It was given up, but may have arrived.
+    Unknown,
+    Failed,
+    Dropped,
+}
+
+impl std::str::FromStr for ShipmentState {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(name.into_deserializer())
+    }
+}
+
+impl GatewayStore {
+    pub async fn shipments_of(&self, row: InboxId) -> Result<Vec<Shipment>, StoreError> {
+        let sql = format!("{SELECT} WHERE inbox_id = ?1 ORDER BY seq");
+        self.database.run(move |connection| connection.all(&sql, [Text(row)], read)).await
+    }
+
+    /// Those that wait or were given up, oldest first.
+    pub async fn undelivered(&self, limit: u32) -> Result<Vec<Shipment>, StoreError> {
+        let sql = format!(
+            "{SELECT} WHERE finished_at IS NULL UNION ALL {SELECT} WHERE state IN ('unknown', 'failed')
+             ORDER BY seq LIMIT ?1"
+        );
+        self.database.run(move |connection| connection.all(&sql, [limit], read)).await
+    }
+
+    /// Makes these undelivered rows, or all, due now. Returns those that there are.
+    pub async fn retry_shipments(&self, ids: Option<Vec<i64>>) -> Result<Vec<i64>, StoreError> {
+        let sql = format!(
+            "UPDATE outbox SET maybe_sent = maybe_sent OR state = 'unknown', unanswered = 0, not_before = NULL,
+                 state = iif(finished_at IS NULL, state, 'pending'), finished_at = NULL
+             WHERE {UNDELIVERED} AND {CHOSEN} RETURNING seq"
+        );
+        self.database.run(move |c| c.all(&sql, [ids.map(Json)], |row| row.get(0))).await
+    }
+
+    /// Gives these undelivered rows up for good, or all. Returns those that there are.
+    pub async fn drop_shipments(
+        &self,
+        ids: Option<Vec<i64>>,
+        now: Timestamp,
+    ) -> Result<Vec<i64>, StoreError> {
+        let sql = format!(
+            "UPDATE outbox SET state = 'dropped', error = ?3, finished_at = ?2, outgoing = NULL, bytes = NULL,
+                 receipt = NULL
+             WHERE {UNDELIVERED} AND {CHOSEN} RETURNING seq, inbox_id"
+        );
+        let work = move |connection: &Connection| {
+            let dropped: Vec<(i64, String)> =
+                connection.all(&sql, (ids.map(Json), Time(now), DROPPED), |row| row.try_into())?;
+            for (_, row) in &dropped {
+                outbox::note_end(connection, row, "failed", DROPPED, now)?;
+            }
+            Ok(dropped.into_iter().map(|(id, _)| id).collect())
+        };
+        self.database.run(work).await.inspect(|_| self.announce(true, true))
+    }
+
+    /// For a database from a backup: whatever was waiting then may have been sent since.
+    pub async fn doubt_shipments(&self) -> Result<(), StoreError> {
+        let sql = "UPDATE outbox SET maybe_sent = 1 WHERE finished_at IS NULL";
+        self.database.run(move |connection| connection.change(sql, []).map(drop)).await
+    }
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<Shipment> {
+    let describe = |Json::<Outgoing>(outgoing)| match outgoing.content {
+        Content::Text { piece, .. } => piece.plain,
+        Content::File(file) => format!("[file] {}", file.name),
+        Content::Reaction { emoji, .. } => format!("[reaction] {emoji}"),
+        Content::Removal { .. } => "[removal of a preview]".to_owned(),
+    };
+    Ok(Shipment {
+        id: row.get(0)?,
+        turn: row.get::<_, Text<_>>(1)?.0,
+        to: Address {
+            account: Account { channel: row.get(2)?, id: row.get(3)? },
+            chat: row.get(4)?,
+            thread: row.get(5)?,
+        },
+        state: row.get::<_, Text<_>>(6)?.0,
+        error: row.get(7)?,
+        maybe_sent: row.get(8)?,
+        message_id: row.get(9)?,
+        created_at: row.get::<_, Time>(10)?.0,
+        finished_at: row.get::<_, Option<Time>>(11)?.map(|time| time.0),
+        content: row.get::<_, Option<_>>(12)?.map(describe),
+    })
+}
