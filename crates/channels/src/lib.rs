@@ -16,7 +16,7 @@ mod webhook;
 use std::sync::Arc;
 
 use yabby_config::{Bot, Platform};
-use yabby_core::{Account, Channel, Secret};
+use yabby_core::{Account, Channel, Finding, Secret};
 
 /// The channel for one account. All its traffic goes through `http`, and so through that client's
 /// proxy. Nothing connects until it is asked to receive or send.
@@ -26,6 +26,20 @@ pub fn open(bot: &Bot, http: reqwest::Client) -> Arc<dyn Channel> {
         Platform::Slack => Arc::new(slack::Slack::new(bot.clone(), http)),
         Platform::Discord => Arc::new(discord::Discord::new(bot.clone(), http)),
     }
+}
+
+/// Uses an account's credentials, and checks its settings at the platform. It changes nothing there, and
+/// disturbs no gateway that is receiving.
+pub async fn examine(bot: &Bot, http: reqwest::Client) -> Vec<Finding> {
+    let found = match bot.platform {
+        Platform::Telegram => telegram::Telegram::new(bot.clone(), http).examine().await,
+        Platform::Slack => slack::Slack::new(bot.clone(), http).examine().await,
+        Platform::Discord => discord::Discord::new(bot.clone(), http).examine().await,
+    };
+    found.unwrap_or_else(|error| {
+        let fix = format!("check {}, and this machine's network or proxy", bot.token.source);
+        vec![Finding::error(error.to_string(), fix)]
+    })
 }
 
 /// The channel through which jobs deliver to web addresses.

@@ -39,6 +39,7 @@ pub(crate) async fn within<T>(
 
 pub(crate) struct Exchanged {
     pub(crate) status: u16,
+    pub(crate) headers: reqwest::header::HeaderMap,
     /// Null if the body is not JSON.
     pub(crate) body: serde_json::Value,
 }
@@ -52,8 +53,8 @@ pub(crate) async fn exchange(
     let work = async {
         let response = request.send().await.map_err(|e| failure(server, &e.without_url()))?;
         let status = response.status().as_u16();
-        let header =
-            response.headers().get("retry-after").and_then(|v| v.to_str().ok()?.parse().ok());
+        let headers = response.headers().clone();
+        let header = headers.get("retry-after").and_then(|v| v.to_str().ok()?.parse().ok());
         let bytes = read_up_to(response, MAX_RESPONSE_BYTES, server).await?.unwrap_or_default();
         let body: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
         match status {
@@ -63,7 +64,7 @@ pub(crate) async fn exchange(
                 Err(SendError::RateLimited(wait.unwrap_or(USUAL_WAIT)))
             }
             500.. => Err(SendError::ServerFailed(format!("{server} answered with HTTP {status}"))),
-            _ => Ok(Exchanged { status, body }),
+            _ => Ok(Exchanged { status, headers, body }),
         }
     };
     within(deadline, server, work).await

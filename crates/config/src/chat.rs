@@ -141,6 +141,11 @@ pub struct Access {
 }
 
 impl Access {
+    /// Whether it serves rooms that the config does not list.
+    pub fn opens_rooms(&self) -> bool {
+        self.group_policy == GroupPolicy::Open
+    }
+
     pub fn serves_rooms(&self) -> bool {
         match self.group_policy {
             GroupPolicy::Allowlist => !self.rooms.inner.is_empty(),

@@ -107,6 +107,11 @@ impl Config {
         })
     }
 
+    /// Whichever model a provider that is set up lists first.
+    pub fn first_model_of(&self, provider: &str) -> Option<Model> {
+        self.providers.get(provider).cloned()
+    }
+
     /// Each that the config names, once.
     pub fn all_models(&self) -> Vec<&Model> {
         let of_agents =

@@ -27,9 +27,13 @@ impl Current {
     /// For an edit of Yabby's own, which applies even where files are not watched.
     pub async fn reload_until(&self, has_applied: impl Fn(&Config) -> bool) {
         if !has_applied(&self.get()) {
-            self.wanted.notify_one();
+            self.want_reload();
             self.config.subscribe().wait_for(|config| has_applied(config)).await.ok();
         }
+    }
+
+    pub fn want_reload(&self) {
+        self.wanted.notify_one();
     }
 
     /// It has one listener.

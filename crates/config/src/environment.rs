@@ -1,18 +1,24 @@
-//! Variables from the process and from the home's `.env`. The process's own environment is never
-//! changed, so nothing in `.env` can be inherited by accident.
+//! Variables from the process, from systemd's credentials and from the home's `.env`. The process's own
+//! environment is never changed, so nothing in `.env` can be inherited by accident.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Mutex, PoisonError};
 
 use crate::document::read_text;
+use crate::edit::replace_file;
 use crate::{ConfigError, Home, Problem};
 
 pub const GATEWAY_TOKEN_VARIABLE: &str = "YABBY_GATEWAY_TOKEN";
 
 #[derive(Default)]
-pub struct Environment(HashMap<String, String>);
+pub struct Environment {
+    values: HashMap<String, String>,
+    /// The names that have been looked up and found.
+    used: Mutex<BTreeSet<String>>,
+}
 
 impl Environment {
-    /// The process's variables win over those in `.env`.
+    /// The process's variables win over credentials, and those over `.env`.
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
         let path = home.env_file();
         let text = read_text(&path)?.unwrap_or_default();
@@ -26,19 +32,68 @@ impl Environment {
         let from_process = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
-        Ok(variables.into_iter().chain(from_process).collect())
+        Ok(variables.into_iter().chain(credentials()).chain(from_process).collect())
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
+        let value = self.values.get(name)?;
+        self.used.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned());
+        Some(value)
     }
+
+    /// After a config has been loaded with it, all that this depends on.
+    pub fn used(&self) -> BTreeSet<String> {
+        self.used.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn with(self, changes: &[(String, String)]) -> Self {
+        self.values.into_iter().chain(changes.iter().cloned()).collect()
+    }
+
+    /// Writes variables into `.env`, and changes no other line.
+    pub fn save(home: &Home, changes: &[(String, String)]) -> Result<(), ConfigError> {
+        let path = home.env_file();
+        let mut lines =
+            Vec::from_iter(read_text(&path)?.unwrap_or_default().lines().map(str::to_owned));
+        for (name, value) in changes {
+            let reads_back = |line: &String| {
+                !line.contains('\n') && assignment(line) == Ok((name.clone(), value.clone()))
+            };
+            let line = ["", "'", "\""]
+                .map(|quote| format!("{name}={quote}{value}{quote}"))
+                .into_iter()
+                .find(reads_back);
+            let line = line.ok_or_else(|| {
+                Problem::general(format!("{name} cannot be written in {}", path.display()))
+            })?;
+            let sets_it =
+                |line: &String| assignment(line.trim()).is_ok_and(|(own, _)| own == *name);
+            let placeholder = || lines.iter().position(|line| *line == format!("# {name}="));
+            match lines.iter().rposition(sets_it).or_else(placeholder) {
+                Some(at) => lines[at] = line,
+                None => lines.push(line),
+            }
+        }
+        replace_file(&path, &(lines.join("\n") + "\n")).map_err(|error| {
+            Problem::general(format!("cannot write {}: {error}", path.display())).into()
+        })
+    }
+}
+
+/// Each file that systemd's `LoadCredential=` has provided is a variable of its name.
+fn credentials() -> impl Iterator<Item = (String, String)> {
+    let folder =
+        std::env::var_os("CREDENTIALS_DIRECTORY").and_then(|path| std::fs::read_dir(path).ok());
+    folder.into_iter().flatten().flatten().filter_map(|file| {
+        Some((file.file_name().into_string().ok()?, read_text(&file.path()).ok()??))
+    })
 }
 
 /// A later value replaces an earlier one, and a blank one counts as unset.
 impl FromIterator<(String, String)> for Environment {
     fn from_iter<I: IntoIterator<Item = (String, String)>>(variables: I) -> Self {
         let trimmed = variables.into_iter().map(|(name, value)| (name, value.trim().to_owned()));
-        Self(trimmed.filter(|(_, value)| !value.is_empty()).collect())
+        Self { values: trimmed.filter(|(_, value)| !value.is_empty()).collect(), ..Self::default() }
     }
 }
 

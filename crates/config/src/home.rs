@@ -14,11 +14,20 @@ impl Home {
         Self(root.into())
     }
 
-    /// `$YABBY_HOME`, or `~/.yabby`.
+    /// The system service's.
+    pub const OF_SYSTEM: &str = "/var/lib/yabby";
+    /// It exists while the system service is enabled.
+    pub const SYSTEM_SERVICE_LINK: &str =
+        "/etc/systemd/system/multi-user.target.wants/yabby.service";
+    /// Under the user's folder. It holds the path of their service's home.
+    pub const POINTER: &str = ".config/yabby/home";
+
+    /// `$YABBY_HOME`, or that of the user's service, or of the system's if they may enter it, or `~/.yabby`.
     pub fn locate() -> Result<Self, ConfigError> {
         let named = std::env::var_os("YABBY_HOME").filter(|path| !path.is_empty());
         named
             .map(|path| expand_tilde(Path::new(&path)))
+            .or_else(of_service)
             .or_else(|| Some(std::env::home_dir()?.join(".yabby")))
             .and_then(|root| std::path::absolute(root).ok())
             .map(Self)
@@ -84,6 +93,16 @@ impl Home {
     pub(crate) fn resolve(&self, path: &str) -> PathBuf {
         self.0.join(expand_tilde(Path::new(path)))
     }
+}
+
+fn of_service() -> Option<PathBuf> {
+    let pointed =
+        std::env::home_dir().and_then(|own| std::fs::read_to_string(own.join(Home::POINTER)).ok());
+    let pointed = pointed.map(|path| PathBuf::from(path.trim())).filter(|path| path.is_absolute());
+    let is_open = || {
+        Path::new(Home::SYSTEM_SERVICE_LINK).exists() && std::fs::read_dir(Home::OF_SYSTEM).is_ok()
+    };
+    pointed.or_else(|| is_open().then(|| Home::OF_SYSTEM.into()))
 }
 
 fn expand_tilde(path: &Path) -> PathBuf {

@@ -54,7 +54,7 @@ pub use environment::{Environment, GATEWAY_TOKEN_VARIABLE};
 pub use home::Home;
 pub use identity::Identity;
 pub use models::{Budget, Compaction, Key, Model, ModelId, Price};
-pub use presets::Quirks;
+pub use presets::{Preset, Quirks};
 use problem::Report;
 pub use problem::{ConfigError, Problem};
 pub use scalar::Id;

@@ -11,18 +11,18 @@ use crate::Api;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(crate) struct Preset {
-    pub(crate) names: Vec<String>,
+pub struct Preset {
+    pub names: Vec<String>,
     pub(crate) api: Option<Api>,
     /// The wire at any other address, where a server only imitates it.
     pub(crate) api_elsewhere: Option<Api>,
-    pub(crate) url: String,
-    pub(crate) url_variable: String,
-    pub(crate) key_variable: String,
-    pub(crate) model: Option<String>,
+    pub url: String,
+    pub url_variable: String,
+    pub key_variable: String,
+    pub model: Option<String>,
     /// A guess at its model costs nothing.
     #[serde(default)]
-    pub(crate) is_local: bool,
+    pub is_local: bool,
     pub(crate) context_window: Option<u32>,
     #[serde(default)]
     pub(crate) quirks: Quirks,
@@ -59,6 +59,12 @@ impl Default for Quirks {
 
 pub(crate) static PRESETS: LazyLock<Vec<Preset>> =
     LazyLock::new(|| serde_json::from_str(include_str!("presets.json")).unwrap_or_default());
+
+impl Preset {
+    pub fn all() -> &'static [Self] {
+        &PRESETS
+    }
+}
 
 pub(crate) fn named(name: &str) -> Option<&'static Preset> {
     PRESETS.iter().find(|preset| preset.names.iter().any(|own| own == name))

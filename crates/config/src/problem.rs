@@ -30,6 +30,10 @@ impl fmt::Display for Problem {
 pub struct ConfigError(Vec<Problem>);
 
 impl ConfigError {
+    pub fn problems(&self) -> &[Problem] {
+        &self.0
+    }
+
     /// Whether every problem here is one that `earlier` had too, on whatever line.
     pub(crate) fn adds_nothing_to(&self, earlier: &Self) -> bool {
         let unplaced =

@@ -7,6 +7,7 @@ mod backoff;
 mod channel;
 mod clock;
 mod encoding;
+mod finding;
 mod id;
 mod inbound;
 mod job;
@@ -29,6 +30,7 @@ pub use channel::{
     WebRequest, WebResponse,
 };
 pub use clock::{Clock, SystemClock};
+pub use finding::{Finding, Level};
 pub use id::{AgentId, InboxId, SessionKey, SessionKind};
 pub use inbound::{
     Attachment, AttachmentKind, Inbound, OWN_MENTION, Parsed, Place, Remark, Sender, Series,

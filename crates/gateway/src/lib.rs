@@ -44,7 +44,7 @@ pub use explain::{Explanation, Supposition, explain_route};
 pub use http::Mounted;
 pub use memory::describe_memory;
 pub use message_tool::message_tool;
-pub use models::{ModelSummary, list_models};
+pub use models::{ModelSummary, list_models, try_models};
 pub use notice::HOW_TO_ADD_A_MODEL;
 pub use outlook::{describe_tools, stopped_outlook};
 pub use setup::Setup;

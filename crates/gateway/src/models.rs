@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde::Serialize;
 use yabby_config::{Config, Model};
-use yabby_runtime::Trial;
+use yabby_runtime::{Runtime, Trial};
 
 use crate::notice::{self, Reader};
 use crate::setup::Setup;
@@ -82,7 +82,7 @@ pub(crate) fn lines(config: &Config, current: Option<&Model>) -> String {
 }
 
 /// All of them, if none is named.
-pub(crate) async fn try_models(setup: &Setup, names: &[String]) -> Result<Vec<Trial>, String> {
+pub(crate) async fn try_named(setup: &Setup, names: &[String]) -> Result<Vec<Trial>, String> {
     let config = &setup.config;
     let find = |name: &String| {
         config
@@ -93,10 +93,19 @@ pub(crate) async fn try_models(setup: &Setup, names: &[String]) -> Result<Vec<Tr
         [] => config.all_models().into_iter().cloned().collect(),
         _ => names.iter().map(find).collect::<Result<Vec<_>, _>>()?,
     };
+    try_models(config, &setup.runtime, &models).await
+}
+
+/// Makes one small call with each key of each.
+pub async fn try_models(
+    config: &Config,
+    runtime: &Runtime,
+    models: &[Model],
+) -> Result<Vec<Trial>, String> {
     let payer =
         config.routing.default_agent.as_ref().or(config.agents.first().map(|agent| &agent.id));
     let agent = payer
-        .and_then(|id| setup.runtime.agent(id))
+        .and_then(|id| runtime.agent(id))
         .filter(|_| !models.is_empty())
         .ok_or(notice::HOW_TO_ADD_A_MODEL)?;
     let explain = |failure: &_| notice::cause(failure, Reader::LOG);

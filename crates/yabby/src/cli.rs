@@ -1,15 +1,24 @@
 //! The command line. Doc comments here are the help text.
 
+use std::path::PathBuf;
+
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
 use yabby_core::{Person, SessionKey};
 
 use crate::commands::agents::Agents;
 use crate::commands::audit::Audit;
 use crate::commands::cron::{Cron, System};
+use crate::commands::doctor::Doctor;
 use crate::commands::memory::Memory;
 use crate::commands::models::Models;
+use crate::commands::onboard::Onboard;
+use crate::commands::outbox::Outbox;
 use crate::commands::people::People;
+use crate::commands::service::{Logs, Service};
 use crate::commands::usage::Usage;
+use crate::commands::why::Why;
+use crate::logging::LogFormat;
 
 /// Keeps Markdown-defined agents reachable in chat.
 ///
@@ -25,7 +34,39 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Run the gateway in the foreground
-    Gateway,
+    Gateway {
+        /// Or set YABBY_LOG_FORMAT
+        #[arg(long, value_name = "FORMAT")]
+        log_format: Option<LogFormat>,
+    },
+    /// Set up a model, a channel, its owner and the service
+    Onboard(Box<Onboard>),
+    /// Run the gateway under systemd
+    #[command(subcommand)]
+    Service(Service),
+    /// Show the service's log
+    Logs(Logs),
+    /// Tell what became of a message or a job; by itself, list the latest
+    Why(Why),
+    /// See replies that have not arrived, and send them again or drop them
+    #[command(subcommand)]
+    Outbox(Outbox),
+    /// Check everything, and say how to mend what is wrong (exits 1 on an error)
+    Doctor(Doctor),
+    /// Write the whole home to one file, even while the gateway runs
+    Backup {
+        /// A new file, or a folder for one; by default, here
+        path: Option<PathBuf>,
+    },
+    /// Make the home from a backup
+    Restore {
+        file: PathBuf,
+        /// Set aside what the home has now
+        #[arg(long)]
+        force: bool,
+    },
+    /// Apply the retention settings now, as the gateway does each day
+    Prune,
     /// Chat with an agent in this terminal
     Chat {
         /// Which agent, if not the default one
@@ -111,6 +152,27 @@ pub(crate) enum Command {
     /// Tell an agent of something, from a script
     #[command(subcommand)]
     System(System),
+    /// Print a shell's completion script
+    Completions { shell: Shell },
+    /// Print the man page, or write one for each command
+    Man {
+        /// The folder to write them to
+        folder: Option<PathBuf>,
+    },
+}
+
+impl Command {
+    /// Any other that root runs acts as the home's owner.
+    pub(crate) fn needs_root(&self) -> bool {
+        matches!(
+            self,
+            Self::Service(_)
+                | Self::Logs(_)
+                | Self::Backup { .. }
+                | Self::Restore { .. }
+                | Self::Man { .. }
+        )
+    }
 }
 
 #[derive(Args)]

@@ -58,6 +58,12 @@ impl Client {
         Ok(None)
     }
 
+    /// The same, but a gateway that runs for another command does not count.
+    pub(crate) async fn find_daemon(home: &Home) -> anyhow::Result<Option<Self>> {
+        let is_borrowed = matches!(presence(home)?, Presence::Running(holder) if !holder.is_daemon);
+        Ok(Self::find(home).await?.filter(|_| !is_borrowed))
+    }
+
     pub(crate) async fn status(&self) -> anyhow::Result<Status> {
         Ok(send(self.request(Method::GET, api::STATUS)?).await?.json().await?)
     }
@@ -108,6 +114,26 @@ impl Client {
 
     pub(crate) async fn erase_person(&self, person: &Person) -> anyhow::Result<()> {
         send(self.about(Method::DELETE, api::PEOPLE, person)?).await.map(drop)
+    }
+
+    pub(crate) async fn story(&self, about: Option<String>) -> anyhow::Result<api::Story> {
+        Ok(send(self.request(Method::GET, api::WHY)?.query(&api::Inquiry { about }))
+            .await?
+            .json()
+            .await?)
+    }
+
+    pub(crate) async fn recent(&self, limit: u32) -> anyhow::Result<Vec<api::Headline>> {
+        let page = api::Page { limit: Some(limit) };
+        Ok(send(self.request(Method::GET, api::RECENT)?.query(&page)).await?.json().await?)
+    }
+
+    pub(crate) async fn mend_outbox(&self, mend: &api::Mend) -> anyhow::Result<Vec<i64>> {
+        Ok(send(self.request(Method::POST, api::OUTBOX)?.json(mend)).await?.json().await?)
+    }
+
+    pub(crate) async fn prune(&self) -> anyhow::Result<api::Pruned> {
+        Ok(send(self.request(Method::POST, api::PRUNE)?).await?.json().await?)
     }
 
     fn about(

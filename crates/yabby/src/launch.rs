@@ -4,21 +4,23 @@ use std::io::ErrorKind;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
-use yabby_config::{Config, Home, Watcher};
-use yabby_gateway::{Gateway, Lifetime, Signals};
+use yabby_config::{Config, Current, Home, Watcher};
+use yabby_gateway::{Gateway, Lifetime, Pulse, Signals};
 use yabby_store::GatewayStore;
 
 use crate::lock::{Holder, Lock};
-use crate::reload::{self, Reloading};
+use crate::reload::{self, BadConfig, Reloading};
 use crate::setup;
 use crate::wiring::Wiring;
 
 pub(crate) struct Running {
     /// As it was at the start.
     pub(crate) config: Arc<Config>,
+    pub(crate) current: Arc<Current>,
+    pub(crate) pulse: Pulse,
     pub(crate) port: u16,
     pub(crate) is_first_run: bool,
     pub(crate) owner_code: Option<String>,
@@ -68,7 +70,7 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
     let store = GatewayStore::open(&home.gateway_database())?;
     let (wiring, key) =
         (Wiring::new(&config, Some(store.clone()), lifetime)?, setup::random_token()?);
-    let setup = wiring.setup(&config, vec![furnished.token, key.clone()])?;
+    let setup = wiring.setup(&config, vec![furnished.token, key.clone()]).context(BadConfig)?;
     let gateway = Gateway::open(setup, store, wiring.services.clock.clone(), lifetime).await?;
     let (reloader, owner_code) = (gateway.reloader(), gateway.owner_code());
     match &problem {
@@ -83,21 +85,35 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
         is_daemon,
     })?;
 
+    let (current, pulse) = (wiring.services.current.clone(), gateway.pulse());
     let (signals, mut tasks) = (Signals::default(), JoinSet::new());
     let serving = gateway.run(listener, signals.clone());
     tasks.spawn(async { Ok(serving.await?) });
     let reloading = Reloading { config: config.clone(), watcher, wiring, reloader, key, is_daemon };
     tasks.spawn(reloading.run(problem.is_some()));
     let is_first_run = furnished.is_first_run;
-    Ok(Some(Running { config, port, is_first_run, owner_code, signals, tasks, _lock: lock }))
+    Ok(Some(Running {
+        config,
+        current,
+        pulse,
+        port,
+        is_first_run,
+        owner_code,
+        signals,
+        tasks,
+        _lock: lock,
+    }))
 }
 
 async fn listen(home: &Home, (address, port): (Ipv4Addr, u16)) -> anyhow::Result<TcpListener> {
     TcpListener::bind((address, port)).await.map_err(|error| {
-        let problem = match error.kind() {
-            ErrorKind::AddrInUse => format!("port {port} is in use. Stop the program that has it"),
-            _ => format!("cannot listen on port {port} ({error}). Allow that"),
-        };
-        anyhow!("{problem}, or set another gateway.port in {}", home.config_file().display())
+        let fix = format!("or set another gateway.port in {}", home.config_file().display());
+        match error.kind() {
+            ErrorKind::AddrInUse => {
+                anyhow!("port {port} is in use. Stop the program that has it, {fix}")
+            }
+            _ => anyhow!("cannot listen on port {port} ({error}). Allow that, {fix}")
+                .context(BadConfig),
+        }
     })
 }

@@ -1,5 +1,6 @@
 //! The `yabby` program: the command line, and the wiring of all the other crates.
 
+mod backup;
 mod cli;
 mod client;
 mod commands;
@@ -8,9 +9,13 @@ mod launch;
 mod link;
 mod lock;
 mod logging;
+mod ownership;
 mod reload;
 mod screen;
+mod service;
 mod setup;
+mod supervisor;
+mod trial;
 mod wiring;
 
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -32,9 +37,16 @@ pub fn main() -> ExitCode {
         return code;
     }
     let at_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    let bare = if at_terminal { Command::Chat { agent: None } } else { Command::Gateway };
+    let bare = if at_terminal {
+        Command::Chat { agent: None }
+    } else {
+        Command::Gateway { log_format: None }
+    };
     let command = Cli::parse().command.unwrap_or(bare);
-    logging::init(matches!(command, Command::Gateway));
+    match command {
+        Command::Gateway { log_format } => logging::init(true, log_format),
+        _ => logging::init(false, None),
+    }
     // All that Yabby creates holds conversations or keys.
     rustix::process::umask(Mode::RWXG | Mode::RWXO);
 
@@ -46,16 +58,24 @@ pub fn main() -> ExitCode {
         for line in mask_secrets(&format!("{error:#}")).lines() {
             writeln!(std::io::stderr(), "yabby: {}", screen::harmless(line)).ok();
         }
-        if error.is::<ConfigError>() { BAD_CONFIG.into() } else { ExitCode::FAILURE }
+        if error.is::<ConfigError>() || error.is::<reload::BadConfig>() {
+            BAD_CONFIG.into()
+        } else {
+            ExitCode::FAILURE
+        }
     })
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let home = Home::locate()?;
+    if !command.needs_root() {
+        ownership::act_as_owner_of(&home)?;
+    }
     // A turn is mostly waiting, so more threads than this would only cost memory.
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     let runtime = builder.worker_threads(workers).max_blocking_threads(8).enable_all().build()?;
-    let outcome = runtime.block_on(commands::run(command, &Home::locate()?));
+    let outcome = runtime.block_on(commands::run(command, &home));
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     outcome

@@ -12,7 +12,7 @@ use yabby_tools::Confinement;
 
 use crate::client::{Client, Gone};
 use crate::launch::{self, Running};
-use crate::{lock, screen};
+use crate::{lock, logging, screen};
 
 /// What a shell reports for a program that SIGTERM has ended.
 const TERMINATED: u8 = 143;
@@ -28,6 +28,12 @@ pub(crate) struct Termination {
     interrupt: Signal,
 }
 
+#[derive(PartialEq, Eq)]
+pub(crate) enum Cause {
+    Hangup,
+    Other,
+}
+
 impl Termination {
     pub(crate) fn listen() -> std::io::Result<Self> {
         Ok(Self {
@@ -38,11 +44,11 @@ impl Termination {
     }
 
     /// In a chat, Ctrl-C stops a turn and not the program.
-    pub(crate) async fn requested(&mut self, by_ctrl_c_too: bool) {
+    pub(crate) async fn requested(&mut self, by_ctrl_c_too: bool) -> Cause {
         tokio::select! {
-            _ = self.terminate.recv() => {}
-            _ = self.hangup.recv() => {}
-            _ = self.interrupt.recv(), if by_ctrl_c_too => {}
+            _ = self.terminate.recv() => Cause::Other,
+            _ = self.hangup.recv() => Cause::Hangup,
+            _ = self.interrupt.recv(), if by_ctrl_c_too => Cause::Other,
         }
     }
 }
@@ -67,7 +73,7 @@ pub(crate) async fn with_gateway(
         };
         let outcome = tokio::select! {
             outcome = command(&client, own.as_ref()) => outcome,
-            () = termination.requested(false) => match lifetime {
+            _ = termination.requested(false) => match lifetime {
                 Lifetime::Daemon => Ok(ExitCode::SUCCESS),
                 Lifetime::OneCommand => Ok(TERMINATED.into()),
             },
@@ -93,7 +99,9 @@ pub(crate) async fn stop(mut running: Running) -> anyhow::Result<()> {
     loop {
         tokio::select! {
             ended = running.ended() => return ended,
-            () = termination.requested(true) => signals.hurry.cancel(),
+            cause = termination.requested(true) => if cause != Cause::Hangup {
+                signals.hurry.cancel();
+            },
             () = tokio::time::sleep(QUICK_STOP), if is_quiet => {
                 is_quiet = false;
                 tracing::warn!("finishing what is running; Ctrl-C leaves it for the next start");
@@ -142,6 +150,11 @@ pub(crate) fn greet(running: &Running) -> std::io::Result<()> {
 }
 
 pub(crate) fn offer_code(code: &str) -> std::io::Result<()> {
+    if logging::is_journal(std::io::stdout()) {
+        return screen::line(
+            "The bot has no owner yet. `yabby status` shows the code that makes you one.",
+        );
+    }
     let offer = "Your bot has no owner yet. Send it this one-time code to become its owner:";
     screen::line(&format!("{offer}\n\n    {code}\n"))
 }

@@ -12,10 +12,15 @@ use yabby_gateway::{Reloader, Setup};
 use crate::setup::Furnished;
 
 use crate::wiring::Wiring;
-use crate::{link, setup};
+use crate::{link, setup, supervisor};
 
 /// A bad config may be mended by a file that is not being watched, or does not exist yet.
 const RETRY_BAD_CONFIG: Duration = Duration::from_secs(2);
+
+/// Marks an error that only an edit can mend, as every [`ConfigError`] is.
+#[derive(Debug, thiserror::Error)]
+#[error("the config cannot be used")]
+pub(crate) struct BadConfig;
 
 pub(crate) fn load_config(home: &Home) -> Result<Config, ConfigError> {
     yabby_config::load(home, &Environment::load(home)?)
@@ -29,7 +34,8 @@ pub(crate) fn config_to_start_on(home: &Home) -> anyhow::Result<(Config, Option<
         Ok(config) => Ok((config, None)),
         Err(error) => match yabby_config::load_last_good(home, &environment) {
             Some(config) => Ok((config, Some(error.to_string()))),
-            None => Err(error),
+            None if error.is::<ConfigError>() => Err(error),
+            None => Err(error.context(BadConfig)),
         },
     }
 }
@@ -71,16 +77,27 @@ impl Reloading {
         loop {
             let watches = self.is_daemon && self.config.gateway.reloads;
             self.watcher.add(&self.config.sources);
+            let (was_bad, mut is_asked) = (is_bad, false);
             tokio::select! {
                 () = self.watcher.changed(), if watches => {}
                 () = tokio::time::sleep(RETRY_BAD_CONFIG), if watches && is_bad => {}
-                () = self.wiring.services.current.reload_wanted(), if !watches => {}
+                () = self.wiring.services.current.reload_wanted() => is_asked = true,
+            }
+            if is_asked {
+                supervisor::reloading();
             }
             let loaded = self.load();
             is_bad = loaded.is_err();
             match loaded {
                 Ok((config, setup)) => self.apply(config, setup).await?,
                 Err(error) => self.reloader.reject(&format!("{error:#}")).await?,
+            }
+            if is_asked || is_bad != was_bad {
+                supervisor::ready(if is_bad {
+                    "Running on the last config that worked"
+                } else {
+                    "Running"
+                });
             }
         }
     }
@@ -100,8 +117,11 @@ impl Reloading {
         if let Some(code) = self.reloader.apply(setup).await? {
             link::offer_code(&code).ok();
         }
-        if config.gateway.port != self.config.gateway.port {
-            let text = "The config is reloaded, but a new gateway.port needs a restart.";
+        if (config.gateway.address, config.gateway.port)
+            != (self.config.gateway.address, self.config.gateway.port)
+        {
+            let text =
+                "The config is reloaded, but a new gateway.port or gateway.bind needs a restart.";
             self.reloader.tell_owner(text).await?;
         }
         self.wiring.services.current.set(config.clone());

@@ -1,10 +1,12 @@
 //! Printing. Whatever a user or a model wrote stays text, and cannot drive the terminal.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 use serde::Serialize;
-use yabby_core::{Clock, SystemClock, text};
+use yabby_core::{Clock, Finding, Level, SystemClock, mask_secrets, text};
 
 /// Without the control characters that start escape sequences or overwrite a line.
 pub(crate) fn harmless(text: &str) -> String {
@@ -38,4 +40,31 @@ pub(crate) fn table(rows: &[Vec<String>]) -> io::Result<()> {
 
 pub(crate) fn since(at: Timestamp) -> String {
     text::span(SystemClock.now().duration_since(at).try_into().unwrap_or_default())
+}
+
+/// Shows a spinner for as long as `work` takes, if there is a terminal.
+pub(crate) async fn busy<T>(what: &str, work: impl Future<Output = T>) -> T {
+    let spinner = ProgressBar::new_spinner()
+        .with_message(what.to_owned())
+        .with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    work.await
+}
+
+/// A bar that counts bytes, and goes when it is dropped.
+pub(crate) fn bar(what: &'static str, bytes: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}");
+    let bar = ProgressBar::new(bytes).with_message(what).with_finish(ProgressFinish::AndClear);
+    bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}
+
+/// With its fix on a line of its own.
+pub(crate) fn finding(subject: &str, Finding { level, text, fix }: &Finding) -> io::Result<()> {
+    let mark = match level {
+        Level::Ok => "ok",
+        Level::Warning => "WARNING",
+        Level::Error => "ERROR",
+    };
+    line(&format!("{mark:8} {subject}: {}", mask_secrets(text)))?;
+    fix.iter().try_for_each(|fix| line(&format!("{:8} fix: {fix}", "")))
 }

@@ -1,14 +1,14 @@
 //! Makes what a new home lacks, and leaves alone whatever it has.
 
-use std::fs::{self, OpenOptions, Permissions};
-use std::io::{self, Write};
+use std::fs::{self, Permissions};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Context;
 use yabby_config::workspace::{self, create};
-use yabby_config::{Config, GATEWAY_TOKEN_VARIABLE, Home};
-use yabby_core::{Secret, text};
+use yabby_config::{Config, Environment, GATEWAY_TOKEN_VARIABLE, Home};
+use yabby_core::Secret;
 
 const STARTER_CONFIG: &str = include_str!("../../../config/starter.json");
 const STARTER_ENV: &str = include_str!("../../../config/starter.env");
@@ -44,14 +44,18 @@ pub(crate) fn create_config(home: &Home) -> anyhow::Result<bool> {
     create(&file, STARTER_CONFIG).with_context(|| cannot_write(&file))
 }
 
+/// The same for `.env`.
+pub(crate) fn create_env_file(home: &Home) -> anyhow::Result<bool> {
+    let file = home.env_file();
+    create(&file, STARTER_ENV).with_context(|| cannot_write(&file))
+}
+
 /// The caller holds the home's lock.
 pub(crate) fn furnish(config: &Config) -> anyhow::Result<Furnished> {
-    let env_file = config.home.env_file();
-    let made_config = create_config(&config.home)?;
-    let made_env = create(&env_file, STARTER_ENV).with_context(|| cannot_write(&env_file))?;
+    let (made_config, made_env) = (create_config(&config.home)?, create_env_file(&config.home)?);
     let token = match &config.gateway.token {
         Some(token) => token.clone(),
-        None => add_token(&env_file).with_context(|| cannot_write(&env_file))?,
+        None => add_token(&config.home)?,
     };
     let mut wrote_workspace = false;
     for agent in &config.agents {
@@ -73,16 +77,10 @@ pub(crate) fn random_token() -> io::Result<Secret> {
     Ok(Secret::new(&String::from_iter(bytes.map(|byte| format!("{byte:02x}")))))
 }
 
-fn add_token(env_file: &Path) -> io::Result<Secret> {
+fn add_token(home: &Home) -> anyhow::Result<Secret> {
     let token = random_token()?;
-
-    // A line of UTF-8 at the end of a file in another encoding would be garbage.
-    let saved = fs::read(env_file)?;
-    if saved.contains(&0) || str::from_utf8(&saved).is_err() {
-        let as_utf8 = text::decode(&saved).map_err(io::Error::other)?;
-        fs::write(env_file, as_utf8)?;
-    }
-    let lines = format!("\n# Opens the HTTP API.\n{GATEWAY_TOKEN_VARIABLE}={}\n", token.expose());
-    OpenOptions::new().append(true).open(env_file)?.write_all(lines.as_bytes())?;
+    // A disk that is full is no fault of the config's.
+    Environment::save(home, &[(GATEWAY_TOKEN_VARIABLE.to_owned(), token.expose().to_owned())])
+        .map_err(|error| anyhow::anyhow!("{error}"))?;
     Ok(token)
 }

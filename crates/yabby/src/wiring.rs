@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use yabby_config::{Config, Current};
+use yabby_config::{Bot, Config, Current};
 use yabby_core::{Clock, Secret, SystemClock};
 use yabby_gateway::{Lifetime, Setup};
 use yabby_providers::Connector;
@@ -62,13 +62,16 @@ impl Wiring {
         Runtime::new(config, &services, move |model| connector.connect(model))
     }
 
+    pub(crate) fn http_for(&self, bot: &Bot) -> anyhow::Result<reqwest::Client> {
+        let proxied = bot.proxy.as_ref().map(|proxy| http_client(Some(proxy.as_str())));
+        proxied.unwrap_or_else(|| Ok(self.http.clone()))
+    }
+
     pub(crate) fn setup(&self, config: &Arc<Config>, tokens: Vec<Secret>) -> anyhow::Result<Setup> {
         let mut channels =
             vec![yabby_channels::webhook(config.cron.webhook_token.clone(), self.http.clone())];
         for bot in &config.bots {
-            let proxied = bot.proxy.as_ref().map(|proxy| http_client(Some(proxy.as_str())));
-            channels
-                .push(yabby_channels::open(bot, proxied.unwrap_or_else(|| Ok(self.http.clone()))?));
+            channels.push(yabby_channels::open(bot, self.http_for(bot)?));
         }
         Ok(Setup::new(config.clone(), self.runtime(config), channels, tokens))
     }

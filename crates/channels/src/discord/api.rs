@@ -62,7 +62,7 @@ impl Api {
     ) -> Result<Value, SendError> {
         let built = request.build(&self.http, &format!("Bot {}", self.token()), Some(&self.root));
         let built = built.map_err(|error| SendError::Refused(error.to_string()))?;
-        let Exchanged { status, body } = net::exchange(built, &self.root, deadline).await?;
+        let Exchanged { status, body, .. } = net::exchange(built, &self.root, deadline).await?;
         match (status, string(&body["message"])) {
             (200..300, _) => Ok(body),
             // An interaction's token that has lapsed gets a 401 too, with a code of its own.

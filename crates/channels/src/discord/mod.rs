@@ -2,6 +2,7 @@
 
 mod api;
 mod events;
+mod examine;
 mod gateway;
 mod history;
 mod identify;

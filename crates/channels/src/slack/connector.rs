@@ -34,6 +34,10 @@ fn unused<'a, T: Send + 'a>() -> Call<'a, T> {
 }
 
 impl Connector {
+    pub(super) fn address_of(root: &Url, method: &str) -> String {
+        format!("{}/api/{method}", root.as_str().trim_end_matches('/').trim_end_matches("/api"))
+    }
+
     /// A Web API method, whose errors come as a 200 with a code.
     fn call<'a, T>(
         &self,
@@ -80,8 +84,7 @@ impl Connector {
 
 impl SlackClientHttpConnector for Connector {
     fn create_method_uri_path(&self, method: &str) -> ClientResult<Url> {
-        let root = self.root.as_str().trim_end_matches('/').trim_end_matches("/api");
-        Ok(format!("{root}/api/{method}").parse()?)
+        Ok(Self::address_of(&self.root, method).parse()?)
     }
 
     fn http_get_uri<'a, RS>(

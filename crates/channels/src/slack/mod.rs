@@ -2,6 +2,7 @@
 
 mod api;
 mod connector;
+mod examine;
 mod history;
 mod message;
 mod receive;

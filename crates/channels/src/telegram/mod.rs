@@ -1,6 +1,7 @@
 //! Telegram, by long polling or by webhook.
 
 mod api;
+mod examine;
 pub(crate) mod html;
 mod poll;
 mod speak;
@@ -44,9 +45,10 @@ impl Telegram {
             intake.report(Reception::Identified { id: me["id"].to_string(), name });
             if me["can_read_all_group_messages"] == false && self.bot.access.serves_rooms() {
                 tracing::warn!(
-                    "{} is in privacy mode, so in groups it gets only commands and replies to it. \
-                     Send /setprivacy to @BotFather, and then add the bot to the group again",
-                    self.bot.account
+                    "{} {}; {}",
+                    self.bot.account,
+                    examine::IN_PRIVACY_MODE,
+                    examine::LEAVE_PRIVACY_MODE
                 );
             }
             Ok(json!({ "id": me["id"], "username": me["username"] }))

@@ -78,7 +78,7 @@ pub(super) async fn try_models(
     State(server): Shared,
     Json(names): Json<Vec<String>>,
 ) -> Result<Json<Vec<api::Trial>>, Refusal> {
-    let trials = crate::models::try_models(&server.inspector.live.now(), &names).await;
+    let trials = crate::models::try_named(&server.inspector.live.now(), &names).await;
     trials.map(Json).map_err(refused)
 }
 

@@ -1,18 +1,24 @@
 //! `yabby gateway`
 
+use std::io::IsTerminal;
+use std::pin::pin;
 use std::process::ExitCode;
 
 use anyhow::bail;
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
 use yabby_config::Home;
 use yabby_gateway::Lifetime;
 
-use crate::launch;
-use crate::link::{self, Termination};
+use crate::link::{self, Cause, Termination};
 use crate::lock::{Presence, outwait_commands, presence};
+use crate::{launch, supervisor};
 
 pub(super) async fn run(home: &Home) -> anyhow::Result<ExitCode> {
     outwait_commands(home).await?;
-    let mut termination = Termination::listen()?;
+    let (mut termination, at_terminal) = (Termination::listen()?, std::io::stderr().is_terminal());
+    // A limit on file size is then one more full disk, and not the end of the process.
+    let _too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
     let Some(mut running) = launch::start(home, Lifetime::Daemon).await? else {
         let process = match presence(home)? {
             Presence::Running(holder) => format!(" (process {})", holder.pid),
@@ -27,10 +33,26 @@ pub(super) async fn run(home: &Home) -> anyhow::Result<ExitCode> {
     // A daemon has no use for a closed standard output, but no reason to die of one either.
     link::greet(&running).ok();
     let version = env!("CARGO_PKG_VERSION");
-    tracing::info!("Yabby {version} is listening on http://127.0.0.1:{}", running.port);
-    tokio::select! {
-        ended = running.ended() => ended?,
-        () = termination.requested(true) => link::stop(running).await?,
+    tracing::info!(
+        "Yabby {version} is listening on http://{}:{}",
+        running.config.gateway.address,
+        running.port
+    );
+    supervisor::ready("Running");
+    let (mut watchdog, current) =
+        (pin!(supervisor::feed_watchdog(running.pulse.clone())), running.current.clone());
+    loop {
+        tokio::select! {
+            ended = running.ended() => return ended.map(|()| ExitCode::SUCCESS),
+            never = &mut watchdog => match never {},
+            cause = termination.requested(true) => match cause {
+                // At a terminal, it means that the terminal has gone.
+                Cause::Hangup if !at_terminal => current.want_reload(),
+                _ => break,
+            },
+        }
     }
+    supervisor::stopping(current.get().gateway.drain_timeout);
+    link::stop(running).await?;
     Ok(ExitCode::SUCCESS)
 }

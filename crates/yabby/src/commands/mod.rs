@@ -3,21 +3,28 @@
 mod agent;
 pub(crate) mod agents;
 pub(crate) mod audit;
+mod backup;
 mod chat;
 mod config;
 pub(crate) mod cron;
+pub(crate) mod doctor;
 mod editor;
 mod gateway;
+mod manual;
 pub(crate) mod memory;
 pub(crate) mod models;
+pub(crate) mod onboard;
+pub(crate) mod outbox;
 mod pairing;
 pub(crate) mod people;
 mod prompt;
 mod route;
+pub(crate) mod service;
 mod sessions;
 mod skills;
 mod status;
 pub(crate) mod usage;
+pub(crate) mod why;
 
 use std::process::ExitCode;
 
@@ -28,7 +35,18 @@ use crate::cli::{Channels, Command, Sessions};
 
 pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Gateway => gateway::run(home).await,
+        Command::Gateway { .. } => gateway::run(home).await,
+        Command::Onboard(choices) => Box::pin(onboard::run(home, *choices)).await,
+        Command::Service(command) => service::run(home, command).await,
+        Command::Logs(wanted) => service::logs(wanted),
+        Command::Why(question) => why::run(home, question).await,
+        Command::Outbox(command) => outbox::run(home, command).await,
+        Command::Doctor(options) => Box::pin(doctor::run(home, options)).await,
+        Command::Backup { path } => backup::write(home, path),
+        Command::Restore { file, force } => backup::restore(home, &file, force).await,
+        Command::Prune => backup::prune(home).await,
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { folder } => manual::pages(folder),
         Command::Chat { agent } => chat::run(home, agent.as_deref()).await,
         Command::Agent { message, agent, json } => {
             agent::run(home, agent.as_deref(), &message, json).await

@@ -6,11 +6,10 @@ use yabby_config::Home;
 use yabby_gateway::api::{AgentStatus, ChannelStatus, Queues, Status};
 
 use crate::client::Client;
-use crate::lock::{Presence, presence};
 use crate::{reload, screen};
 
 /// As `systemctl status` has it.
-const NOT_RUNNING: u8 = 3;
+pub(super) const NOT_RUNNING: u8 = 3;
 
 const NO_CHANNEL: &str =
     "none; set TELEGRAM_BOT_TOKEN, DISCORD_BOT_TOKEN, or SLACK_BOT_TOKEN and SLACK_APP_TOKEN";
@@ -33,9 +32,8 @@ pub(super) async fn channels(home: &Home, json: bool) -> anyhow::Result<ExitCode
     Ok(exit_code(&status))
 }
 
-async fn fetch(home: &Home) -> anyhow::Result<Status> {
-    let is_borrowed = matches!(presence(home)?, Presence::Running(holder) if !holder.is_daemon);
-    if let Some(client) = Client::find(home).await?.filter(|_| !is_borrowed) {
+pub(super) async fn fetch(home: &Home) -> anyhow::Result<Status> {
+    if let Some(client) = Client::find_daemon(home).await? {
         return client.status().await;
     }
     let (config, config_problem) = reload::config_to_start_on(home)?;
@@ -55,6 +53,12 @@ fn rows(home: &Home, status: &Status) -> Vec<Vec<String>> {
     for problem in status.config_problem.iter().flat_map(|problems| problems.lines()) {
         rows.push(row("Config", format!("NOT APPLIED, the last good one is in use: {problem}")));
     }
+    rows.extend(
+        status
+            .storage_problem
+            .iter()
+            .map(|why| row("Storage", format!("NOT STORING, so no message is taken: {why}"))),
+    );
     rows.extend(channel_rows(status));
     for owner in &status.owners {
         let how = if owner.paired_on.is_some() { "by a code" } else { "in the config" };
@@ -102,8 +106,10 @@ fn queue_rows(queues: &Queues) -> Vec<Vec<String>> {
         |why: &Option<String>| why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
     let (open, unsent, lost) = (queues.open, queues.unsent, queues.undelivered);
     let waiting = format!("{open} to answer, {unsent} to deliver{}", cause(&queues.unsent_because));
-    let given_up =
-        format!("{lost} not known to have arrived{}", cause(&queues.undelivered_because));
+    let given_up = format!(
+        "{lost} not known to have arrived (`yabby outbox list`){}",
+        cause(&queues.undelivered_because)
+    );
     [row("Waiting", waiting)]
         .into_iter()
         .chain((lost > 0).then(|| row("Given up", given_up)))

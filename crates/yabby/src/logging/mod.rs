@@ -1,13 +1,18 @@
 //! Logs go to standard error, each line through the mask for secrets.
 
+mod format;
+
 use std::io::{self, IsTerminal, Write};
 
+use clap::ValueEnum;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt;
 use tracing_subscriber::prelude::*;
 use yabby_config::{Environment, Home};
 use yabby_core::mask_secrets;
+
+pub(crate) use self::format::LogFormat;
 
 /// The formatter hands over each event whole, so a secret never straddles two writes.
 struct Masked {
@@ -29,7 +34,7 @@ impl Write for Masked {
 
 /// A daemon logs what it does. Other commands show only warnings, and not those that repeat what
 /// they print anyway. `YABBY_LOG` or `RUST_LOG` overrides either.
-pub(crate) fn init(is_daemon: bool) {
+pub(crate) fn init(is_daemon: bool, format: Option<LogFormat>) {
     let usual = match is_daemon {
         true => Targets::new().with_default(Level::INFO),
         false => Targets::new()
@@ -42,7 +47,13 @@ pub(crate) fn init(is_daemon: bool) {
     let clears_line = !is_daemon && io::stderr().is_terminal();
     let lines = fmt::layer().with_target(false).with_writer(move || Masked { clears_line });
     let lines = lines.log_internal_errors(false);
-    let lines = if is_daemon { lines.boxed() } else { lines.without_time().boxed() };
+    let named = || LogFormat::from_str(environment.get("YABBY_LOG_FORMAT")?, true).ok();
+    let format = format.or_else(named).or(is_journal(io::stderr()).then_some(LogFormat::Journal));
+    let lines = match format {
+        _ if !is_daemon => lines.without_time().boxed(),
+        None | Some(LogFormat::Text) => lines.boxed(),
+        Some(format) => lines.event_format(format).boxed(),
+    };
     // At their finest levels these log whole frames and requests, with what people wrote in them.
     let wires = ["tungstenite", "tokio_tungstenite", "serenity", "slack_morphism"];
     let cap = Targets::new()
@@ -55,4 +66,10 @@ pub(crate) fn init(is_daemon: bool) {
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!("{panic}\n{}", std::backtrace::Backtrace::capture());
     }));
+}
+
+/// systemd names the journal's stream by its device and inode, since a child may inherit the variable alone.
+pub(crate) fn is_journal(stream: impl std::os::fd::AsFd) -> bool {
+    let own = rustix::fs::fstat(stream).map(|file| format!("{}:{}", file.st_dev, file.st_ino));
+    own.is_ok_and(|own| std::env::var("JOURNAL_STREAM") == Ok(own))
 }

@@ -1,0 +1,44 @@
+//! A backup is a gzipped tar: `manifest.json`, the home under `home/`, and under `outside/<n>` each
+//! workspace or config file that lies elsewhere.
+
+mod restore;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use yabby_config::Home;
+
+pub(crate) use self::restore::restore;
+pub(crate) use self::write::{outside_paths, write};
+
+const MANIFEST: &str = "manifest.json";
+const HOME: &str = "home";
+const OUTSIDE: &str = "outside";
+const FORMAT: u32 = 1;
+/// A restore moves what was in the home to a folder whose name begins so.
+const SET_ASIDE: &str = "replaced-";
+/// And work in progress is in one whose name begins so.
+pub(crate) const STAGING: &str = ".staging-";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Manifest {
+    format: u32,
+    version: String,
+    pub(crate) created_at: Timestamp,
+    pub(crate) home: PathBuf,
+    /// Where each of `outside/` came from.
+    outside: Vec<PathBuf>,
+}
+
+/// Those that hold what cannot be made again, the gateway's first. An agent's then has every step of
+/// every turn that the gateway's knows of.
+pub(crate) fn databases(home: &Home) -> Vec<PathBuf> {
+    let agents = std::fs::read_dir(home.agents_folder()).into_iter().flatten().flatten();
+    let agents = agents.map(|folder| {
+        home.agent_database(&folder.file_name().to_string_lossy().into_owned().into())
+    });
+    [home.gateway_database()].into_iter().chain(agents).filter(|path| Path::is_file(path)).collect()
+}

@@ -1,0 +1,130 @@
+//! Makes a home from a backup. Nothing in the home moves until all of the backup has been read and checked.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use flate2::read::GzDecoder;
+use yabby_config::Home;
+use yabby_core::{Clock, SystemClock};
+use yabby_store::{AgentStore, GatewayStore};
+
+use super::{FORMAT, HOME, MANIFEST, Manifest, OUTSIDE, SET_ASIDE, STAGING, databases};
+use crate::lock::Lock;
+use crate::{ownership, screen, setup};
+
+pub(crate) struct Restored {
+    pub(crate) manifest: Manifest,
+    /// Where the home's earlier content is.
+    pub(crate) set_aside: Option<PathBuf>,
+    /// Each path outside the home, and where its copy is if it could not go back there.
+    pub(crate) outside: Vec<(PathBuf, Option<PathBuf>)>,
+}
+
+pub(crate) async fn restore(home: &Home, backup: File, force: bool) -> anyhow::Result<Restored> {
+    setup::create_home(home)?;
+    let root = home.root();
+    let lock = Lock::take(home).await?;
+    let _lock =
+        lock.with_context(|| format!("a gateway is running in {}; stop it first", root.display()))?;
+    let present = present_in(home)?;
+    ensure!(
+        force || present.is_empty(),
+        "{} is not empty; add --force to set aside what is there, or set another YABBY_HOME",
+        root.display()
+    );
+
+    let staging = tempfile::Builder::new().prefix(STAGING).tempdir_in(root)?;
+    let manifest = unpack(backup, staging.path())
+        .context("the backup cannot be read, and nothing was changed")?;
+    let unpacked = Home::at(staging.path().join(HOME));
+    check(&unpacked).await.context("the backup cannot be used, and nothing was changed")?;
+
+    let aside =
+        root.join(format!("{SET_ASIDE}{}", SystemClock.now().strftime("%Y%m%d-%H%M%S%.3f")));
+    move_into(&aside, &present)?;
+    move_into(root, &present_in(&unpacked)?)?;
+    let mut outside = Vec::new();
+    for (number, path) in manifest.outside.iter().enumerate() {
+        let copy = staging.path().join(OUTSIDE).join(number.to_string());
+        outside.push((path.clone(), put_back(home, &copy, path)?));
+    }
+    drop(staging);
+    if let Some(owner) = ownership::other_owner(home) {
+        ownership::hand_over(root, owner)?;
+    }
+    Ok(Restored { manifest, set_aside: (!present.is_empty()).then_some(aside), outside })
+}
+
+fn present_in(home: &Home) -> io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(home.root())?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        *path != home.lock_file()
+            && ![SET_ASIDE, STAGING, "lost+found"].iter().any(|own| name.starts_with(own))
+    });
+    Ok(paths)
+}
+
+fn move_into(folder: &Path, paths: &[PathBuf]) -> anyhow::Result<()> {
+    for path in paths {
+        fs::create_dir_all(folder)?;
+        fs::rename(path, folder.join(path.file_name().unwrap_or_default()))
+            .with_context(|| format!("cannot move {} to {}", path.display(), folder.display()))?;
+    }
+    Ok(())
+}
+
+/// The crate keeps every entry within `folder`, through symlinks too.
+fn unpack(backup: File, folder: &Path) -> anyhow::Result<Manifest> {
+    let bar = screen::bar("reading", backup.metadata()?.len());
+    let mut archive = tar::Archive::new(GzDecoder::new(bar.wrap_read(backup)));
+    archive.unpack(folder)?;
+    // The checksum is at the very end.
+    io::copy(&mut archive.into_inner(), &mut io::sink())?;
+    let manifest = fs::read(folder.join(MANIFEST))
+        .ok()
+        .and_then(|json| serde_json::from_slice::<Manifest>(&json).ok());
+    let manifest =
+        manifest.filter(|_| folder.join(HOME).symlink_metadata().is_ok_and(|home| home.is_dir()));
+    let manifest = manifest.context("`yabby backup` did not write it")?;
+    ensure!(
+        manifest.format <= FORMAT,
+        "it is from Yabby {}; upgrade to restore it",
+        manifest.version
+    );
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(File::open(folder)?)?;
+    Ok(manifest)
+}
+
+/// Opening a database also refuses one from a newer Yabby, and migrates one from an older.
+async fn check(home: &Home) -> anyhow::Result<()> {
+    for database in databases(home) {
+        screen::busy("checking the databases", async { yabby_store::check_integrity(&database) })
+            .await?;
+        match database == home.gateway_database() {
+            true => GatewayStore::open(&database)?.doubt_shipments().await?,
+            false => drop(AgentStore::open(&database)?),
+        }
+    }
+    Ok(())
+}
+
+/// Overwrites nothing outside the home. Returns where the copy is, if not at `path`.
+fn put_back(home: &Home, copy: &Path, path: &Path) -> anyhow::Result<Option<PathBuf>> {
+    let is_free = path.symlink_metadata().is_err()
+        && path.parent().is_some_and(|parent| fs::create_dir_all(parent).is_ok());
+    if is_free && fs::rename(copy, path).is_ok() {
+        ownership::other_owner(home).map(|owner| ownership::hand_over(path, owner)).transpose()?;
+        return Ok(None);
+    }
+    let folder =
+        tempfile::Builder::new().prefix(&format!("{OUTSIDE}-")).tempdir_in(home.root())?.keep();
+    let kept = folder.join(path.file_name().unwrap_or(OUTSIDE.as_ref()));
+    fs::rename(copy, &kept)?;
+    Ok(Some(kept))
+}

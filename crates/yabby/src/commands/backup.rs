@@ -1,0 +1,80 @@
+//! `yabby backup`, `yabby restore` and `yabby prune`
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use indicatif::HumanBytes;
+use yabby_config::Home;
+use yabby_core::{Clock, SystemClock};
+use yabby_gateway::Lifetime;
+
+use crate::backup::{self, STAGING};
+use crate::{link, reload, screen};
+
+pub(super) fn write(home: &Home, path: Option<PathBuf>) -> anyhow::Result<ExitCode> {
+    let mut path = std::path::absolute(path.unwrap_or(".".into()))?;
+    if path.is_dir() {
+        path.push(format!("yabby-backup-{}.tar.gz", SystemClock.now().strftime("%Y%m%d-%H%M%S")));
+    }
+    ensure!(!path.exists(), "{} exists already; name a new file", path.display());
+    let folder = path.parent().unwrap_or(Path::new("/"));
+    // It gets its name only once it is whole.
+    let draft = tempfile::Builder::new().prefix(STAGING).tempfile_in(folder);
+    let draft = draft.with_context(|| format!("cannot write in {}", folder.display()))?;
+    let files = backup::write(home, draft.as_file(), folder)?;
+    draft.as_file().sync_all()?;
+    let size = HumanBytes(draft.persist_noclobber(&path)?.metadata()?.len());
+    screen::line(&format!("Wrote {} ({files} files, {size}).", path.display()))?;
+    screen::line("It holds your keys and every conversation, and is not encrypted.")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(super) async fn restore(home: &Home, file: &Path, force: bool) -> anyhow::Result<ExitCode> {
+    let opened = File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let restored = backup::restore(home, opened, force).await?;
+    let (root, made) = (home.root().display(), restored.manifest.created_at.strftime("%F %T UTC"));
+    screen::line(&format!("Restored {root} as it was at {made}."))?;
+    if let Some(folder) = restored.set_aside {
+        screen::line(&format!("What was there is in {}.", folder.display()))?;
+    }
+    for (path, kept) in restored.outside {
+        screen::line(&match kept {
+            None => format!("Restored {}.", path.display()),
+            Some(kept) => format!(
+                "{} is left as it is. The backup's copy is {}.",
+                path.display(),
+                kept.display()
+            ),
+        })?;
+    }
+    match reload::load_config(home) {
+        Err(error) => tracing::warn!("the config does not load here: {error}"),
+        Ok(config) => {
+            let (old, new) = (&restored.manifest.home, home.root());
+            for agent in
+                config.agents.iter().filter(|agent| old != new && agent.workspace.starts_with(old))
+            {
+                tracing::warn!(
+                    "the config still puts agent {} in {}; give its workspace relative to the home",
+                    agent.id,
+                    agent.workspace.display()
+                );
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(super) async fn prune(home: &Home) -> anyhow::Result<ExitCode> {
+    link::with_gateway(home, Lifetime::OneCommand, async |client, _| {
+        let pruned = screen::busy("pruning", client.prune()).await?;
+        screen::line(&format!(
+            "Removed the old records, {} turns and {} attachments.",
+            pruned.turns, pruned.attachments
+        ))?;
+        Ok(ExitCode::SUCCESS)
+    })
+    .await
+}

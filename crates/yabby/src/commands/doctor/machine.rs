@@ -1,0 +1,107 @@
+//! Checks of files, databases, the disk and the service.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use indicatif::HumanBytes;
+use yabby_config::{Config, Home};
+use yabby_core::Finding;
+use yabby_store::{AgentStore, GatewayStore};
+
+use crate::service::Scope;
+use crate::{backup, screen};
+
+const LOW_DISK_BYTES: u64 = 500 * 1024 * 1024;
+
+/// Opens no file: closing a database's would drop the locks that SQLite holds on it.
+pub(super) fn permissions(home: &Home, config: Option<&Config>) -> Vec<Finding> {
+    let own = [home.root().to_owned(), home.config_file(), home.env_file()];
+    let named = config.into_iter().flat_map(|config| config.private_files.iter().cloned());
+    let mut paths: Vec<PathBuf> =
+        own.into_iter().chain(named).chain(backup::databases(home)).collect();
+    paths.sort();
+    paths.dedup();
+    let user = rustix::process::geteuid().as_raw();
+    let judge = |path: &PathBuf| {
+        let (found, shown) = (path.metadata().ok()?, path.display());
+        let is_exposed = |mode: u32| mode & 0o077 != 0;
+        // A closed home shields the files in it.
+        let is_shielded = path.canonicalize().ok()?.parent()?.ancestors().any(|folder| {
+            folder.starts_with(home.root())
+                && folder.metadata().is_ok_and(|folder| !is_exposed(folder.mode()))
+        });
+        if found.uid() != user && path.starts_with(home.root()) {
+            Some(Finding::error(
+                format!("{shown} belongs to another user"),
+                format!("sudo chown {user} '{shown}'"),
+            ))
+        } else if is_exposed(found.mode()) && !is_shielded {
+            Some(Finding::warning(
+                format!("other users can open {shown}"),
+                format!("chmod go= '{shown}'"),
+            ))
+        } else {
+            None
+        }
+    };
+    let found = Vec::from_iter(paths.iter().filter_map(judge));
+    if found.is_empty() {
+        vec![Finding::ok("keys and conversations are closed to other users")]
+    } else {
+        found
+    }
+}
+
+pub(super) async fn storage(home: &Home) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for database in backup::databases(home) {
+        let checked = screen::busy("checking the databases", async {
+            yabby_store::check_integrity(&database)
+        })
+        .await;
+        let opened = || match database == home.gateway_database() {
+            true => GatewayStore::inspect(&database).map(drop),
+            false => AgentStore::inspect(&database).map(drop),
+        };
+        found.push(match checked.map(|()| opened()) {
+            Ok(Ok(())) => Finding::ok(format!("{} is intact", database.display())),
+            Ok(Err(error)) => {
+                Finding::warning(error.to_string(), "run the version of Yabby that it needs")
+            }
+            Err(error) => Finding::error(
+                error.to_string(),
+                "stop the gateway, and run `yabby restore --force` with your latest backup",
+            ),
+        });
+    }
+    found.extend(rustix::fs::statvfs(home.root()).map(|disk| disk.f_bavail * disk.f_frsize).map(
+        |free| match free {
+            ..LOW_DISK_BYTES => Finding::warning(
+                format!("the disk has only {} free", HumanBytes(free)),
+                "free some space, or lower `retention` and run `yabby prune`",
+            ),
+            _ => Finding::ok(format!("the disk has {} free", HumanBytes(free))),
+        },
+    ));
+    found
+}
+
+pub(super) fn service() -> anyhow::Result<Vec<Finding>> {
+    let Some(standing) = Scope::installed().map(Scope::standing).transpose()? else {
+        return Ok(Vec::new());
+    };
+    Ok(vec![match standing {
+        _ if standing.state != "active" => Finding::error(
+            format!("it is {}", standing.state),
+            "see `yabby logs`, and then run `yabby service install` again",
+        ),
+        _ if !standing.is_enabled => Finding::warning(
+            "it will not start with the machine",
+            "run `yabby service install` again",
+        ),
+        _ if !standing.lingers => {
+            Finding::warning("it stops when you log out", "sudo loginctl enable-linger $USER")
+        }
+        _ => Finding::ok("it runs, and starts with the machine"),
+    }])
+}

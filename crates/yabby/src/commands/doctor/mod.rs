@@ -1,0 +1,238 @@
+//! `yabby doctor`. It mends nothing itself.
+
+mod machine;
+mod risks;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Args;
+use serde_json::json;
+use yabby_config::{Config, Environment, Home};
+use yabby_core::{Finding, Level, SessionKey, mask_secrets};
+use yabby_gateway::Lifetime;
+use yabby_gateway::api::{Look, Status};
+use yabby_runtime::Presence;
+use yabby_runtime::skills::Catalogue;
+
+use super::status;
+use crate::client::Client;
+use crate::wiring::Wiring;
+use crate::{reload, screen, trial};
+
+#[derive(Args)]
+pub(crate) struct Doctor {
+    /// Call no model and no platform
+    #[arg(long)]
+    offline: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+struct Report {
+    is_printed: bool,
+    findings: Vec<(String, Finding)>,
+}
+
+impl Report {
+    /// A check that cannot be made is a finding too, and stops no other.
+    fn add(&mut self, subject: &str, found: anyhow::Result<Vec<Finding>>) -> std::io::Result<()> {
+        let unchecked = |error| {
+            vec![Finding::warning(
+                format!("not checked: {error:#}"),
+                "mend that, and run this again",
+            )]
+        };
+        for finding in found.unwrap_or_else(unchecked) {
+            if self.is_printed {
+                screen::finding(subject, &finding)?;
+            }
+            self.findings.push((subject.to_owned(), finding));
+        }
+        Ok(())
+    }
+
+    fn count(&self, level: Level) -> usize {
+        self.findings.iter().filter(|(_, finding)| finding.level == level).count()
+    }
+}
+
+pub(super) async fn run(home: &Home, Doctor { offline, json }: Doctor) -> anyhow::Result<ExitCode> {
+    let mut report = Report { is_printed: !json, findings: Vec::new() };
+    let (config, problems) = load(home);
+    report.add("config", Ok(problems))?;
+    report.add("permissions", Ok(machine::permissions(home, config.as_deref())))?;
+    report.add("storage", Ok(machine::storage(home).await))?;
+    report.add("service", machine::service())?;
+    if let Some(config) = &config {
+        report.add("gateway", status::fetch(home).await.map(|status| running(&status)))?;
+        report.add("workspace", workspaces(config).await)?;
+        report.add("settings", Ok(risks::of(config)))?;
+        if !offline {
+            report.add("model", models(config).await)?;
+            for bot in &config.bots {
+                report.add(&bot.account.to_string(), trial::bot(config, bot).await)?;
+            }
+        }
+    }
+    let (errors, warnings) = (report.count(Level::Error), report.count(Level::Warning));
+    let as_json = |(subject, Finding { level, text, fix }): &(String, Finding)| json!({ "subject": subject, "level": level, "text": mask_secrets(text), "fix": fix });
+    match json {
+        true => screen::json(&Vec::from_iter(report.findings.iter().map(as_json)))?,
+        false => screen::line(&format!("\nErrors: {errors}. Warnings: {warnings}."))?,
+    }
+    Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// After an error, the other checks go by the last config that worked.
+fn load(home: &Home) -> (Option<Arc<Config>>, Vec<Finding>) {
+    let fix = "edit that line, or use `yabby config set`";
+    match reload::load_config(home) {
+        Ok(config) => {
+            let mut found = vec![match home.config_file().exists() {
+                true => Finding::ok(format!("{} is valid", home.config_file().display())),
+                false => Finding::warning(
+                    format!("there is none in {}", home.root().display()),
+                    "run `yabby onboard`, or set YABBY_HOME",
+                ),
+            }];
+            found.extend(
+                config.warnings.iter().map(|warning| Finding::warning(warning.to_string(), fix)),
+            );
+            let modelless = config.agents.iter().filter(|agent| agent.model.is_none());
+            found.extend(modelless.map(|agent| {
+                Finding::error(format!("agent {} has no model", agent.id), "run `yabby onboard`")
+            }));
+            (Some(Arc::new(config)), found)
+        }
+        Err(error) => {
+            let last_good = Environment::load(home)
+                .ok()
+                .and_then(|own| yabby_config::load_last_good(home, &own));
+            (
+                last_good.map(Arc::new),
+                error
+                    .problems()
+                    .iter()
+                    .map(|problem| Finding::error(problem.to_string(), fix))
+                    .collect(),
+            )
+        }
+    }
+}
+
+fn running(status: &Status) -> Vec<Finding> {
+    let mut found = vec![match status.running_since {
+        None => Finding::warning(
+            "it is not running",
+            "start it with `yabby service install` or `yabby gateway`",
+        ),
+        Some(_) if status.version != env!("CARGO_PKG_VERSION") => {
+            Finding::warning(format!("it still runs version {}", status.version), "restart it")
+        }
+        Some(start) => Finding::ok(format!("it has run for {}", screen::since(start))),
+    }];
+    found.extend(status.storage_problem.iter().map(|why| {
+        Finding::error(format!("it cannot store anything: {why}"), "free some disk space")
+    }));
+    for channel in &status.channels {
+        let down = |why| {
+            Finding::error(
+                format!("{} is not receiving: {why}", channel.account),
+                "mend that cause; it reconnects by itself",
+            )
+        };
+        found.extend(channel.problem.as_ref().map(down));
+    }
+    if status.owners.is_empty() && !status.channels.is_empty() {
+        found.push(Finding::warning(
+            "the bot has no owner",
+            "send it the code that `yabby status` shows while it runs",
+        ));
+    }
+    let queues = &status.queues;
+    for (count, why, what) in [
+        (queues.unsent, &queues.unsent_because, "are stuck"),
+        (queues.undelivered, &queues.undelivered_because, "were given up"),
+    ] {
+        let stuck = |why| {
+            Finding::warning(
+                format!("replies that {what}: {count} ({why})"),
+                "see `yabby outbox list`, and retry or drop them",
+            )
+        };
+        found.extend(why.as_ref().map(stuck));
+    }
+    found
+}
+
+/// What the owner's next turn with each agent would leave out.
+async fn workspaces(config: &Arc<Config>) -> anyhow::Result<Vec<Finding>> {
+    let (client, wiring) = (
+        Client::find_daemon(&config.home).await?,
+        Wiring::new(config, None, Lifetime::OneCommand)?,
+    );
+    let (runtime, mut found) = (wiring.runtime(config), Vec::new());
+    for agent in config.agents.iter().filter(|agent| agent.workspace.exists()) {
+        let (id, before) = (&agent.id, found.len());
+        let look = Look { session: Some(SessionKey::main(id)), message: None, sender: None };
+        let outlook = match &client {
+            Some(client) => client.outlook(&look).await?,
+            None => yabby_gateway::stopped_outlook(config, &runtime, &*wiring.services.clock, look)
+                .await
+                .map_err(anyhow::Error::msg)?,
+        };
+        found.extend(outlook.items.iter().filter_map(|item| match &item.presence {
+            Presence::Cut(length) => Some(Finding::warning(
+                format!(
+                    "{} of agent {id} has {length} characters, and the prompt takes only {}",
+                    item.name, item.chars
+                ),
+                "shorten it, or raise agents.defaults.bootstrapMaxChars and bootstrapTotalMaxChars",
+            )),
+            Presence::Unreadable(why) => Some(Finding::error(
+                format!("{} of agent {id} is not in the prompt: {why}", item.name),
+                "save it as plain text that Yabby's user can read",
+            )),
+            _ => None,
+        }));
+        for skill in
+            Catalogue::default().scan(config, agent).iter().filter(|entry| entry.skill.is_none())
+        {
+            let text = format!(
+                "{} is broken: {}",
+                skill.file.display(),
+                skill.skipped.as_deref().unwrap_or_default()
+            );
+            found.push(Finding::warning(text, "mend its frontmatter, or remove it"));
+        }
+        if found.len() == before {
+            found.push(Finding::ok(format!("the files of agent {id} fit its prompt")));
+        }
+    }
+    Ok(found)
+}
+
+/// A running gateway makes the calls, since it is its keys that count.
+async fn models(config: &Arc<Config>) -> anyhow::Result<Vec<Finding>> {
+    let used = config.agents.iter().flat_map(|agent| agent.model.iter().chain(&agent.fallbacks));
+    let mut used =
+        Vec::from_iter(used.chain(&config.compaction.model).chain(&config.memory.model).cloned());
+    used.sort_by_key(ToString::to_string);
+    used.dedup_by_key(|model| model.to_string());
+    let names = Vec::from_iter(used.iter().map(ToString::to_string));
+    let has_names = used.iter().all(|model| matches!(model.id, yabby_config::ModelId::Named(_)));
+    let trials = match Client::find_daemon(&config.home).await? {
+        _ if used.is_empty() => Vec::new(),
+        Some(client) => {
+            screen::busy(
+                "calling the models",
+                client.try_models(if has_names { &names } else { &[] }),
+            )
+            .await?
+        }
+        None => trial::models(config, &used).await?,
+    };
+    Ok(trials.into_iter().map(trial::finding).collect())
+}

@@ -1,0 +1,80 @@
+//! Settings that are allowed, and that their owner may come to regret.
+
+use yabby_config::{Agent, Config, DmPolicy, ExecMode, Scope};
+use yabby_core::{Audience, Finding, Purse, Role};
+use yabby_tools::Confinement;
+
+const MIN_TOKEN_BYTES: usize = 24;
+
+pub(super) fn of(config: &Config) -> Vec<Finding> {
+    let mut found = Vec::new();
+    if config.gateway.token.as_ref().is_some_and(|token| token.expose().len() < MIN_TOKEN_BYTES) {
+        found.push(Finding::warning(
+            "the gateway token is short enough to guess",
+            "remove it, and the next start makes a long one",
+        ));
+    }
+    if !config.gateway.address.is_loopback() {
+        found.push(Finding::warning(
+            "gateway.bind is lan, so the token crosses the network unencrypted",
+            "put a TLS proxy in front of it, or set gateway.bind to loopback",
+        ));
+    }
+    let is_capped = |purse: Purse| !config.budget.caps(&purse).is_empty();
+    for bot in &config.bots {
+        let Some(door) = (bot.access.dm_policy == DmPolicy::Open)
+            .then_some("dmPolicy")
+            .or(bot.access.opens_rooms().then_some("groupPolicy"))
+        else {
+            continue;
+        };
+        let uncapped = if is_capped(Purse::All) {
+            ""
+        } else {
+            ", and nothing caps what they can spend in all"
+        };
+        found.push(Finding::warning(
+            format!("{door} is open on {}, so anyone may use the bot{uncapped}", bot.account),
+            format!("if that is meant, set budget.overall and budget.perGuest; otherwise set {door} to allowlist"),
+        ));
+    }
+    found.extend(config.agents.iter().flat_map(of_agent));
+    if found.is_empty() { vec![Finding::ok("none is risky")] } else { found }
+}
+
+fn of_agent(agent: &Agent) -> Vec<Finding> {
+    let (id, mut found) = (&agent.id, Vec::new());
+    if agent.exec.mode == ExecMode::Deny {
+        return found;
+    } else if agent.exec.mode == ExecMode::Full {
+        found.push(Finding::warning(
+            format!("agent {id} runs any command without asking, even one that a web page has talked it into"),
+            "set tools.exec.mode to ask, and list the safe ones in tools.exec.allowlist",
+        ));
+    }
+    let confinement = Confinement::of(&agent.exec, Role::Owner, &Audience::Owner);
+    if confinement != Confinement::Enforced {
+        let fix = match confinement {
+            Confinement::Off => "set agents.defaults.sandbox.mode to all",
+            _ => "run on a kernel with Landlock, or set tools.exec.mode to deny",
+        };
+        found.push(Finding::warning(
+            format!("the commands of agent {id} are {}", confinement.describe()),
+            fix,
+        ));
+    }
+    let is_for_many = |scope: &Scope| matches!(scope, Scope::Guests | Scope::OtherSenders(_));
+    for rule in agent.tools.rules.iter().filter(|rule| is_for_many(&rule.scope)) {
+        if rule
+            .also_allow
+            .iter()
+            .any(|name| ["exec", "group:runtime", "*"].contains(&name.as_str()))
+        {
+            found.push(Finding::warning(
+                format!("{} lets every guest of agent {id} ask for commands", rule.key),
+                "take exec out of its alsoAllow, or grant it to people by name in toolsBySender",
+            ));
+        }
+    }
+    found
+}

@@ -1,0 +1,148 @@
+//! A model's or a channel's credentials, which are saved only once they have been seen to work.
+
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use yabby_config::{Config, Environment, Home, ModelId, Platform, Preset, edit};
+use yabby_core::{Account, Finding, Level, Secret};
+
+use crate::{screen, trial};
+
+type Variables = Vec<(String, String)>;
+
+pub(super) struct ModelWish {
+    pub(super) preset: &'static Preset,
+    pub(super) name: Option<String>,
+    pub(super) url: Option<String>,
+    pub(super) key: Option<String>,
+}
+
+pub(super) fn preset_named(name: &str) -> Option<&'static Preset> {
+    Preset::all()
+        .iter()
+        .find(|preset| preset.names.iter().any(|own| own.eq_ignore_ascii_case(name)))
+}
+
+/// The bot token's, and then any other.
+pub(super) fn token_variables(platform: Platform) -> &'static [&'static str] {
+    match platform {
+        Platform::Telegram => &["TELEGRAM_BOT_TOKEN"],
+        Platform::Slack => &["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"],
+        Platform::Discord => &["DISCORD_BOT_TOKEN"],
+    }
+}
+
+/// What is not given is taken from the shell or `.env`.
+fn gather<'a>(
+    home: &Home,
+    given: impl IntoIterator<Item = (&'a str, Option<String>)>,
+) -> anyhow::Result<Variables> {
+    let present = Environment::load(home)?;
+    let value = |(name, value): (&str, Option<String>)| {
+        let value = value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        Some((name.to_owned(), value.or(present.get(name).map(str::to_owned))?))
+    };
+    Ok(given.into_iter().filter_map(value).collect())
+}
+
+/// A value that is mistyped is no fault of the config's.
+fn config_with(home: &Home, variables: &Variables) -> anyhow::Result<Arc<Config>> {
+    let config = yabby_config::load(home, &Environment::load(home)?.with(variables));
+    config.map(Arc::new).map_err(|error| anyhow::anyhow!("{error}"))
+}
+
+fn save_if_sound(
+    home: &Home,
+    subject: &str,
+    found: &[Finding],
+    variables: &Variables,
+) -> anyhow::Result<()> {
+    found.iter().try_for_each(|finding| screen::finding(subject, finding))?;
+    ensure!(
+        found.iter().all(|finding| finding.level != Level::Error),
+        "that did not work, and was not saved"
+    );
+    Environment::save(home, variables)?;
+    for (name, _) in variables
+        .iter()
+        .filter(|(name, value)| std::env::var(name).is_ok_and(|own| own.trim() != value))
+    {
+        tracing::warn!("this shell has another {name}, which wins over the saved one; unset it");
+    }
+    Ok(())
+}
+
+pub(super) async fn add_model(
+    home: &Home,
+    ModelWish { preset, name, url, key }: ModelWish,
+) -> anyhow::Result<()> {
+    let provider = &preset.names[0];
+    let mut variables = gather(home, [(&*preset.key_variable, key), (&*preset.url_variable, url)])?;
+    if variables.is_empty() {
+        ensure!(
+            preset.is_local,
+            "{provider} needs a key; give --api-key, or set {}",
+            preset.key_variable
+        );
+        variables.push((preset.url_variable.clone(), preset.url.clone()));
+    }
+    let (config, prefix) = (config_with(home, &variables)?, format!("{provider}/"));
+    let is_elsewhere =
+        preset.is_local || variables.iter().any(|(name, _)| *name == preset.url_variable);
+    let model = match name.or(preset.model.clone().filter(|_| !is_elsewhere)) {
+        Some(name) => {
+            config.any_model(&format!("{prefix}{}", name.strip_prefix(&prefix).unwrap_or(&name)))
+        }
+        None if is_elsewhere => config.first_model_of(provider),
+        None => anyhow::bail!("name one of {provider}'s models with --model"),
+    };
+    let model = model.with_context(|| {
+        format!("the key or the address of {provider} is not valid; paste it again")
+    })?;
+    let trials = trial::models(&config, std::slice::from_ref(&model)).await?;
+    let name = if let ModelId::Named(_) = model.id {
+        Some(model.to_string())
+    } else {
+        trials.first().map(|trial| trial.model.clone())
+    };
+    save_if_sound(
+        home,
+        "model",
+        &Vec::from_iter(trials.into_iter().map(trial::finding)),
+        &variables,
+    )?;
+    // Fallbacks that are there stay.
+    let is_block =
+        edit::get(home, "agents.defaults.model")?.is_some_and(|written| written.is_object());
+    edit::set(
+        home,
+        if is_block { "agents.defaults.model.primary" } else { "agents.defaults.model" },
+        &name.unwrap_or_default(),
+    )?;
+    Ok(())
+}
+
+/// `tokens` are in the order of [`token_variables`].
+pub(super) async fn add_channel(
+    home: &Home,
+    platform: Platform,
+    tokens: Vec<Option<String>>,
+) -> anyhow::Result<()> {
+    let (names, channel) = (token_variables(platform), platform.name());
+    let variables = gather(home, names.iter().copied().zip(tokens))?;
+    variables.iter().for_each(|(_, token)| drop(Secret::new(token)));
+    let config = config_with(home, &variables)?;
+    let bot = config.bot(&Account::default_on(channel));
+    let bot = bot.with_context(|| {
+        format!(
+            "{channel} needs {}, and channels.{channel}.enabled must not be false",
+            names.join(" and ")
+        )
+    })?;
+    ensure!(
+        variables.first().is_none_or(|(_, token)| bot.token.secret.matches(token)),
+        "the config has another token in {}, which would win; remove that one",
+        bot.token.source
+    );
+    save_if_sound(home, channel, &trial::bot(&config, bot).await?, &variables)
+}

@@ -1,0 +1,237 @@
+//! `yabby onboard`
+
+mod credentials;
+mod questions;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+use yabby_config::{Environment, Home, Platform, Preset, edit};
+use yabby_gateway::Lifetime;
+
+use self::credentials::{ModelWish, add_channel, add_model, preset_named, token_variables};
+use self::questions::{agrees, ask, ask_secret, choose};
+use crate::client::Client;
+use crate::service::Scope;
+use crate::{link, reload, screen, setup};
+
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
+const NO_CHANNEL: &str = "none";
+
+/// With any flag, it asks nothing. A key that is not given is taken from its usual variable, which also
+/// keeps it out of the shell's history.
+#[derive(Args, Default, PartialEq)]
+pub(crate) struct Onboard {
+    /// Such as anthropic, openai or ollama. For any OpenAI-compatible server, openai with --base-url
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// By default the provider's usual one, or the first that a server of your own lists
+    #[arg(long, value_name = "NAME", requires = "provider")]
+    model: Option<String>,
+    /// The provider's address, if not its usual one
+    #[arg(long, value_name = "URL", requires = "provider")]
+    base_url: Option<String>,
+    /// The provider's key
+    #[arg(long, value_name = "KEY", requires = "provider")]
+    api_key: Option<String>,
+    /// The platform to chat on
+    #[arg(long, value_parser = Platform::ALL.map(Platform::name))]
+    channel: Option<String>,
+    /// The bot's token
+    #[arg(long, value_name = "TOKEN", requires = "channel")]
+    bot_token: Option<String>,
+    /// Slack's app-level token
+    #[arg(long, value_name = "TOKEN", requires = "channel")]
+    app_token: Option<String>,
+    /// Your user id on that platform, in place of sending the bot a code
+    #[arg(long, value_name = "ID", requires = "channel")]
+    owner: Option<String>,
+    /// Install the service
+    #[arg(long, value_parser = ["user", "system"], num_args = 0..=1, default_missing_value = "user")]
+    service: Option<String>,
+}
+
+pub(super) async fn run(home: &Home, flags: Onboard) -> anyhow::Result<ExitCode> {
+    reload::load_config(home)?;
+    setup::create_home(home)?;
+    setup::create_config(home)?;
+    setup::create_env_file(home)?;
+    let scope = match flags == Onboard::default() {
+        true => interview(home).await?,
+        false => follow(home, flags).await?,
+    };
+    screen::line(&format!(
+        "\nThe settings are in {}, and the keys in {}.",
+        home.config_file().display(),
+        home.env_file().display()
+    ))?;
+    match scope {
+        Some(scope) => super::service::install(home, scope).await?,
+        None if Client::find_daemon(home).await?.is_some() => {
+            screen::line("The running gateway takes them up by itself.")?
+        }
+        None => {
+            screen::line("Start it with `yabby`, or as a service with `yabby service install`.")?
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Returns the service to install, if any.
+async fn follow(home: &Home, flags: Onboard) -> anyhow::Result<Option<Scope>> {
+    let platform = flags.channel.as_deref().and_then(Platform::named);
+    let owner = flags
+        .owner
+        .zip(platform)
+        .map(|(id, platform)| platform.id(&id))
+        .transpose()
+        .map_err(anyhow::Error::msg)?;
+    if let Some(name) = flags.provider {
+        let preset = preset_named(&name).with_context(|| {
+            format!("there is no provider {name:?}; choose one of {}", providers().join(", "))
+        })?;
+        add_model(
+            home,
+            ModelWish { preset, name: flags.model, url: flags.base_url, key: flags.api_key },
+        )
+        .await?;
+    }
+    if let Some(platform) = platform {
+        add_channel(home, platform, vec![flags.bot_token, flags.app_token]).await?;
+        let (owners, key) = (reload::load_config(home)?.owners, "commands.ownerAllowFrom");
+        if let Some(id) = owner.filter(|id| {
+            !owners.iter().any(|own| (&*own.channel, &own.id) == (platform.name(), id))
+        }) {
+            let listed =
+                edit::get(home, key)?.and_then(|list| Some(list.as_array()?.len())).unwrap_or(0);
+            edit::set(home, &format!("{key}[{listed}]"), &format!("\"{}:{id}\"", platform.name()))?;
+        }
+    }
+    Ok(flags.service.map(|scope| if scope == "system" { Scope::System } else { Scope::User }))
+}
+
+fn providers() -> Vec<&'static str> {
+    Preset::all().iter().map(|preset| preset.names[0].as_str()).collect()
+}
+
+async fn interview(home: &Home) -> anyhow::Result<Option<Scope>> {
+    screen::line(
+        "Yabby needs a model, and a place to chat. Each key is tried before it is saved.",
+    )?;
+    let present = reload::load_config(home)?.agents.into_iter().find_map(|agent| agent.model);
+    let is_kept = match present {
+        Some(model) if edit::get(home, "agents.defaults.model")?.is_some() => {
+            agrees(&format!("\nKeep {model}?"))?
+        }
+        _ => false,
+    };
+    while !is_kept && let Err(error) = add_model(home, ask_for_model(home)?).await {
+        screen::line(&format!("{}. Try again.", yabby_core::mask_secrets(&format!("{error:#}"))))?;
+    }
+    let channels = [&Platform::ALL.map(Platform::name)[..], &[NO_CHANNEL]].concat();
+    while let Some(platform) = Platform::named(choose(
+        "Where will you chat, besides this terminal?",
+        &channels,
+        channels[0],
+    )?) {
+        match add_channel(home, platform, ask_for_tokens(home, platform)?).await {
+            Ok(()) => {
+                pair(home, platform).await?;
+                break;
+            }
+            Err(error) => screen::line(&format!(
+                "{}. Try again.",
+                yabby_core::mask_secrets(&format!("{error:#}"))
+            ))?,
+        }
+    }
+    let can_install = Scope::installed().is_none() && sd_notify::booted().unwrap_or(false);
+    let scope = if rustix::process::geteuid().is_root() { Scope::System } else { Scope::User };
+    Ok((can_install && agrees("\nKeep it running as a service?")?).then_some(scope))
+}
+
+/// `None` keeps the one that is set.
+fn ask_for_secret(home: &Home, what: &str, variable: &str) -> anyhow::Result<Option<String>> {
+    let keep =
+        Environment::load(home)?.get(variable).map(|_| format!(", or nothing to use {variable}"));
+    Ok(Some(ask_secret(&format!("{what}{}", keep.unwrap_or_default()))?)
+        .filter(|secret| !secret.is_empty()))
+}
+
+fn ask_for_model(home: &Home) -> anyhow::Result<ModelWish> {
+    const OTHER: &str = "another openai-compatible server";
+    let environment = Environment::load(home)?;
+    let is_set_up = |preset: &&Preset| {
+        [&preset.key_variable, &preset.url_variable]
+            .iter()
+            .any(|name| environment.get(name).is_some())
+    };
+    let usual = Preset::all().iter().find(is_set_up).map_or("", |preset| &preset.names[0]);
+    let chosen = choose("Who provides the model?", &[&providers()[..], &[OTHER]].concat(), usual)?;
+    let preset = preset_named(if chosen == OTHER { "openai" } else { chosen })
+        .context("there is no such provider")?;
+    let is_own = preset.is_local || chosen == OTHER;
+    let address = environment.get(&preset.url_variable).or(preset.is_local.then_some(&preset.url));
+    let url = is_own.then(|| ask("Its address", address.unwrap_or_default())).transpose()?;
+    let key = ask_for_secret(
+        home,
+        if is_own { "Its key, if it has one" } else { "Its API key" },
+        &preset.key_variable,
+    )?;
+    let name = match is_own {
+        true => ask("The model's name, or nothing for the first that it lists", "")?,
+        false => ask("The model's name", preset.model.as_deref().unwrap_or_default())?,
+    };
+    Ok(ModelWish { preset, name: Some(name).filter(|name| !name.is_empty()), url, key })
+}
+
+fn ask_for_tokens(home: &Home, platform: Platform) -> anyhow::Result<Vec<Option<String>>> {
+    screen::line(match platform {
+        Platform::Telegram => "Send /newbot to @BotFather, and it gives you a token.",
+        Platform::Slack => {
+            "Make an app at https://api.slack.com/apps from Yabby's slack-manifest.yaml, and install it."
+        }
+        Platform::Discord => {
+            "Make a bot at https://discord.com/developers/applications, with the Message Content intent on."
+        }
+    })?;
+    let questions =
+        ["The bot's token", "The app-level token (xapp-)"].iter().zip(token_variables(platform));
+    questions.map(|(question, variable)| ask_for_secret(home, question, variable)).collect()
+}
+
+/// Runs the gateway until its owner has sent the code.
+async fn pair(home: &Home, platform: Platform) -> anyhow::Result<ExitCode> {
+    link::with_gateway(home, Lifetime::Daemon, async |client, _| {
+        let waiting = async {
+            let mut is_offered = false;
+            loop {
+                let status = client.status().await?;
+                // One that was running already has yet to reload.
+                let has_channel = status.channels.iter().any(|channel| channel.account == platform.name());
+                match status.owner_code {
+                    None if has_channel => return anyhow::Ok(status.owners),
+                    Some(code) if !std::mem::replace(&mut is_offered, true) => {
+                        screen::line("")?;
+                        link::offer_code(&code)?;
+                        screen::line("Waiting for it. Ctrl-C leaves that for later.")?;
+                    }
+                    _ => tokio::time::sleep(LOOK_AGAIN).await,
+                }
+            }
+        };
+        let owners = tokio::select! {
+            owners = waiting => owners?,
+            _ = tokio::signal::ctrl_c() => Vec::new(),
+        };
+        screen::line(&match owners.iter().find(|owner| owner.person.channel == platform.name()) {
+            Some(owner) => format!("{} is the owner.", owner.person),
+            None if owners.is_empty() => "`yabby status` shows the code again.".to_owned(),
+            None => format!("To be the owner there too, write to the bot, and run the `yabby pairing approve {} CODE` that it answers with --owner.", platform.name()),
+        })?;
+        Ok(ExitCode::SUCCESS)
+    })
+    .await
+}

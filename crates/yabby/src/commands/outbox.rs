@@ -1,0 +1,108 @@
+//! `yabby outbox`
+
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use clap::{Args, Subcommand};
+use yabby_config::Home;
+use yabby_core::text;
+use yabby_gateway::Lifetime;
+use yabby_gateway::api::{Mend, Remedy};
+use yabby_store::{GatewayStore, Shipment, ShipmentState};
+
+use crate::client::Client;
+use crate::{link, screen};
+
+const SHOWN_CHARS: usize = 100;
+
+#[derive(Subcommand)]
+pub(crate) enum Outbox {
+    /// List the replies that wait or were given up, oldest first
+    List {
+        /// How many
+        #[arg(long, value_name = "N", default_value_t = 100)]
+        limit: u32,
+        /// Print JSON, with each text in full
+        #[arg(long)]
+        json: bool,
+    },
+    /// Send replies now. One that may have arrived is marked as a possible repeat
+    Retry(Chosen),
+    /// Give replies up for good
+    Drop(Chosen),
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub(crate) struct Chosen {
+    /// As `yabby outbox list` shows them
+    #[arg(value_name = "ID")]
+    ids: Vec<i64>,
+    /// All that it lists
+    #[arg(long)]
+    all: bool,
+}
+
+pub(super) async fn run(home: &Home, command: Outbox) -> anyhow::Result<ExitCode> {
+    match command {
+        Outbox::List { limit, json } => list(home, limit, json).await,
+        Outbox::Retry(chosen) => mend(home, Remedy::Retry, chosen).await,
+        Outbox::Drop(chosen) => mend(home, Remedy::Drop, chosen).await,
+    }
+}
+
+async fn list(home: &Home, limit: u32, json: bool) -> anyhow::Result<ExitCode> {
+    let shipments = match GatewayStore::inspect(&home.gateway_database())? {
+        Some(store) => store.undelivered(limit).await?,
+        None => Vec::new(),
+    };
+    match json {
+        true => screen::json(&shipments)?,
+        false if shipments.is_empty() => {
+            screen::line("No reply is waiting, and none was given up.")?
+        }
+        false => shipments.iter().try_for_each(|shipment| screen::line(&describe(shipment)))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn describe(Shipment { id, to, state, error, created_at, content, .. }: &Shipment) -> String {
+    let state = match state {
+        ShipmentState::Unknown => "given up, but may have arrived",
+        ShipmentState::Failed => "given up",
+        _ => "waiting",
+    };
+    let on_one_line = |text: &str| text.replace(['\n', '\r'], " ");
+    let why = error.as_ref().map(|why| format!(": {}", on_one_line(why))).unwrap_or_default();
+    let content = on_one_line(&text::abridge(content.as_deref().unwrap_or_default(), SHOWN_CHARS));
+    format!(
+        "{id}  to {}:{}, {} ago, {state}{why}\n    {content}",
+        to.account,
+        to.chat,
+        screen::since(*created_at)
+    )
+}
+
+async fn mend(
+    home: &Home,
+    action: Remedy,
+    Chosen { ids, all }: Chosen,
+) -> anyhow::Result<ExitCode> {
+    let (mend, is_running) = (
+        Mend { action, ids: (!all).then(|| ids.clone()) },
+        Client::find_daemon(home).await?.is_some(),
+    );
+    link::with_gateway(home, Lifetime::OneCommand, async |client, _| {
+        let changed = client.mend_outbox(&mend).await?;
+        screen::line(&match action {
+            Remedy::Drop => format!("Dropped {}.", changed.len()),
+            Remedy::Retry if is_running => format!("Sending {} again.", changed.len()),
+            Remedy::Retry => format!("{} will be sent when the gateway starts.", changed.len()),
+        })?;
+        let missing =
+            Vec::from_iter(ids.iter().filter(|id| !changed.contains(id)).map(i64::to_string));
+        ensure!(missing.is_empty(), "`yabby outbox list` has no reply {}", missing.join(", "));
+        Ok(ExitCode::SUCCESS)
+    })
+    .await
+}

@@ -1,0 +1,131 @@
+//! `yabby service` and `yabby logs`
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use anyhow::Context;
+use clap::{Args, Subcommand};
+use serde_json::json;
+use yabby_config::Home;
+
+use super::status::{self, NOT_RUNNING};
+use crate::service::{self, Scope, UNIT};
+use crate::{BAD_CONFIG, link, screen};
+
+#[derive(Subcommand)]
+pub(crate) enum Service {
+    /// Install and start it, with this shell's keys and PATH. Run it again to take up changes to those
+    Install {
+        /// As root: a hardened service under a user of its own, with its home in /var/lib/yabby
+        #[arg(long)]
+        system: bool,
+    },
+    /// Stop and remove it. The home stays
+    Uninstall,
+    /// Show whether it runs (exits 3 if not)
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Logs {
+    /// Keep printing new lines
+    #[arg(short, long)]
+    follow: bool,
+    /// How many of the latest lines [default: 100, or all with --since]
+    #[arg(short = 'n', long, value_name = "N")]
+    lines: Option<u32>,
+    /// As journalctl takes it, such as "1 hour ago" or 2026-12-01
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    since: Option<String>,
+    /// Only warnings and errors
+    #[arg(long)]
+    problems: bool,
+    /// Print the journal's JSON, an object a line
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) async fn run(home: &Home, command: Service) -> anyhow::Result<ExitCode> {
+    match command {
+        Service::Install { system } => {
+            install(home, if system { Scope::System } else { Scope::User }).await?
+        }
+        Service::Uninstall => {
+            service::uninstall(Scope::installed().context("no service is installed")?)?;
+            screen::line(&format!(
+                "The service is removed. Its home stays in {}.",
+                home.root().display()
+            ))?;
+        }
+        Service::Status { json } => return show(home, json),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(super) async fn install(home: &Home, scope: Scope) -> anyhow::Result<()> {
+    let home = service::install(home, scope).await?;
+    screen::line(&format!(
+        "The service is running in {}, and starts with the machine.",
+        home.root().display()
+    ))?;
+    screen::line("`yabby status` shows how it is doing, and `yabby logs` what it has said.")?;
+    status::fetch(&home).await?.owner_code.iter().try_for_each(|code| link::offer_code(code))?;
+    Ok(())
+}
+
+fn show(home: &Home, as_json: bool) -> anyhow::Result<ExitCode> {
+    let standing = Scope::installed().map(Scope::standing).transpose()?;
+    let is_running = standing.as_ref().is_some_and(|standing| standing.state == "active");
+    match &standing {
+        _ if as_json => screen::json(&json!({ "home": home.root(), "service": standing }))?,
+        None => screen::line("No service is installed. `yabby service install` makes one.")?,
+        Some(standing) => {
+            let cause = if standing.last_exit_code == BAD_CONFIG {
+                "; `yabby config validate` says why"
+            } else {
+                ""
+            };
+            let starts = match (standing.is_enabled, standing.lingers) {
+                (false, _) => "NOT BY ITSELF; run `yabby service install`",
+                (_, false) => {
+                    "ONLY WHILE YOU ARE LOGGED IN; run `sudo loginctl enable-linger $USER`"
+                }
+                _ => "with the machine",
+            };
+            let whose = if standing.scope == Scope::User { "your own" } else { "the system's" };
+            screen::table(&[
+                vec!["Service".to_owned(), format!("{}, {whose}{cause}", standing.state)],
+                vec!["Starts".to_owned(), starts.to_owned()],
+                vec!["Restarts".to_owned(), standing.restarts.to_string()],
+                vec!["Home".to_owned(), home.root().display().to_string()],
+            ])?;
+        }
+    }
+    Ok(if is_running { ExitCode::SUCCESS } else { NOT_RUNNING.into() })
+}
+
+/// Becomes journalctl.
+pub(super) fn logs(
+    Logs { follow, lines, since, problems, json }: Logs,
+) -> anyhow::Result<ExitCode> {
+    let scope = Scope::installed()
+        .context("no service is installed, and `yabby gateway` logs to standard error")?;
+    let error = Command::new("journalctl")
+        .args([
+            if scope == Scope::User { "--user-unit" } else { "--unit" },
+            UNIT,
+            "--no-pager",
+            "--no-hostname",
+        ])
+        .arg(if json { "--output=json" } else { "--output=short-iso" })
+        .args(lines.or(since.is_none().then_some(100)).map(|lines| format!("--lines={lines}")))
+        .args(since.map(|time| format!("--since={time}")))
+        .args(follow.then_some("--follow"))
+        .args(problems.then_some("--priority=warning"))
+        .exec();
+    Err(error).context("cannot run journalctl")
+}

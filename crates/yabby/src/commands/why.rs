@@ -1,0 +1,96 @@
+//! `yabby why`
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Context;
+use clap::Args;
+use jiff::tz::TimeZone;
+use yabby_config::Home;
+use yabby_gateway::Archive;
+use yabby_gateway::api::{Headline, Story};
+
+use crate::client::Client;
+use crate::{reload, screen};
+
+#[derive(Args)]
+pub(crate) struct Why {
+    /// An id from the list, a platform's message id, a sender such as telegram:123, words that a
+    /// message begins with, a job's id or name, or "heartbeat"
+    #[arg(value_name = "MESSAGE|JOB", conflicts_with = "last")]
+    about: Vec<String>,
+    /// The latest message from anyone
+    #[arg(long)]
+    last: bool,
+    /// How many to list
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: u32,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) async fn run(
+    home: &Home,
+    Why { about, last, limit, json }: Why,
+) -> anyhow::Result<ExitCode> {
+    let zone =
+        reload::config_to_start_on(home).map_or(TimeZone::system(), |(config, _)| config.time_zone);
+    let client = Client::find_daemon(home).await?;
+    warn_of_silence(client.as_ref()).await?;
+    if about.is_empty() && !last {
+        let recent = match &client {
+            Some(client) => client.recent(limit).await?,
+            None => stopped(home)?.recent(limit).await?,
+        };
+        if json {
+            screen::json(&recent)?
+        } else {
+            list(&recent, &zone)?
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let about = Some(about.join(" ")).filter(|_| !last);
+    let story: Story = match &client {
+        Some(client) => client.story(about).await?,
+        None => stopped(home)?.story(about.as_deref()).await?.map_err(anyhow::Error::msg)?,
+    };
+    if json {
+        screen::json(&story)?
+    } else {
+        screen::line(&story.text(&zone))?
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn stopped(home: &Home) -> anyhow::Result<Archive> {
+    Archive::of_stopped(Arc::new(reload::config_in_use(home)?))?
+        .with_context(|| format!("no gateway has ever run in {}", home.root().display()))
+}
+
+/// The usual reason why a message is not on record.
+async fn warn_of_silence(client: Option<&Client>) -> anyhow::Result<()> {
+    let Some(client) = client else {
+        tracing::warn!("no gateway is running, so nothing new is being received");
+        return Ok(());
+    };
+    for channel in client.status().await?.channels {
+        channel
+            .problem
+            .inspect(|why| tracing::warn!("{} is not receiving: {why}", channel.account));
+    }
+    Ok(())
+}
+
+fn list(recent: &[Headline], zone: &TimeZone) -> std::io::Result<()> {
+    if recent.is_empty() {
+        return screen::line("No message or job is on record.");
+    }
+    let row = |Headline { short_id, at, subject, outcome, .. }: &Headline| {
+        let at = at.to_zoned_datetime(zone.clone()).strftime("%F %T").to_string();
+        let outcome = outcome.map_or("open", |outcome| outcome.name()).replace('_', " ");
+        vec![short_id.clone(), at, outcome, subject.clone()]
+    };
+    screen::table(&Vec::from_iter(recent.iter().rev().map(row)))?;
+    screen::line("\n`yabby why ID` tells the story of one.")
+}

@@ -1,0 +1,123 @@
+//! Installs and removes the service.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, ensure};
+use yabby_config::{Environment, Home};
+
+use super::{Scope, UNIT, carry, own_uid, run, system, user_folder};
+use crate::lock::{Presence, presence};
+use crate::{screen, setup};
+
+const USER_UNIT: &str = include_str!("../../../../deploy/systemd/user/yabby.service");
+const SYSTEM_UNIT: &str = include_str!("../../../../deploy/systemd/system/yabby.service");
+/// As the units name it, and the package installs it.
+const PACKAGED_PROGRAM: &str = "/usr/bin/yabby";
+
+/// Safe to repeat, which takes up the shell's present variables and restarts it. Returns its home.
+pub(crate) async fn install(shells: &Home, scope: Scope) -> anyhow::Result<Home> {
+    let environment = Environment::load(shells)?;
+    let config = yabby_config::load(shells, &environment)?;
+    ensure!(
+        Scope::installed().is_none_or(|other| other == scope || other == Scope::System),
+        "your own service is installed; remove it first with `yabby service uninstall`"
+    );
+    match scope {
+        Scope::System => system::check(&config)?,
+        // This also starts the user's manager, if they have no session.
+        Scope::User => linger(),
+    }
+    let is_active = scope.standing()?.state == "active";
+    ensure!(
+        is_active || matches!(presence(shells)?, Presence::Nobody),
+        "a gateway is running in {}; stop it, so that the service can take its place",
+        shells.root().display()
+    );
+
+    let (mut home, mut program) = (shells.clone(), std::env::current_exe()?);
+    if scope == Scope::System {
+        (home, program) = (system::move_in(shells).await?, system::reachable(program)?);
+    }
+    setup::create_home(&home)?;
+    setup::create_env_file(&home)?;
+    let keys = carry::keys(&home, &environment)?;
+    if !keys.is_empty() {
+        screen::line(&format!(
+            "Saved {} from this shell in {}.",
+            keys.join(", "),
+            home.env_file().display()
+        ))?;
+    }
+    put(&scope.settings_file(), &carry::settings(&home, scope == Scope::System), 0o600)?;
+    match scope {
+        Scope::User => {
+            put(&user_folder().join(Home::POINTER), &format!("{}\n", home.root().display()), 0o600)?
+        }
+        Scope::System => system::hand_over(&home)?,
+    }
+    put_unit(scope, &program)?;
+    scope.systemctl(&["daemon-reload"])?;
+    scope.systemctl(&["enable", UNIT])?;
+    scope
+        .systemctl(&["restart", UNIT])
+        .context("the service did not start; `yabby logs` says why")?;
+    Ok(home)
+}
+
+fn linger() {
+    if let Err(error) = run(Command::new("loginctl").args(["enable-linger", &own_uid()])) {
+        tracing::warn!(
+            "it will stop when you log out, unless you run `sudo loginctl enable-linger $USER`: {error}"
+        );
+    }
+}
+
+/// The package's own unit is left to serve where it can, so that an upgrade brings its changes.
+fn put_unit(scope: Scope, program: &Path) -> anyhow::Result<()> {
+    let (unit, folder) =
+        if scope == Scope::User { (USER_UNIT, "user") } else { (SYSTEM_UNIT, "system") };
+    if program == Path::new(PACKAGED_PROGRAM)
+        && Path::new("/usr/lib/systemd").join(folder).join(UNIT).exists()
+    {
+        return remove(&scope.unit_file());
+    }
+    let path = program
+        .to_str()
+        .filter(|path| !path.contains(|c: char| c.is_control() || "\"'\\$".contains(c)));
+    let path = path.with_context(|| {
+        format!("systemd cannot run {}; move it to a plainer path", program.display())
+    })?;
+    put(
+        &scope.unit_file(),
+        &unit.replace(PACKAGED_PROGRAM, &format!("\"{}\"", path.replace('%', "%%"))),
+        0o644,
+    )
+}
+
+fn put(path: &Path, text: &str, mode: u32) -> anyhow::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| fs::write(path, text))
+        .and_then(|()| fs::set_permissions(path, Permissions::from_mode(mode)))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn remove(path: &Path) -> anyhow::Result<()> {
+    if path.exists() {
+        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+    }
+    Ok(())
+}
+
+/// The home stays, and so does lingering, which other services may need.
+pub(crate) fn uninstall(scope: Scope) -> anyhow::Result<()> {
+    scope.systemctl(&["disable", "--now", UNIT])?;
+    let pointer = (scope == Scope::User).then(|| user_folder().join(Home::POINTER));
+    [scope.unit_file(), scope.settings_file()]
+        .iter()
+        .chain(&pointer)
+        .try_for_each(|path| remove(path))?;
+    scope.systemctl(&["daemon-reload"]).map(drop)
+}

@@ -1,0 +1,40 @@
+//! Uses a config's credentials, to see that they work.
+
+use std::sync::Arc;
+
+use yabby_config::{Bot, Config, Model};
+use yabby_core::Finding;
+use yabby_gateway::Lifetime;
+use yabby_runtime::Trial;
+use yabby_store::GatewayStore;
+
+use crate::lock::Lock;
+use crate::screen;
+use crate::wiring::Wiring;
+
+/// The calls go into the ledger, unless a gateway holds that or there is none yet.
+pub(crate) async fn models(config: &Arc<Config>, models: &[Model]) -> anyhow::Result<Vec<Trial>> {
+    let database = config.home.gateway_database();
+    let lock = if database.exists() { Lock::take(&config.home).await? } else { None };
+    let store = lock.as_ref().and_then(|_| GatewayStore::open(&database).ok());
+    let runtime = Wiring::new(config, store, Lifetime::OneCommand)?.runtime(config);
+    let trials =
+        screen::busy("calling the models", yabby_gateway::try_models(config, &runtime, models))
+            .await;
+    trials.map_err(anyhow::Error::msg)
+}
+
+pub(crate) fn finding(Trial { model, key, milliseconds, error }: Trial) -> Finding {
+    match error {
+        None => Finding::ok(format!("{model} answered in {milliseconds} ms")),
+        Some(why) => Finding::error(
+            format!("{model} did not answer: {}", why.replace('\n', " ")),
+            format!("check {key}, the model's name, and the provider's address"),
+        ),
+    }
+}
+
+pub(crate) async fn bot(config: &Arc<Config>, bot: &Bot) -> anyhow::Result<Vec<Finding>> {
+    let http = Wiring::new(config, None, Lifetime::OneCommand)?.http_for(bot)?;
+    Ok(screen::busy(&format!("calling {}", bot.account), yabby_channels::examine(bot, http)).await)
+}
