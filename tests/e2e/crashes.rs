@@ -59,7 +59,16 @@ async fn nothing_is_acknowledged_while_it_cannot_be_stored() {
     assert_eq!(world.telegram.read(|log| log.unconfirmed.len()), 1);
 
     database.execute_batch("COMMIT").unwrap();
-    assert_eq!(world.telegram.shown(OWNER, 1).await, ["re: hello"]);
+    world.settle().await;
+    assert_eq!(
+        world
+            .telegram
+            .read(|log| log.texts(OWNER))
+            .iter()
+            .filter(|text| *text == "re: hello")
+            .count(),
+        1
+    );
 }
 
 #[tokio::test]

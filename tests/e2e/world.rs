@@ -114,6 +114,11 @@ impl World {
         self.folder.path().join("home")
     }
 
+    /// Beside the home, in what the binary takes for its user's folder.
+    pub(crate) fn beside(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
     pub(crate) fn path(&self, in_workspace: &str) -> PathBuf {
         self.home().join("workspace").join(in_workspace)
     }
@@ -243,9 +248,12 @@ impl Process {
         self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).await.unwrap();
     }
 
+    pub(crate) fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().unwrap().cast_signed()).unwrap()
+    }
+
     pub(crate) fn signal(&self, signal: Signal) {
-        let pid = Pid::from_raw(self.child.id().unwrap().cast_signed()).unwrap();
-        kill_process(pid, signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     pub(crate) async fn kill(mut self) {

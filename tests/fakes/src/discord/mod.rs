@@ -57,6 +57,8 @@ pub struct Discord {
     pub on_identify: Option<Close>,
     /// For a test to set: how every Resume is met.
     pub on_resume: Option<Close>,
+    /// For a test to set. It changes only the application's flags.
+    pub lacks_message_content: bool,
     session: Option<Session>,
     /// The sockets that were opened at `resume_gateway_url`.
     resume_sockets: Vec<usize>,

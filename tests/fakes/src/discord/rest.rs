@@ -120,7 +120,9 @@ impl Discord {
                 Ok(json!({ "threads": self.active_threads(), "members": [] }))
             }
             ("GET", ["guilds", Self::GUILD, "members", id]) => Ok(self.member(id)),
-            ("GET", ["oauth2", "applications", "@me"]) => Ok(json!({ "id": APPLICATION })),
+            ("GET", ["oauth2", "applications", "@me"]) => Ok(
+                json!({ "id": APPLICATION, "flags": u32::from(!self.lacks_message_content) << 19 }),
+            ),
             ("PUT", ["applications", APPLICATION, "commands"]) => self.set_commands(call),
             _ => Err(no_such_route()),
         }

@@ -21,7 +21,8 @@ pub(super) async fn call(
         let outcome = state.authorize(&method, &call).and_then(|()| state.perform(&method, &call));
         state.record.judge(&method, outcome)
     });
-    answer(outcome).await
+    let scopes = state.read(|state| state.scopes).map(|scopes| [("x-oauth-scopes", scopes)]);
+    axum::response::IntoResponse::into_response((scopes, answer(outcome).await))
 }
 
 /// A slash command's `response_url`, which takes no token.

@@ -41,6 +41,8 @@ pub struct Slack {
     pub removed_reactions: Vec<String>,
     /// The names of the methods that were called, in order.
     pub calls: Vec<String>,
+    /// For a test to set: what each response lists as the token's scopes.
+    pub scopes: Option<&'static str>,
     unacknowledged: Vec<Unacknowledged>,
     /// The socket that is given new envelopes.
     current: Option<usize>,

@@ -53,7 +53,11 @@ pub(super) async fn download(
 impl Telegram {
     fn perform(&mut self, method: &str, call: &Call) -> Outcome {
         match method {
-            "getme" => Ok(bot_user()),
+            "getme" => {
+                let mut me = bot_user();
+                me["can_read_all_group_messages"] = (!self.is_in_privacy_mode).into();
+                Ok(me)
+            }
             "getfile" => self.file_object(call.string("file_id")),
             "setwebhook" | "deletewebhook" => self.set_webhook(call),
             "getwebhookinfo" => Ok(json!({

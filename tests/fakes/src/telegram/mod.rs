@@ -33,6 +33,8 @@ pub struct Telegram {
     pub typing: Vec<i64>,
     pub polls: usize,
     pub webhook: Option<Webhook>,
+    /// For a test to set. It changes only what `getMe` says.
+    pub is_in_privacy_mode: bool,
     /// Of updates, and of the messages in them.
     last_id: i64,
     bot_messages: i64,

@@ -212,7 +212,8 @@ async fn pair(home: &Home, platform: Platform) -> anyhow::Result<ExitCode> {
                 // One that was running already has yet to reload.
                 let has_channel = status.channels.iter().any(|channel| channel.account == platform.name());
                 match status.owner_code {
-                    None if has_channel => return anyhow::Ok(status.owners),
+                    // The code may have been spent after that status had listed the owners.
+ None if has_channel => return anyhow::Ok(client.status().await?.owners),
                     Some(code) if !std::mem::replace(&mut is_offered, true) => {
                         screen::line("")?;
                         link::offer_code(&code)?;

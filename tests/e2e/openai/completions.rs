@@ -1,0 +1,192 @@
+//! What a caller gets.
+
+use reqwest::RequestBuilder;
+use serde_json::{Value, json};
+use yabby_fakes::Reply;
+
+use super::{Api, refusal, saying, with};
+use crate::world::{GUEST, World, assert_has, assert_lacks, eventually, user_text};
+
+/// The answer's text, and the session that gave it.
+async fn answer(request: RequestBuilder) -> (String, String) {
+    let response = request.send().await.unwrap();
+    let session =
+        response.headers().get("x-yabby-session-key").map(|key| key.to_str().unwrap().to_owned());
+    let body: Value = response.json().await.unwrap();
+    let text =
+        body["choices"][0]["message"]["content"].as_str().unwrap_or_else(|| panic!("{body}"));
+    (text.to_owned(), session.unwrap())
+}
+
+async fn chunks(request: RequestBuilder) -> Vec<Value> {
+    let text = request.send().await.unwrap().text().await.unwrap();
+    let mut data = Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix("data: ")));
+    assert_eq!(data.pop(), Some("[DONE]"));
+    data.iter().map(|chunk| chunk.parse().unwrap()).collect()
+}
+
+fn joined(chunks: &[Value]) -> String {
+    chunks.iter().filter_map(|chunk| chunk["choices"][0]["delta"]["content"].as_str()).collect()
+}
+
+fn last_seen(world: &World) -> String {
+    user_text(&world.model.requests().pop().unwrap())
+}
+
+#[tokio::test]
+async fn a_completion_comes_whole_or_streamed_with_the_usage_of_all_its_calls() {
+    let world = World::new();
+    let api = Api::of(&world).await;
+    let read = || {
+        Reply::text("Looking.").and_call("read", json!({ "path": "AGENTS.md" })).counting(100, 0, 5)
+    };
+    let done = || Reply::text("It says 你好, and more.").counting(120, 100, 7);
+    world.model.script([read(), done(), read(), done()]);
+    let usage = json!({ "prompt_tokens": 220, "completion_tokens": 12, "total_tokens": 232, "prompt_tokens_details": { "cached_tokens": 100 } });
+
+    let whole: Value = api.post(&saying("read it")).send().await.unwrap().json().await.unwrap();
+    let choice = json!({ "index": 0, "message": { "role": "assistant", "content": "It says 你好, and more." }, "finish_reason": "stop" });
+    assert_eq!(
+        (&whole["choices"], &whole["usage"], &whole["object"]),
+        (&json!([choice]), &usage, &json!("chat.completion"))
+    );
+
+    let streamed = with(
+        with(saying("read it"), "stream", true),
+        "stream_options",
+        json!({ "include_usage": true }),
+    );
+    let chunks = chunks(api.post(&streamed)).await;
+    assert_eq!(joined(&chunks), "Looking.\n\nIt says 你好, and more.");
+    let [first, _, _, .., stop, last] = &chunks[..] else { panic!("{chunks:?}") };
+    assert_eq!(
+        (
+            &first["choices"][0]["delta"]["role"],
+            &stop["choices"][0]["finish_reason"],
+            &last["usage"]
+        ),
+        (&json!("assistant"), &json!("stop"), &usage)
+    );
+    assert_eq!(world.idle().await["queues"]["unsent"], 0);
+    assert_has(
+        world.run(&["why", whole["id"].as_str().unwrap()]).await.stdout,
+        "Received from api",
+    );
+}
+
+#[tokio::test]
+async fn the_model_or_a_header_chooses_the_agent_and_models_lists_them() {
+    let mut world = World::new();
+    world.set("agents.list", json!([{ "id": "main", "default": true }, { "id": "desk" }]));
+    let api = Api::of(&world).await;
+    let to = |model| api.post(&with(saying("hi"), "model", model));
+    for (model, agent) in [
+        ("openclaw", "main"),
+        ("openclaw/default", "main"),
+        ("yabby/desk", "desk"),
+        ("openclaw:desk", "desk"),
+        ("agent:desk", "desk"),
+    ] {
+        assert_has(answer(to(model)).await.1, &format!("agent:{agent}:openai:"));
+    }
+    assert_has(answer(to("gpt-4").header("x-openclaw-agent-id", "desk")).await.1, "agent:desk:");
+    for model in ["gpt-4", "yabby/nobody"] {
+        assert_eq!(refusal(to(model)).await.0, 404);
+    }
+    let listed: Value = api.get("/v1/models").await.json().await.unwrap();
+    let ids = Vec::from_iter(
+        listed["data"].as_array().unwrap().iter().map(|model| model["id"].as_str().unwrap()),
+    );
+    assert_eq!(
+        ids,
+        ["yabby", "yabby/main", "yabby/desk", "openclaw", "openclaw/main", "openclaw/desk"]
+    );
+    assert_eq!(api.get("/v1/models/yabby%2Fdesk").await.status(), 200);
+
+    answer(to("yabby").header("x-openclaw-model", "fake/other")).await;
+    assert_eq!(world.model.requests().pop().unwrap().body["model"], "other");
+}
+
+#[tokio::test]
+async fn a_user_or_a_key_keeps_a_session_and_otherwise_the_callers_history_counts() {
+    let world = World::new();
+    let api = Api::of(&world).await;
+    let talk = json!([
+        { "role": "system", "content": "Answer in French." },
+        { "role": "user", "content": "the word is walnut-62" },
+        { "role": "assistant", "content": "Noted." },
+        { "role": "user", "content": [{ "type": "text", "text": "which word?" }] },
+    ]);
+    let talking = with(saying(""), "messages", talk);
+    assert_eq!(answer(api.post(&talking)).await.0, "re: which word?");
+    ["Answer in French.", "walnut-62"].iter().for_each(|part| assert_has(last_seen(&world), part));
+
+    assert_eq!(
+        answer(api.post(&with(saying("maple-17"), "user", "ann"))).await.1,
+        "agent:main:openai-user:ann"
+    );
+    answer(api.post(&with(talking, "user", "ann"))).await;
+    assert_has(last_seen(&world), "maple-17");
+    assert_lacks(last_seen(&world), "walnut-62");
+    answer(api.post(&with(saying("hi"), "user", "Ann"))).await;
+    assert_lacks(last_seen(&world), "maple-17");
+
+    let keyed = |key| api.post(&saying("hi")).header("x-openclaw-session-key", key);
+    assert_eq!(answer(keyed("main")).await.1, "agent:main:main");
+    world.telegram.ask(GUEST, "mine").await;
+    for key in ["agent:main:telegram:direct:2000", "subagent:1", "agent:main:cron:1", "acp:1"] {
+        assert_eq!(refusal(keyed(key)).await.0, 400, "{key}");
+    }
+}
+
+#[tokio::test]
+async fn an_image_reaches_the_model_and_what_cannot_be_honoured_is_refused() {
+    let world = World::new();
+    let api = Api::of(&world).await;
+    let showing = |url: &str| {
+        let parts = json!([{ "type": "text", "text": "look" }, { "type": "image_url", "image_url": { "url": url } }]);
+        with(saying(""), "messages", json!([{ "role": "user", "content": parts }]))
+    };
+    answer(api.post(&showing("data:image/jpeg;base64,/9j/4AAQ"))).await;
+    assert_eq!(world.model.request(0).await.images[0].bytes, [0xff, 0xd8, 0xff, 0xe0, 0, 0x10]);
+    for (body, words) in [
+        (showing(&world.model.url()), "data: URL"),
+        (showing("data:image/png;base64,aGVsbG8="), "JPEG"),
+        (saying(" "), "not empty"),
+        (json!({ "model": "yabby" }), "messages"),
+        (with(saying("hi"), "n", 2), "`n`"),
+        (with(saying("hi"), "tools", json!([{ "type": "function" }])), "its own tools"),
+    ] {
+        let (status, message) = refusal(api.post(&body)).await;
+        assert_eq!(status, 400);
+        assert_has(message, words);
+    }
+    assert_eq!(world.model.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn a_failed_turn_is_an_error_that_invites_no_retry_and_a_caller_who_leaves_stops_theirs() {
+    let world = World::new();
+    let api = Api::of(&world).await;
+    let gone = || Reply::refuse(404, json!({ "error": { "message": "no such model" } }));
+    world.model.script([Reply::hang(), gone(), gone()]);
+    let streamed = with(saying("hi"), "stream", true);
+    let open = api.post(&streamed).send().await.unwrap();
+    world.model.request(0).await;
+    drop(open);
+    eventually(
+        async || world.json(&["why"]).await[0]["outcome"].clone(),
+        |outcome| outcome == "stopped",
+    )
+    .await;
+
+    let response = api.post(&saying("hi")).send().await.unwrap();
+    assert_eq!(
+        (response.status().as_u16(), &response.headers()["x-should-retry"]),
+        (502, &"false".parse().unwrap())
+    );
+    assert_has(
+        chunks(api.post(&streamed)).await.pop().unwrap()["error"]["message"].as_str().unwrap(),
+        "no such model",
+    );
+}

@@ -1,0 +1,49 @@
+//! A full disk, and a channel that stays down.
+
+use yabby_fakes::{Platform, Slack};
+
+use crate::world::{GUEST, OWNER, World, assert_has};
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn with_no_room_to_write_it_acknowledges_nothing_says_so_and_recovers() {
+    use rustix::process::{Resource, Rlimit, prlimit};
+
+    let world = World::new();
+    let daemon = world.start().await;
+    world.telegram.ask(GUEST, "before").await;
+    world.settle().await;
+    let allow = |bytes| {
+        prlimit(Some(daemon.pid()), Resource::Fsize, Rlimit { current: bytes, maximum: None })
+            .unwrap()
+    };
+
+    allow(Some(0));
+    world.telegram.say(GUEST, "during");
+    assert_has(&world.telegram.shown(OWNER, 1).await[0], "I cannot store anything");
+    assert_eq!(world.telegram.read(|log| log.unconfirmed.len()), 1);
+    assert_has(world.output(&["status"]).await, "NOT STORING");
+    let readiness =
+        reqwest::Client::builder().no_proxy().build().unwrap().get(daemon.url().await + "/readyz");
+    assert_eq!(readiness.send().await.unwrap().status(), 503);
+
+    allow(None);
+    assert_eq!(world.telegram.shown(GUEST, 2).await, ["re: before", "re: during"]);
+    assert_has(&world.telegram.shown(OWNER, 2).await[1], "I can store messages again");
+    assert!(world.settle().await["storageProblem"].is_null());
+}
+
+#[tokio::test]
+async fn a_channel_that_stays_down_is_reported_through_another_and_so_is_its_return() {
+    let mut world = World::new();
+    world.add::<Slack>();
+    world.set("gateway.channelDownSeconds", 1);
+    world.set("channels.telegram.pollTimeoutSeconds", 1);
+    world.telegram.go_down().await;
+    let _daemon = world.start().await;
+    let told = world.slack.shown(Slack::direct_chat(OWNER), 1).await.remove(0);
+    assert_has(&told, "telegram is not receiving messages");
+    assert_has(&told, "cannot reach");
+    world.telegram.come_up().unwrap();
+    assert_eq!(world.telegram.shown(OWNER, 1).await, ["telegram is receiving again."]);
+}

@@ -1,0 +1,72 @@
+//! `yabby outbox`
+
+use serde_json::Value;
+use yabby_fakes::{Fault, Gate, Reply};
+
+use crate::world::{OWNER, World, assert_has, eventually};
+
+const BLOCKED: Fault = Fault::Refuse(403, "Forbidden: bot was blocked by the user");
+
+#[tokio::test]
+async fn what_was_given_up_is_listed_and_sent_again_without_a_model_call() {
+    let world = World::new();
+    world.telegram.fail_sends([BLOCKED, Fault::ShowThenDrop, Fault::ShowThenDrop]);
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "one");
+    world.telegram.say(OWNER, "two");
+    world.settle().await;
+    let listed = world.json(&["outbox", "list"]).await;
+    let of = |key| {
+        Vec::from_iter(listed.as_array().unwrap().iter().map(|row| row[key].as_str().unwrap()))
+    };
+    assert_eq!(
+        (of("state"), of("content")),
+        (vec!["failed", "unknown"], vec!["re: one", "re: two"])
+    );
+
+    assert_has(world.output(&["outbox", "retry", "--all"]).await, "Sending 2 again");
+    assert_eq!(
+        world.telegram.shown(OWNER, 4).await[2..],
+        ["re: one", "(possible repeat)\nre: two"]
+    );
+    assert_eq!(world.idle().await["queues"]["undelivered"], 0);
+    assert_eq!(world.model.requests().len(), 2);
+    assert_has(world.refusal(&["outbox", "retry", "1"]).await, "has no reply 1");
+}
+
+#[tokio::test]
+async fn a_reply_that_is_dropped_while_it_waits_never_arrives_and_holds_up_no_other() {
+    let (world, gate) = (World::new(), Gate::default());
+    world.model.script([Reply::text("First.").after(&gate), Reply::text("Second.")]);
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "one");
+    world.telegram.say(OWNER, "two");
+    world.telegram.until("the acknowledgement", |log| log.unconfirmed.is_empty()).await;
+    world.telegram.go_down().await;
+    gate.open();
+    let are_stuck = |listed: &Value| listed[0]["error"].is_string() && listed[1].is_object();
+    eventually(async || world.json(&["outbox", "list"]).await, are_stuck).await;
+    assert_has(world.output(&["why", "one"]).await, "is being tried (cannot reach");
+
+    world.output(&["outbox", "drop", "1"]).await;
+    world.telegram.come_up().unwrap();
+    world.idle().await;
+    assert_eq!(world.telegram.read(|log| log.texts(OWNER)), ["Second."]);
+}
+
+#[tokio::test]
+async fn a_file_keeps_its_bytes_for_a_retry_that_waits_for_the_next_start() {
+    let world = World::new();
+    world.write("report.txt", "figures");
+    world.model.script([Reply::text("MEDIA:report.txt")]);
+    world.telegram.fail_sends([BLOCKED, BLOCKED]);
+    let daemon = world.start().await;
+    world.telegram.say(OWNER, "send it");
+    world.settle().await;
+    daemon.terminate().await;
+
+    assert_has(world.output(&["outbox", "retry", "1"]).await, "when the gateway starts");
+    let _daemon = world.start().await;
+    world.idle().await;
+    assert_eq!(world.telegram.record().files()[0].bytes, b"figures");
+}
