@@ -1,4 +1,4 @@
-//! A panic, and a long outage.
+//! A panic, a loop that is stuck, and a long outage.
 
 use std::time::Duration;
 
@@ -33,4 +33,25 @@ async fn a_quarter_hour_outage_with_a_restart_loses_nothing() {
     assert!(began.elapsed() > Duration::from_mins(15));
     assert_eq!(*outside.sent.borrow(), ["first", "second"]);
     assert_eq!(outside.requests.lock().len(), 2);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn a_dispatcher_that_is_stuck_gives_no_pulse_until_it_moves() {
+    let stage = Stage::new(&["wedge the parser"], 0);
+    let meet = async || {
+        let outside = stage.outside.clone();
+        tokio::task::spawn_blocking(move || outside.wedge.wait()).await.unwrap()
+    };
+    let watch = async |_: &_| {
+        meet().await;
+        let pulse = stage.outside.pulse.lock().clone().unwrap();
+        let (done, waited) = tokio::sync::oneshot::channel();
+        // The stuck thread may be the one that drives the runtime's timers.
+        std::thread::spawn(move || (std::thread::sleep(Duration::from_millis(200)), done.send(())));
+        let has_pulse = tokio::select! { () = pulse.take() => true, _ = waited => false };
+        meet().await;
+        assert!(!has_pulse);
+        pulse.take().await;
+    };
+    stage.run_until(watch).await;
 }

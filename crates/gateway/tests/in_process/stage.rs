@@ -1,7 +1,7 @@
 //! A gateway between a platform, a model and a wall clock that are all one stand-in.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use yabby_config::{Current, Environment, Home};
 use yabby_core::*;
-use yabby_gateway::{Gateway, Lifetime, Setup, Signals};
+use yabby_gateway::{Gateway, Lifetime, Pulse, Setup, Signals};
 use yabby_runtime::{Alerts, Databases, Runtime, Services};
 use yabby_scheduler::Jobs;
 use yabby_store::GatewayStore;
@@ -29,6 +29,9 @@ pub(crate) struct Outside {
     /// The size of each request to the model, in bytes.
     pub(crate) requests: Mutex<Vec<usize>>,
     pub(crate) has_bad_key: AtomicBool,
+    /// The parser stays stuck between two meetings here.
+    pub(crate) wedge: Barrier,
+    pub(crate) pulse: Mutex<Option<Pulse>>,
     /// `None` follows the system's clock.
     pub(crate) time: Mutex<Option<Timestamp>>,
 }
@@ -55,6 +58,10 @@ impl Listener for Outside {
 
     fn parse(&self, raw: &str) -> Result<Parsed, String> {
         assert_ne!(raw, "break the parser");
+        if raw == "wedge the parser" {
+            self.wedge.wait();
+            self.wedge.wait();
+        }
         let address = Address { account: self.account.clone(), chat: "1".into(), thread: None };
         let (sender, place) = (
             Sender::new(Person::new("telegram", "1"), "Owner"),
@@ -152,6 +159,8 @@ impl Stage {
             attempts: watch::Sender::default(),
             requests: Mutex::default(),
             has_bad_key: AtomicBool::new(false),
+            wedge: Barrier::new(2),
+            pulse: Mutex::default(),
             time: Mutex::default(),
         };
         Self { folder, outside: Arc::new(outside) }
@@ -185,6 +194,7 @@ impl Stage {
         let runtime = Runtime::new(&config, &services, move |_| model.clone());
         let setup = Setup::new(config, runtime, vec![outside.clone()], Vec::new());
         let gateway = Gateway::open(setup, store.clone(), clock, Lifetime::Daemon).await.unwrap();
+        *outside.pulse.lock() = Some(gateway.pulse());
         let signals = Signals::default();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let stop_in_time = async {
@@ -196,5 +206,6 @@ impl Stage {
             (hold, holding)
         };
         tokio::join!(gateway.run(listener, signals.clone()), stop_in_time).0.unwrap();
+        outside.pulse.lock().take();
     }
 }
