@@ -14,7 +14,8 @@ echo "${0##*/} $*" >> "$HOME/calls"
 case "$*" in
   *restart*) : > "$HOME/active" ;;
   *" show "*) [ -e "$HOME/active" ] && printf 'ActiveState=active\nUnitFileState=enabled\nNRestarts=2\n' ;;
-  show-user*) echo Linger=yes ;;
+  enable-linger*) : > "$HOME/linger" ;;
+  show-user*) [ -e "$HOME/linger" ] && echo Linger=yes ;;
 esac
 exit 0
 "#;

@@ -9,7 +9,7 @@ use serde_json::json;
 use yabby_config::Home;
 
 use super::status::{self, NOT_RUNNING};
-use crate::service::{self, Scope, UNIT};
+use crate::service::{self, Scope, Standing, UNIT};
 use crate::{BAD_CONFIG, link, screen};
 
 #[derive(Subcommand)]
@@ -68,10 +68,7 @@ pub(super) async fn run(home: &Home, command: Service) -> anyhow::Result<ExitCod
 
 pub(super) async fn install(home: &Home, scope: Scope) -> anyhow::Result<()> {
     let home = service::install(home, scope).await?;
-    screen::line(&format!(
-        "The service is running in {}, and starts with the machine.",
-        home.root().display()
-    ))?;
+    screen::line(&format!("The service is running in {}.", home.root().display()))?;
     screen::line("`yabby status` shows how it is doing, and `yabby logs` what it has said.")?;
     status::fetch(&home).await?.owner_code.iter().try_for_each(|code| link::offer_code(code))?;
     Ok(())
@@ -79,7 +76,7 @@ pub(super) async fn install(home: &Home, scope: Scope) -> anyhow::Result<()> {
 
 fn show(home: &Home, as_json: bool) -> anyhow::Result<ExitCode> {
     let standing = Scope::installed().map(Scope::standing).transpose()?;
-    let is_running = standing.as_ref().is_some_and(|standing| standing.state == "active");
+    let is_running = standing.as_ref().is_some_and(Standing::is_running);
     match &standing {
         _ if as_json => screen::json(&json!({ "home": home.root(), "service": standing }))?,
         None => screen::line("No service is installed. `yabby service install` makes one.")?,

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, ensure};
 use yabby_config::{Environment, Home};
 
-use super::{Scope, UNIT, carry, own_uid, run, system, user_folder};
+use super::{Scope, UNIT, carry, lingers, own_uid, run, system, user_folder};
 use crate::lock::{Presence, presence};
 use crate::{screen, setup};
 
@@ -28,9 +28,10 @@ pub(crate) async fn install(shells: &Home, scope: Scope) -> anyhow::Result<Home>
     match scope {
         Scope::System => system::check(&config)?,
         // This also starts the user's manager, if they have no session.
-        Scope::User => linger(),
+        Scope::User if !lingers() => linger(),
+        Scope::User => {}
     }
-    let is_active = scope.standing()?.state == "active";
+    let is_active = scope.standing()?.is_running();
     ensure!(
         is_active || matches!(presence(shells)?, Presence::Nobody),
         "a gateway is running in {}; stop it, so that the service can take its place",

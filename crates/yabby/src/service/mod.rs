@@ -36,6 +36,17 @@ pub(crate) struct Standing {
     pub(crate) lingers: bool,
 }
 
+impl Standing {
+    pub(crate) fn is_running(&self) -> bool {
+        matches!(self.state.as_str(), "active" | "reloading")
+    }
+}
+
+fn lingers() -> bool {
+    let shown = run(Command::new("loginctl").args(["show-user", &own_uid(), "--property=Linger"]));
+    shown.is_ok_and(|shown| shown == "Linger=yes")
+}
+
 fn user_folder() -> PathBuf {
     std::env::home_dir().unwrap_or_default()
 }
@@ -102,15 +113,13 @@ impl Scope {
         ])?;
         let fields: HashMap<_, _> = shown.lines().filter_map(|line| line.split_once('=')).collect();
         let field = |name| fields.get(name).copied().unwrap_or_default();
-        let linger =
-            || run(Command::new("loginctl").args(["show-user", &own_uid(), "--property=Linger"]));
         Ok(Standing {
             scope: self,
             state: field("ActiveState").to_owned(),
             is_enabled: field("UnitFileState") == "enabled",
             restarts: field("NRestarts").parse().unwrap_or_default(),
             last_exit_code: field("ExecMainStatus").parse().unwrap_or_default(),
-            lingers: self == Self::System || linger().is_ok_and(|shown| shown == "Linger=yes"),
+            lingers: self == Self::System || lingers(),
         })
     }
 }

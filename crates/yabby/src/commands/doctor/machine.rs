@@ -91,7 +91,7 @@ pub(super) fn service() -> anyhow::Result<Vec<Finding>> {
         return Ok(Vec::new());
     };
     Ok(vec![match standing {
-        _ if standing.state != "active" => Finding::error(
+        _ if !standing.is_running() => Finding::error(
             format!("it is {}", standing.state),
             "see `yabby logs`, and then run `yabby service install` again",
         ),
