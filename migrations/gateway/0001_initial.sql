@@ -24,6 +24,7 @@ CREATE TABLE inbox (
 
 CREATE UNIQUE INDEX inbox_events ON inbox (source, event_id) WHERE event_id IS NOT NULL;
 CREATE INDEX inbox_open ON inbox (seq) WHERE closed_at IS NULL;
+CREATE INDEX inbox_sequels ON inbox (trail ->> 'follows') WHERE trail ->> 'follows' NOT NULL;
 CREATE INDEX inbox_turned_away ON inbox (seq) WHERE outcome = 'turned_away';
 
 -- Whatever must reach a person, one row per chat message.

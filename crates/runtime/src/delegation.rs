@@ -190,6 +190,7 @@ impl SpawnTool {
         let label =
             given("label").or(given("taskName")).unwrap_or(task.lines().next().unwrap_or(task));
         Ok(Spawn {
+            turn: caller.turn,
             session: SessionKey::new(&target.id, &format!("subagent:{id}")),
             label: text::abridge(&label.replace(char::is_control, " "), MAX_LABEL_CHARS)
                 .into_owned(),

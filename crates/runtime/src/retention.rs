@@ -4,6 +4,7 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
+use yabby_core::SessionKind;
 use yabby_store::{SessionSummary, StoreError};
 use yabby_tools::prune_attachments;
 
@@ -38,6 +39,7 @@ impl Agent {
             let SessionSummary { session, key, created_at, updated_at, .. } = &summary;
             let is_conversation = key.has_history();
             let (kept_for, age) = match is_conversation {
+                true if key.kind() == SessionKind::SubAgent => (Some(rules.records), updated_at),
                 true => (rules.transcripts, updated_at),
                 false => (Some(rules.records), created_at),
             };
@@ -46,7 +48,7 @@ impl Agent {
             };
             let store = self.writer().await?;
             let turns = store.forget_before(session.clone(), cutoff, !is_conversation).await?;
-            if is_conversation && turns > 0 {
+            if key.kind() == SessionKind::Chat && turns > 0 {
                 self.unindex_session(&session.audience, &summary.id).await;
                 has_ended_a_conversation = true;
             }

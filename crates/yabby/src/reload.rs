@@ -12,7 +12,7 @@ use yabby_gateway::{Reloader, Setup};
 use crate::setup::Furnished;
 
 use crate::wiring::Wiring;
-use crate::{link, setup, supervisor};
+use crate::{backup, link, setup, supervisor};
 
 /// A bad config may be mended by a file that is not being watched, or does not exist yet.
 const RETRY_BAD_CONFIG: Duration = Duration::from_secs(2);
@@ -56,7 +56,9 @@ fn load_edited(home: &Home) -> anyhow::Result<Config> {
 }
 
 pub(crate) fn keep_as_last_good(config: &Config) {
-    if let Err(error) = yabby_config::save_last_good(config) {
+    if let Err(error) =
+        yabby_config::save_last_good(config).and_then(|()| backup::note_outside_paths(config))
+    {
         tracing::warn!("cannot write {}: {error}", config.home.last_good_file().display());
     }
 }

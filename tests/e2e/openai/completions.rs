@@ -131,6 +131,8 @@ async fn a_user_or_a_key_keeps_a_session_and_otherwise_the_callers_history_count
     answer(api.post(&with(saying("hi"), "user", "Ann"))).await;
     assert_lacks(last_seen(&world), "maple-17");
 
+    assert_has(answer(api.post(&with(saying("/why"), "user", "ann"))).await.0, "“which word?”");
+
     let keyed = |key| api.post(&saying("hi")).header("x-openclaw-session-key", key);
     assert_eq!(answer(keyed("main")).await.1, "agent:main:main");
     world.telegram.ask(GUEST, "mine").await;

@@ -152,3 +152,28 @@ async fn a_workspace_outside_the_home_goes_back_only_where_nothing_is() {
     world.output(&["restore", &file, "--force"]).await;
     assert_eq!(fs::read_to_string(vault.join("SOUL.md")).unwrap(), "Then.");
 }
+
+#[tokio::test]
+async fn linked_database_folders_and_a_config_that_needs_the_gateways_variables_lose_nothing() {
+    let (mut world, elsewhere) =
+        (World::new(), tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap());
+    let vault = elsewhere.path().join("vault");
+    world.set("agents.defaults.workspace", vault.to_str().unwrap());
+    world.set("models.providers.fake.apiKey", "${MODEL_KEY}");
+    let key = ("MODEL_KEY", yabby_fakes::FakeModel::KEY.to_owned());
+    world.env.push(key.clone());
+    world.output(&["agent", "-m", "walnut-62"]).await;
+    fs::write(vault.join("SOUL.md"), "Mine.").unwrap();
+    for (folder, moved) in [("agents/main", "one"), ("agents", "all")] {
+        fs::rename(world.home().join(folder), world.beside(moved)).unwrap();
+        symlink(world.beside(moved), world.home().join(folder)).unwrap();
+    }
+    world.env.clear();
+    let file = world.back_up().await;
+
+    [world.home(), vault.clone()].iter().for_each(|folder| fs::remove_dir_all(folder).unwrap());
+    world.env.push(key);
+    world.output(&["restore", &file]).await;
+    assert_eq!(fs::read_to_string(vault.join("SOUL.md")).unwrap(), "Mine.");
+    assert_has(world.output(&["sessions", "show", "agent:main:main"]).await, "walnut-62");
+}

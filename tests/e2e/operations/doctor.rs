@@ -47,9 +47,11 @@ async fn each_problem_is_found_and_comes_with_its_fix() {
         "gateway": { "auth": { "token": "short-token" }, "colour": "red" },
         "models": { "providers": { "fake": { "apiKey": "wrong-model-key" } } },
         "channels": { "telegram": { "dmPolicy": "open", "allowFrom": ["*"] }, "slack": { "appToken": "xapp-wrong-token" } },
-        "tools": { "exec": { "mode": "full" } },
+        "tools": { "exec": { "mode": "full" }, "guests": { "alsoAllow": ["ex*"] } },
     }));
     world.list::<Telegram>(Telegram::ROOM, json!({}));
+    let rival = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    world.set("gateway.port", rival.local_addr().unwrap().port());
     world.write("SOUL.md", "Long. ".repeat(5_000));
     world.write("skills/odd/SKILL.md", "---\nname: [\n---\n");
     fs::set_permissions(world.home(), Permissions::from_mode(0o755)).unwrap();
@@ -69,11 +71,12 @@ async fn each_problem_is_found_and_comes_with_its_fix() {
         "dmPolicy is open",
         "without asking",
         "privacy mode",
+        "every guest of agent main",
         "lacks the scopes app_mentions:read, commands",
     ];
-    assert_eq!(warnings.map(|words| level(&findings, words)), ["warning"; 10]);
-    let errors = ["did not answer", "Slack refused the token", "intent is off"];
-    assert_eq!(errors.map(|words| level(&findings, words)), ["error"; 3]);
+    assert_eq!(warnings.map(|words| level(&findings, words)), ["warning"; 11]);
+    let errors = ["did not answer", "Slack refused the token", "intent is off", "cannot listen"];
+    assert_eq!(errors.map(|words| level(&findings, words)), ["error"; 4]);
     assert_lacks(findings.to_string(), "users:read");
     assert_lacks(findings.to_string(), FakeTelegram::TOKEN);
     assert_eq!(world.run(&["doctor"]).await.code, 1);

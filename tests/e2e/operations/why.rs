@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use yabby_fakes::{Fault, Gate, Message, Platform, Reply, Telegram};
 
+use crate::calling::answering;
 use crate::channel::mention;
 use crate::world::{
     GUEST, OTHER_GUEST, OWNER, STRANGER, World, assert_has, assert_lacks, eventually,
@@ -26,7 +27,7 @@ async fn an_answered_message_is_told_from_receipt_to_delivery_with_or_without_a_
     world.settle().await;
 
     let story = world.json(&["why", "--last"]).await;
-    let expected = ["received", "admitted", "routed", "queued", "cost", "delivery"];
+    let expected = ["received", "admitted", "routed", "queued", "delivery", "cost"];
     let (work, others): (Vec<_>, Vec<_>) =
         stages(&story).into_iter().partition(|stage| ["model", "tool"].contains(stage));
     assert_eq!((work.len(), others), (3, expected.to_vec()));
@@ -125,6 +126,8 @@ async fn a_job_is_told_by_its_last_run_and_its_next() {
     assert!(stages(&story).contains(&"model"), "{story:#}");
     assert_has(story["ending"].as_str().unwrap(), "The job is paused");
     assert_has(world.telegram.ask(GUEST, &format!("/why {id}")).await, "No such message or job");
+    world.output(&["cron", "rm", id]).await;
+    assert_has(world.output(&["why", "digest"]).await, "“Digest”");
 }
 
 #[tokio::test]
@@ -151,4 +154,48 @@ async fn in_chat_nobody_learns_of_another_audience_and_only_the_owner_of_rules()
     assert_has(world.telegram.ask(OWNER, "/why").await, "walnut-62");
     assert_has(world.telegram.ask(OWNER, "/why telegram:2000").await, "allowFrom lists them");
     assert_eq!(world.model.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn a_story_goes_on_through_an_approval_and_a_sub_agent_with_all_their_cost() {
+    let world = World::new();
+    world.model.improvise(|request| {
+        let reply = match request.messages.last().unwrap() {
+            (_, text) if text.ends_with("begin") => {
+                Reply::call("exec", json!({ "command": "echo maple" }))
+            }
+            (_, text) if text.ends_with("Count the trees") => Reply::text("Seven."),
+            _ if !request.body.to_string().contains("Count the trees") => {
+                Reply::call("sessions_spawn", json!({ "task": "Count the trees" }))
+            }
+            _ => Reply::text("So it goes."),
+        };
+        reply.counting(100, 0, 0)
+    });
+    let _daemon = world.start().await;
+    let question = world.telegram.ask(OWNER, "begin").await;
+    world.telegram.say(OWNER, &answering(&question, "once"));
+    world.settle().await;
+    let text = world.output(&["why", "begin"]).await;
+    let cost = format!("Cost {} unpriced tokens", world.model.requests().len() * 100);
+    for part in [
+        "asked for an approval",
+        "The approval was settled",
+        "The sub-agent agent:main:subagent:",
+        "A sub-agent ended",
+        &cost,
+    ] {
+        assert_has(&text, part);
+    }
+}
+
+#[tokio::test]
+async fn an_outage_is_one_line_however_many_attempts_it_has_taken() {
+    let world = World::new();
+    world.model.improvise(|_| Reply::refuse(503, json!({ "error": { "message": "overloaded" } })));
+    let _daemon = world.start().await;
+    world.telegram.ask(GUEST, "hello").await;
+    let text = world.telegram.ask(GUEST, "/why").await;
+    assert_has(&text, "No model could answer, so it is being tried again");
+    assert_eq!(text.matches("no answer (attempts: ").count(), 1, "{text}");
 }

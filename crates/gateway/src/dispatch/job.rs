@@ -266,7 +266,14 @@ impl Job {
     }
 
     pub(super) fn handling(&self) -> Handling {
+        let job_name = match &self.work {
+            Work::Errand { errand, .. } if let Cause::Job { name, .. } = &errand.cause => {
+                Some(name.clone())
+            }
+            _ => None,
+        };
         let trail = Trail {
+            excerpt: self.trail.excerpt.clone().or(job_name),
             is_inquiry: matches!(self.work, Work::Why(_)),
             job: self.ledger_name(),
             audience: self.route.as_ref().map(|route| route.audience.clone()),

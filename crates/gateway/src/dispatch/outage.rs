@@ -70,7 +70,7 @@ impl Worker {
 
     /// Once, across restarts too, and not again for a message that joins one which was told.
     async fn tell_of_outage(&self, job: &Job, error: &ModelError) -> Result<(), StoreError> {
-        self.note_incident(job, format!("No model could answer, so it waited: {}", error.detail));
+        self.note_outage(job, &error.detail);
         let was_told = job.course.is_in_outage.swap(true, Ordering::Relaxed)
             || job
                 .course

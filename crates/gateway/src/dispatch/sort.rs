@@ -43,6 +43,11 @@ impl Sorter {
     pub(super) async fn sort(&mut self, row: &InboxRow) -> Result<Option<Job>, StoreError> {
         self.setup = self.inspector.live.now();
         let mut job = Job::unreadable(row, "the row is damaged");
+        job.trail.follows = match &row.wake {
+            Some(Wake::Decision { approval, .. }) => Some(approval.turn),
+            Some(Wake::Task(spawn) | Wake::Completion { spawn, .. }) => Some(spawn.turn),
+            _ => None,
+        };
         job.work = match &row.wake {
             None => return Ok(Some(job)),
             Some(Wake::Platform { account, raw }) => {

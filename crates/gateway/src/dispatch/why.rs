@@ -28,6 +28,7 @@ impl Worker {
         };
         let asker = Asker {
             person: &requester.person,
+            session: &route.session,
             audience: &route.audience,
             chat,
             reader: job.reader(),
@@ -52,6 +53,11 @@ impl Worker {
                 (incidents.len() < MAX_INCIDENTS && !incidents.contains(&text)).then_some(text),
             );
         });
+    }
+
+    pub(super) fn note_outage(&self, job: &Job, why: &str) {
+        self.amend_trail(job.id, |trail| trail.awaits_model = true);
+        self.note_incident(job, format!("No model could answer, so it waited: {why}"));
     }
 
     pub(super) fn trail_of(&self, id: InboxId) -> Trail {

@@ -209,6 +209,8 @@ impl Worker {
     ) -> Result<(), StoreError> {
         let subagent = job.subagent.as_ref().map(|spawn| product.as_turn_of(spawn));
         reply.retain(|_| subagent.is_none() || product.outcome == Outcome::Pending);
+        let refusal =
+            product.notices.first().filter(|_| product.outcome == Outcome::Refused).cloned();
         let Product {
             outcome,
             detail,
@@ -236,7 +238,7 @@ impl Worker {
         let closing = Closing {
             id: job.id,
             outcome,
-            detail,
+            detail: detail.or(refusal),
             session: job.session().cloned(),
             requester: job.requester.clone(),
             reply_to: job.reply_to.clone(),

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use yabby_config::Config;
-use yabby_core::{Address, Audience, InboxId, Person, text};
+use yabby_core::{Account, Address, Audience, InboxId, Person, SessionKey, text};
 use yabby_store::{GatewayStore, Handling, JobFilter, Outcome, Record, StoreError, StoredJob};
 
 use self::story::Teller;
@@ -20,6 +20,7 @@ const PAGE: u32 = 250;
 /// How many of the latest rows a search reads. Anyone may send `/why`.
 const MAX_SEARCHED: u32 = 100_000;
 const MAX_SEARCHED_FOR_OTHERS: u32 = 5_000;
+const MAX_SEQUELS: usize = 50;
 const MAX_JOBS_BY_NAME: u32 = 10_000;
 /// Ids begin with the time, so it is their ends that differ.
 const SHORT_ID_CHARS: usize = 8;
@@ -43,6 +44,7 @@ pub struct Headline {
 pub(crate) struct Asker<'a> {
     pub(crate) person: &'a Person,
     pub(crate) audience: &'a Audience,
+    pub(crate) session: &'a SessionKey,
     pub(crate) chat: &'a Address,
     pub(crate) reader: Reader,
 }
@@ -59,7 +61,10 @@ impl Asker<'_> {
     fn is_here(&self, record: &Record) -> bool {
         let is_same =
             |to: &Address| (&to.account, &to.chat) == (&self.chat.account, &self.chat.chat);
-        record.handling.reply_to.as_ref().is_some_and(is_same)
+        // The terminal and all callers of the API have one address.
+        let is_own = self.chat.account != Account::terminal()
+            || record.handling.session.as_ref() == Some(self.session);
+        is_own && record.handling.reply_to.as_ref().is_some_and(is_same)
     }
 }
 
@@ -175,6 +180,28 @@ impl Archive {
         Ok(self.search(1, depth, has_words).await?.pop())
     }
 
+    /// The rows that approvals and sub-agents have added to this one's work, in order.
+    async fn sequels(&self, first: InboxId) -> Result<Vec<Record>, StoreError> {
+        let (mut found, mut unasked) = (Vec::new(), vec![first]);
+        while let Some(id) = unasked.pop().filter(|_| found.len() < MAX_SEQUELS) {
+            let follows =
+                |(own, row): (&InboxId, &Handling)| (row.trail.follows == Some(id)).then_some(*own);
+            let open = self
+                .underway
+                .as_ref()
+                .map(|rows| Vec::from_iter(rows.lock().iter().filter_map(follows)));
+            let mut next = self.store.sequels_of(id).await?;
+            for id in open.into_iter().flatten() {
+                let is_new = next.iter().all(|closed| closed.id != id);
+                next.extend(self.record(id).await?.filter(|_| is_new));
+            }
+            unasked.extend(next.iter().map(|record| record.id));
+            found.extend(next);
+        }
+        found.sort_by_key(|record| record.seq);
+        Ok(found)
+    }
+
     async fn record(&self, id: InboxId) -> Result<Option<Record>, StoreError> {
         Ok(self.store.record(id).await?.map(|record| self.with_news(record)))
     }
@@ -213,11 +240,12 @@ fn is_message(Record { handling: Handling { trail, .. }, is_open_message, .. }: 
     (trail.sender.is_some() || *is_open_message) && !trail.is_inquiry
 }
 
-/// By its short id, the platform's id, its sender, or as `heartbeat` or `webhook`.
+/// By its short id, the platform's id, its sender, its job, or as `heartbeat` or `webhook`.
 fn is_named(record: &Record, name: &str) -> bool {
     let trail = &record.handling.trail;
     let sender = trail.sender.as_ref().filter(|_| !trail.is_inquiry).map(Person::to_string);
-    [Some(short_id(record.id)), trail.message_id.clone(), sender, trail.job.clone()]
+    let job_name = trail.excerpt.clone().filter(|_| trail.job.is_some());
+    [Some(short_id(record.id)), trail.message_id.clone(), sender, trail.job.clone(), job_name]
         .iter()
         .flatten()
         .any(|own| own.eq_ignore_ascii_case(name))

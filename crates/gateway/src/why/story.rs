@@ -1,12 +1,13 @@
 //! Tells what the records hold of one row, step by step.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
-use yabby_core::{Account, InboxId, Language, Limit, Role, Spend, text};
+use yabby_core::{Account, InboxId, Language, Limit, Role, SessionKey, SessionKind, Spend, text};
 use yabby_store::{
     AuditEntry, Handling, ModelCall, Outcome, Purpose, Record, Shipment, ShipmentState, StoreError,
     StoredJob,
@@ -48,6 +49,8 @@ pub enum Stage {
     Incident,
     Cost,
     Delivery,
+    /// Of a row that others follow.
+    Ending,
 }
 
 impl Story {
@@ -157,34 +160,58 @@ impl Teller<'_> {
         Ok(story)
     }
 
-    pub(super) async fn of_row(&self, record: Record) -> Result<Story, StoreError> {
-        let (store, mut steps) = (&self.archive.store, self.arrival(&record));
-        // A message that was answered together with a later one has that one's calls and reply.
-        let turns = Vec::from_iter([record.id].into_iter().chain(record.handling.trail.joined_to));
+    pub(super) async fn of_row(&self, first: Record) -> Result<Story, StoreError> {
+        let (mut steps, mut spent) = (self.arrival(&first), Spend::default());
+        let mut ending = self.work(&first, &mut steps, &mut spent).await?;
+        let sequels =
+            self.archive.sequels(first.handling.trail.joined_to.unwrap_or(first.id)).await?;
+        for record in &sequels {
+            steps.push(Step { at: None, stage: Stage::Ending, text: ending });
+            let session = record.handling.session.as_ref();
+            let words = match session.map(SessionKey::kind) {
+                _ if record.source == "approval" => notice::AFTER_APPROVAL,
+                Some(SessionKind::SubAgent) => notice::IN_A_SUBAGENT,
+                _ => notice::AFTER_SUBAGENT,
+            };
+            let key = session.map(ToString::to_string).unwrap_or_default();
+            steps.push(self.step(Some(record.received_at), Stage::Received, words, &[&key]));
+            ending = self.work(record, &mut steps, &mut spent).await?;
+        }
+        steps.extend(
+            (spent.tokens > 0).then(|| self.step(None, Stage::Cost, notice::HAS_COST, &[&spent])),
+        );
+        Ok(Story { id: Some(first.id), subject: subject(&first), steps, ending })
+    }
+
+    /// Adds one row's calls and deliveries, and returns how it has ended.
+    async fn work(
+        &self,
+        record: &Record,
+        steps: &mut Vec<Step>,
+        spent: &mut Spend,
+    ) -> Result<String, StoreError> {
+        let (store, trail) = (&self.archive.store, &record.handling.trail);
         let span = (record.received_at, record.closed.map_or(Timestamp::MAX, |(at, _)| at));
-        let (mut work, mut spent, mut shipments) = (Vec::new(), Spend::default(), Vec::new());
-        for turn in turns {
-            for call in store.calls_of(turn, span).await? {
-                spent += Spend::of(&call.usage, call.usd);
-                work.push(self.model_call(&call));
-            }
+        let (mut work, mut shipments) = (Vec::new(), Vec::new());
+        // A message that was answered together with a later one has that one's calls and reply.
+        for turn in [record.id].into_iter().chain(trail.joined_to) {
+            let calls = store.calls_of(turn, span).await?;
+            calls.iter().for_each(|call| *spent += Spend::of(&call.usage, call.usd));
+            let have_failed = |a: &ModelCall, b: &ModelCall| a.usage.total() + b.usage.total() == 0;
+            work.extend(calls.chunk_by(have_failed).map(|run| self.model_calls(run)));
             work.extend(store.audit_of(turn).await?.iter().map(|entry| self.tool_call(entry)));
             shipments.extend(store.shipments_of(turn).await?);
         }
         work.sort_by_key(|step| step.at);
         steps.extend(work);
-        let incidents = record.handling.trail.incidents.iter().filter(|_| self.reader.sees_details);
-        steps.extend(incidents.map(|text| Step {
+        let incident = |text: &String| Step {
             at: None,
             stage: Stage::Incident,
             text: text.replace('\n', " "),
-        }));
-        steps.extend(
-            (spent.tokens > 0).then(|| self.step(None, Stage::Cost, notice::HAS_COST, &[&spent])),
-        );
+        };
+        steps.extend(trail.incidents.iter().filter(|_| self.reader.sees_details).map(incident));
         steps.extend(shipments.iter().map(|shipment| self.delivery(shipment)));
-        let ending = self.ending(&record, &shipments);
-        Ok(Story { id: Some(record.id), subject: subject(&record), steps, ending })
+        Ok(self.ending(record, &shipments))
     }
 
     fn arrival(&self, record: &Record) -> Vec<Step> {
@@ -193,11 +220,10 @@ impl Teller<'_> {
         let chat = reply_to
             .as_ref()
             .filter(|to| trail.sender.is_some() && to.account != Account::terminal());
-        let message =
-            trail.message_id.as_ref().map(|id| format!(", message {id}")).unwrap_or_default();
+        let message = trail.message_id.as_ref().map(|id| format!(" #{id}")).unwrap_or_default();
         let origin = format!(
             "{source}{}",
-            chat.map(|to| format!(", chat {}{message}", to.chat)).unwrap_or_default()
+            chat.map(|to| format!(":{}{message}", to.chat)).unwrap_or_default()
         );
         let mut steps =
             vec![self.step(Some(*received_at), Stage::Received, notice::WAS_RECEIVED, &[&origin])];
@@ -227,10 +253,19 @@ impl Teller<'_> {
         steps
     }
 
-    fn model_call(
-        &self,
-        ModelCall { at, model, purpose, usage, usd, is_estimated, .. }: &ModelCall,
-    ) -> Step {
+    /// One that was answered, or any number that were not.
+    fn model_calls(&self, calls: &[ModelCall]) -> Step {
+        let ModelCall { at, model, purpose, usage, usd, is_estimated, .. } = &calls[0];
+        if usage.total() == 0 {
+            let models = Vec::from_iter(BTreeSet::from_iter(calls.iter().map(|call| &*call.model)))
+                .join(", ");
+            return self.step(
+                Some(*at),
+                Stage::Model,
+                notice::MODEL_FAILED,
+                &[&models, &calls.len()],
+            );
+        }
         let model = match purpose {
             Purpose::Turn => model.clone(),
             other => format!("{model} ({})", format!("{other:?}").to_lowercase()),
@@ -323,6 +358,7 @@ impl Teller<'_> {
         };
         match handling.trail.started_at {
             _ if !underway.contains_key(id) => notice::IS_SET_ASIDE,
+            Some(_) if handling.trail.awaits_model => notice::AWAITS_A_MODEL,
             Some(_) => notice::IS_RUNNING,
             None if underway.values().any(is_ahead) => notice::IS_BEHIND_ANOTHER,
             None => notice::AWAITS_A_SLOT,

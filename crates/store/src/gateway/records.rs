@@ -35,6 +35,10 @@ pub struct Trail {
     pub started_at: Option<Timestamp>,
     /// Such as a fallback, in the log's words.
     pub incidents: Vec<String>,
+    /// Its turn has met an outage.
+    pub awaits_model: bool,
+    /// The turn that asked for the approval, or began the sub-agent, that it comes of.
+    pub follows: Option<InboxId>,
     /// The row whose reply answers it.
     pub joined_to: Option<InboxId>,
 }
@@ -65,6 +69,12 @@ impl GatewayStore {
     pub async fn record(&self, id: InboxId) -> Result<Option<Record>, StoreError> {
         let sql = format!("{SELECT} WHERE id = ?1");
         self.database.run(move |connection| connection.first(&sql, [Text(id)], read)).await
+    }
+
+    /// The closed rows that follow this one.
+    pub async fn sequels_of(&self, id: InboxId) -> Result<Vec<Record>, StoreError> {
+        let sql = format!("{SELECT} WHERE trail ->> 'follows' = ?1");
+        self.database.run(move |connection| connection.all(&sql, [Text(id)], read)).await
     }
 
     /// Latest first.

@@ -71,10 +71,11 @@ impl GatewayStore {
         self.database.run(move |connection| connection.all(&sql, [limit], read)).await
     }
 
-    /// Makes these undelivered rows, or all, due now. Returns those that there are.
+    /// Puts these undelivered rows, or all, back in line. A platform's wait still holds.
+    /// Returns those that there are.
     pub async fn retry_shipments(&self, ids: Option<Vec<i64>>) -> Result<Vec<i64>, StoreError> {
         let sql = format!(
-            "UPDATE outbox SET maybe_sent = maybe_sent OR state = 'unknown', unanswered = 0, not_before = NULL,
+            "UPDATE outbox SET maybe_sent = maybe_sent OR state = 'unknown', unanswered = 0,
                  state = iif(finished_at IS NULL, state, 'pending'), finished_at = NULL
              WHERE {UNDELIVERED} AND {CHOSEN} RETURNING seq"
         );

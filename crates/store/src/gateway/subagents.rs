@@ -23,6 +23,8 @@ const DESCENDANTS: &str = "WITH RECURSIVE below (session_key) AS (
 pub struct Spawn {
     /// Of the row for its task.
     pub id: InboxId,
+    /// The one that began it.
+    pub turn: InboxId,
     pub session: SessionKey,
     /// It is given the outcome.
     pub parent: SessionKey,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use yabby_config::Home;
 
 pub(crate) use self::restore::restore;
-pub(crate) use self::write::{outside_paths, write};
+pub(crate) use self::write::{note_outside_paths, outside_paths, write};
 
 const MANIFEST: &str = "manifest.json";
 const HOME: &str = "home";
@@ -20,7 +20,7 @@ const FORMAT: u32 = 1;
 /// A restore moves what was in the home to a folder whose name begins so.
 const SET_ASIDE: &str = "replaced-";
 /// And work in progress is in one whose name begins so.
-pub(crate) const STAGING: &str = ".staging-";
+pub(crate) const STAGING: &str = ".yabby-staging-";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

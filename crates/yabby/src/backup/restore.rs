@@ -37,7 +37,7 @@ pub(crate) async fn restore(home: &Home, backup: File, force: bool) -> anyhow::R
 
     let staging = tempfile::Builder::new().prefix(STAGING).tempdir_in(root)?;
     let manifest = unpack(backup, staging.path())
-        .context("the backup cannot be read, and nothing was changed")?;
+        .context("the backup cannot be unpacked, and nothing was changed")?;
     let unpacked = Home::at(staging.path().join(HOME));
     check(&unpacked).await.context("the backup cannot be used, and nothing was changed")?;
 
@@ -118,7 +118,7 @@ async fn check(home: &Home) -> anyhow::Result<()> {
 fn put_back(home: &Home, copy: &Path, path: &Path) -> anyhow::Result<Option<PathBuf>> {
     let is_free = path.symlink_metadata().is_err()
         && path.parent().is_some_and(|parent| fs::create_dir_all(parent).is_ok());
-    if is_free && fs::rename(copy, path).is_ok() {
+    if is_free && (fs::rename(copy, path).is_ok() || copy_across(copy, path).is_ok()) {
         ownership::other_owner(home).map(|owner| ownership::hand_over(path, owner)).transpose()?;
         return Ok(None);
     }
@@ -127,4 +127,25 @@ fn put_back(home: &Home, copy: &Path, path: &Path) -> anyhow::Result<Option<Path
     let kept = folder.join(path.file_name().unwrap_or(OUTSIDE.as_ref()));
     fs::rename(copy, &kept)?;
     Ok(Some(kept))
+}
+
+/// To another file system. It gets its name only once it is whole.
+fn copy_across(from: &Path, to: &Path) -> io::Result<()> {
+    fn copy(from: &Path, to: &Path) -> io::Result<()> {
+        let found = from.symlink_metadata()?;
+        if found.is_symlink() {
+            return std::os::unix::fs::symlink(from.read_link()?, to);
+        } else if found.is_dir() {
+            fs::create_dir(to)?;
+            fs::read_dir(from)?.try_for_each(|entry| {
+                entry.and_then(|own| copy(&own.path(), &to.join(own.file_name())))
+            })?;
+        } else {
+            fs::copy(from, to)?;
+        }
+        File::open(to)?.set_modified(found.modified()?)
+    }
+    let staging = tempfile::Builder::new().prefix(STAGING).tempdir_in(to.parent().unwrap_or(to))?;
+    copy(from, &staging.path().join(OUTSIDE))?;
+    fs::rename(staging.path().join(OUTSIDE), to)
 }

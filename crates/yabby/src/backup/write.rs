@@ -18,6 +18,8 @@ use crate::{reload, screen};
 /// Of the home's own entries. The last two are programs' caches, where it is a service user's `HOME`.
 const LEFT_OUT: [&str; 7] = ["gateway.lock", "tmp", "cache", SET_ASIDE, STAGING, ".cache", ".npm"];
 
+const NOTE: &str = "outside-paths.json";
+
 struct Item {
     path: PathBuf,
     name: PathBuf,
@@ -35,6 +37,20 @@ pub(crate) fn outside_paths(config: &Config) -> Vec<PathBuf> {
     paths
 }
 
+/// For a backup that cannot load the config, as under cron, which lacks the gateway's variables.
+pub(crate) fn note_outside_paths(config: &Config) -> io::Result<()> {
+    let (folder, paths) = (config.home.cache_folder(), outside_paths(config));
+    if noted_outside_paths(&config.home).as_ref() == Some(&paths) {
+        return Ok(());
+    }
+    fs::create_dir_all(&folder)?;
+    fs::write(folder.join(NOTE), serde_json::to_vec(&paths)?)
+}
+
+fn noted_outside_paths(home: &Home) -> Option<Vec<PathBuf>> {
+    serde_json::from_slice(&fs::read(home.cache_folder().join(NOTE)).ok()?).ok()
+}
+
 /// Databases are copied into `scratch` on their way. Returns how many files it has written. Blocks.
 pub(crate) fn write(home: &Home, out: &File, scratch: &Path) -> anyhow::Result<usize> {
     ensure!(
@@ -42,7 +58,8 @@ pub(crate) fn write(home: &Home, out: &File, scratch: &Path) -> anyhow::Result<u
         "there is no home in {}",
         home.root().display()
     );
-    let outside = reload::config_in_use(home).map(|config| outside_paths(&config)).unwrap_or_else(|error| {
+    let outside = reload::config_in_use(home).map(|config| outside_paths(&config));
+    let outside = outside.or_else(|error| noted_outside_paths(home).ok_or(error)).unwrap_or_else(|error| {
         tracing::warn!("any workspace outside the home is left out, since the config does not load: {error}");
         Vec::new()
     });
@@ -51,11 +68,11 @@ pub(crate) fn write(home: &Home, out: &File, scratch: &Path) -> anyhow::Result<u
         Manifest { format: FORMAT, version, created_at, home: home.root().to_owned(), outside };
     let staging = tempfile::Builder::new().prefix(STAGING).tempdir_in(scratch)?;
     let mut items = staged(home, &manifest, staging.path())?;
-    let is_left_out = |path: &Path| is_spare(home, path) || is_backup(path);
-    list(&home.root().join(""), HOME.into(), &is_left_out, &mut items)?;
+    list(home, home.root(), HOME.into(), &mut items)?;
     for (number, path) in manifest.outside.iter().enumerate() {
-        list(path, Path::new(OUTSIDE).join(number.to_string()), &is_backup, &mut items)?;
+        list(home, path, Path::new(OUTSIDE).join(number.to_string()), &mut items)?;
     }
+    warn_of_links(&items, &manifest);
 
     let bar = screen::bar("writing", items.iter().map(|item| item.size).sum());
     let mut archive = Builder::new(GzEncoder::new(io::BufWriter::new(out), Compression::fast()));
@@ -105,12 +122,26 @@ fn is_backup(path: &Path) -> bool {
     name.starts_with(STAGING) || (name.starts_with("yabby-backup-") && name.ends_with(".tar.gz"))
 }
 
-fn list(
-    path: &Path,
-    name: PathBuf,
-    is_left_out: &dyn Fn(&Path) -> bool,
-    items: &mut Vec<Item>,
-) -> anyhow::Result<()> {
+fn warn_of_links(items: &[Item], Manifest { home, outside, .. }: &Manifest) {
+    let kept = Vec::from_iter(outside.iter().cloned().chain(home.canonicalize()));
+    for Item { path, .. } in
+        items.iter().filter(|item| item.path.is_symlink() && item.path.is_dir())
+    {
+        if path.canonicalize().is_ok_and(|target| !kept.iter().any(|root| target.starts_with(root)))
+        {
+            tracing::warn!(
+                "{} is a symlink, and the folder that it leads to is not in the backup",
+                path.display()
+            );
+        }
+    }
+}
+
+fn list(home: &Home, path: &Path, name: PathBuf, items: &mut Vec<Item>) -> anyhow::Result<()> {
+    // The folders that hold databases are followed, which a final slash does.
+    let holds_databases =
+        home.agents_folder().starts_with(path) || path.parent() == Some(&home.agents_folder());
+    let path = &if holds_databases && path.is_dir() { path.join("") } else { path.to_owned() };
     let unreadable = || format!("cannot read {}", path.display());
     let found = match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
@@ -124,8 +155,8 @@ fn list(
     if found.is_dir() && path.exists() {
         for entry in fs::read_dir(path).with_context(unreadable)? {
             let entry = entry.with_context(unreadable)?;
-            if !is_left_out(&entry.path()) {
-                list(&entry.path(), name.join(entry.file_name()), is_left_out, items)?;
+            if !is_spare(home, &entry.path()) && !is_backup(&entry.path()) {
+                list(home, &entry.path(), name.join(entry.file_name()), items)?;
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::{link, reload, screen};
 
 pub(super) fn write(home: &Home, path: Option<PathBuf>) -> anyhow::Result<ExitCode> {
     let mut path = std::path::absolute(path.unwrap_or(".".into()))?;
-    if path.is_dir() {
+    if path.is_dir() || path.to_string_lossy().ends_with('/') {
         path.push(format!("yabby-backup-{}.tar.gz", SystemClock.now().strftime("%Y%m%d-%H%M%S")));
     }
     ensure!(!path.exists(), "{} exists already; name a new file", path.display());
@@ -42,6 +42,11 @@ pub(super) async fn restore(home: &Home, file: &Path, force: bool) -> anyhow::Re
     for (path, kept) in restored.outside {
         screen::line(&match kept {
             None => format!("Restored {}.", path.display()),
+            Some(kept) if !path.exists() => format!(
+                "{} CANNOT BE MADE. Move {} there before you start.",
+                path.display(),
+                kept.display()
+            ),
             Some(kept) => format!(
                 "{} is left as it is. The backup's copy is {}.",
                 path.display(),

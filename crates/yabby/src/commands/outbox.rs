@@ -26,7 +26,7 @@ pub(crate) enum Outbox {
         #[arg(long)]
         json: bool,
     },
-    /// Send replies now. One that may have arrived is marked as a possible repeat
+    /// Send replies again. One that may have arrived is marked as a possible repeat
     Retry(Chosen),
     /// Give replies up for good
     Drop(Chosen),

@@ -9,6 +9,7 @@ use jiff::tz::TimeZone;
 use yabby_config::Home;
 use yabby_gateway::Archive;
 use yabby_gateway::api::{Headline, Story};
+use yabby_store::GatewayStore;
 
 use crate::client::Client;
 use crate::{reload, screen};
@@ -37,7 +38,7 @@ pub(super) async fn run(
     let zone =
         reload::config_to_start_on(home).map_or(TimeZone::system(), |(config, _)| config.time_zone);
     let client = Client::find_daemon(home).await?;
-    warn_of_silence(client.as_ref()).await?;
+    warn_of_silence(home, client.as_ref()).await?;
     if about.is_empty() && !last {
         let recent = match &client {
             Some(client) => client.recent(limit).await?,
@@ -69,9 +70,16 @@ fn stopped(home: &Home) -> anyhow::Result<Archive> {
 }
 
 /// The usual reason why a message is not on record.
-async fn warn_of_silence(client: Option<&Client>) -> anyhow::Result<()> {
+async fn warn_of_silence(home: &Home, client: Option<&Client>) -> anyhow::Result<()> {
     let Some(client) = client else {
         tracing::warn!("no gateway is running, so nothing new is being received");
+        if let Some(store) = GatewayStore::inspect(&home.gateway_database())?
+            && let open @ 1.. = store.backlog().await?.open
+        {
+            tracing::warn!(
+                "{open} stored and unanswered: until it starts, only the list and --last find those"
+            );
+        }
         return Ok(());
     };
     for channel in client.status().await?.channels {

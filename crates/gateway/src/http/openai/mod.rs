@@ -48,11 +48,13 @@ pub(super) fn router(server: &Arc<Server>) -> Router {
         .layer(from_fn(guards::read_body::<MAX_BODY_BYTES>))
         .layer(DefaultBodyLimit::disable());
     let others = "of OpenAI's routes, Yabby has /v1/chat/completions and /v1/models";
+    let lacking = any(async || Refusal(StatusCode::NOT_FOUND, others.to_owned()));
     Router::new()
+        .route("/v1/embeddings", lacking.clone())
         .route("/v1/chat/completions", post(complete))
         .route("/v1/models", get(models))
         .route("/v1/models/{*id}", get(model))
-        .route("/v1/responses", any(async || Refusal(StatusCode::NOT_FOUND, others.to_owned())))
+        .route("/v1/responses", lacking)
         .route_layer(layers)
         .with_state(server.clone())
 }

@@ -25,6 +25,10 @@ words! {
         "Model {}: {} tokens in ({} cached), {} out{}",
         "模型 {}：輸入 {} 詞元（快取 {}），輸出 {}{}",
         "模型 {}：输入 {} 词元（缓存 {}），输出 {}{}";
+    MODEL_FAILED: "Model {}: no answer (attempts: {})", "模型 {}：沒有回應（嘗試 {} 次）", "模型 {}：没有响应（尝试 {} 次）";
+    AFTER_APPROVAL: "The approval was settled, and {} went on", "核准請求有了結果，{} 繼續處理", "批准请求有了结果，{} 继续处理";
+    IN_A_SUBAGENT: "The sub-agent {} worked", "子代理 {} 開始處理", "子代理 {} 开始处理";
+    AFTER_SUBAGENT: "A sub-agent ended, and {} went on", "子代理已結束，{} 繼續處理", "子代理已结束，{} 继续处理";
     CALLED_TOOL: "Tool {}: {}", "呼叫工具 {}：{}", "调用工具 {}：{}";
     HAS_COST: "Cost {}", "花費 {}", "花费 {}";
     WAS_SENT: "Delivered to {}{}", "已送達 {}{}", "已送达 {}{}";
@@ -52,6 +56,7 @@ words! {
     NO_GATEWAY: "No gateway is running, so nothing moves until one starts.", "閘道沒有在執行，啟動後才會繼續。", "网关没有在运行，启动后才会继续。";
     IS_SET_ASIDE: "It waits to be read. If that lasts, its channel is off in the config.", "正在等候讀取。如果一直如此，表示設定裡關閉了這個頻道。", "正在等候读取。如果一直如此，表示配置里关闭了这个频道。";
     IS_RUNNING: "It is still running.", "還在處理。", "还在处理。";
+    AWAITS_A_MODEL: "No model could answer, so it is being tried again.", "沒有模型能夠回應，正在重試。", "没有模型能够响应，正在重试。";
     IS_BEHIND_ANOTHER: "It waits behind earlier work in its conversation.", "正在等候同一段對話裡較早的工作。", "正在等候同一段对话里较早的工作。";
     AWAITS_A_SLOT: "It waits for other conversations to finish.", "正在等候其他對話結束。", "正在等候其他对话结束。";
 

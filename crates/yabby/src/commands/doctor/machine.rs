@@ -1,12 +1,13 @@
 //! Checks of files, databases, the disk and the service.
 
+use std::net::TcpListener;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use indicatif::HumanBytes;
 use yabby_config::{Config, Home};
 use yabby_core::Finding;
-use yabby_store::{AgentStore, GatewayStore};
+use yabby_store::{AgentStore, GatewayStore, StoreError};
 
 use crate::service::Scope;
 use crate::{backup, screen};
@@ -21,13 +22,14 @@ pub(super) fn permissions(home: &Home, config: Option<&Config>) -> Vec<Finding> 
         own.into_iter().chain(named).chain(backup::databases(home)).collect();
     paths.sort();
     paths.dedup();
+    let real_home = home.root().canonicalize().unwrap_or(home.root().to_owned());
     let user = rustix::process::geteuid().as_raw();
     let judge = |path: &PathBuf| {
         let (found, shown) = (path.metadata().ok()?, path.display());
         let is_exposed = |mode: u32| mode & 0o077 != 0;
         // A closed home shields the files in it.
         let is_shielded = path.canonicalize().ok()?.parent()?.ancestors().any(|folder| {
-            folder.starts_with(home.root())
+            folder.starts_with(&real_home)
                 && folder.metadata().is_ok_and(|folder| !is_exposed(folder.mode()))
         });
         if found.uid() != user && path.starts_with(home.root()) {
@@ -68,6 +70,10 @@ pub(super) async fn storage(home: &Home) -> Vec<Finding> {
             Ok(Err(error)) => {
                 Finding::warning(error.to_string(), "run the version of Yabby that it needs")
             }
+            Err(StoreError::Unavailable(why)) => Finding::error(
+                format!("not checked: {why}"),
+                "free some disk space, and run this again",
+            ),
             Err(error) => Finding::error(
                 error.to_string(),
                 "stop the gateway, and run `yabby restore --force` with your latest backup",
@@ -78,12 +84,19 @@ pub(super) async fn storage(home: &Home) -> Vec<Finding> {
         |free| match free {
             ..LOW_DISK_BYTES => Finding::warning(
                 format!("the disk has only {} free", HumanBytes(free)),
-                "free some space, or lower `retention` and run `yabby prune`",
+                "free some space, and lower `retention` if Yabby is what fills it",
             ),
             _ => Finding::ok(format!("the disk has {} free", HumanBytes(free))),
         },
     ));
     found
+}
+
+/// For when no gateway runs.
+pub(super) fn port(Config { gateway, .. }: &Config) -> Option<Finding> {
+    let error = TcpListener::bind((gateway.address, gateway.port)).err()?;
+    let text = format!("it cannot listen on port {}: {error}", gateway.port);
+    Some(Finding::error(text, "stop the program that has it, or set another gateway.port"))
 }
 
 pub(super) fn service() -> anyhow::Result<Vec<Finding>> {

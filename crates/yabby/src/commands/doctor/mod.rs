@@ -1,6 +1,7 @@
 //! `yabby doctor`. It mends nothing itself.
 
 mod machine;
+mod prompts;
 mod risks;
 
 use std::process::ExitCode;
@@ -9,15 +10,11 @@ use std::sync::Arc;
 use clap::Args;
 use serde_json::json;
 use yabby_config::{Config, Environment, Home};
-use yabby_core::{Finding, Level, SessionKey, mask_secrets};
-use yabby_gateway::Lifetime;
-use yabby_gateway::api::{Look, Status};
-use yabby_runtime::Presence;
-use yabby_runtime::skills::Catalogue;
+use yabby_core::{Finding, Level, mask_secrets};
+use yabby_gateway::api::Status;
 
 use super::status;
 use crate::client::Client;
-use crate::wiring::Wiring;
 use crate::{reload, screen, trial};
 
 #[derive(Args)]
@@ -66,18 +63,32 @@ pub(super) async fn run(home: &Home, Doctor { offline, json }: Doctor) -> anyhow
     report.add("storage", Ok(machine::storage(home).await))?;
     report.add("service", machine::service())?;
     if let Some(config) = &config {
-        report.add("gateway", status::fetch(home).await.map(|status| running(&status)))?;
-        report.add("workspace", workspaces(config).await)?;
+        let found = screen::busy("asking the gateway", Client::find_daemon(home)).await;
+        let gateway = match &found {
+            Ok(client) => status::fetch(home).await.map(|status| {
+                running(&status)
+                    .into_iter()
+                    .chain(client.is_none().then(|| machine::port(config)).flatten())
+                    .collect()
+            }),
+            Err(error) => Ok(vec![Finding::error(error.to_string(), "restart it")]),
+        };
+        let client = found.ok().flatten();
+        report.add("gateway", gateway)?;
+        report.add("workspace", prompts::of(config, client.as_ref()).await)?;
         report.add("settings", Ok(risks::of(config)))?;
         if !offline {
-            report.add("model", models(config).await)?;
+            report.add("model", models(config, client.as_ref()).await)?;
             for bot in &config.bots {
                 report.add(&bot.account.to_string(), trial::bot(config, bot).await)?;
             }
         }
     }
     let (errors, warnings) = (report.count(Level::Error), report.count(Level::Warning));
-    let as_json = |(subject, Finding { level, text, fix }): &(String, Finding)| json!({ "subject": subject, "level": level, "text": mask_secrets(text), "fix": fix });
+    let as_json = |(subject, finding): &(String, Finding)| {
+        let Finding { level, text, fix } = finding;
+        json!({ "subject": subject, "level": level, "text": mask_secrets(text), "fix": fix })
+    };
     match json {
         true => screen::json(&Vec::from_iter(report.findings.iter().map(as_json)))?,
         false => screen::line(&format!("\nErrors: {errors}. Warnings: {warnings}."))?,
@@ -167,55 +178,8 @@ fn running(status: &Status) -> Vec<Finding> {
     found
 }
 
-/// What the owner's next turn with each agent would leave out.
-async fn workspaces(config: &Arc<Config>) -> anyhow::Result<Vec<Finding>> {
-    let (client, wiring) = (
-        Client::find_daemon(&config.home).await?,
-        Wiring::new(config, None, Lifetime::OneCommand)?,
-    );
-    let (runtime, mut found) = (wiring.runtime(config), Vec::new());
-    for agent in config.agents.iter().filter(|agent| agent.workspace.exists()) {
-        let (id, before) = (&agent.id, found.len());
-        let look = Look { session: Some(SessionKey::main(id)), message: None, sender: None };
-        let outlook = match &client {
-            Some(client) => client.outlook(&look).await?,
-            None => yabby_gateway::stopped_outlook(config, &runtime, &*wiring.services.clock, look)
-                .await
-                .map_err(anyhow::Error::msg)?,
-        };
-        found.extend(outlook.items.iter().filter_map(|item| match &item.presence {
-            Presence::Cut(length) => Some(Finding::warning(
-                format!(
-                    "{} of agent {id} has {length} characters, and the prompt takes only {}",
-                    item.name, item.chars
-                ),
-                "shorten it, or raise agents.defaults.bootstrapMaxChars and bootstrapTotalMaxChars",
-            )),
-            Presence::Unreadable(why) => Some(Finding::error(
-                format!("{} of agent {id} is not in the prompt: {why}", item.name),
-                "save it as plain text that Yabby's user can read",
-            )),
-            _ => None,
-        }));
-        for skill in
-            Catalogue::default().scan(config, agent).iter().filter(|entry| entry.skill.is_none())
-        {
-            let text = format!(
-                "{} is broken: {}",
-                skill.file.display(),
-                skill.skipped.as_deref().unwrap_or_default()
-            );
-            found.push(Finding::warning(text, "mend its frontmatter, or remove it"));
-        }
-        if found.len() == before {
-            found.push(Finding::ok(format!("the files of agent {id} fit its prompt")));
-        }
-    }
-    Ok(found)
-}
-
 /// A running gateway makes the calls, since it is its keys that count.
-async fn models(config: &Arc<Config>) -> anyhow::Result<Vec<Finding>> {
+async fn models(config: &Arc<Config>, client: Option<&Client>) -> anyhow::Result<Vec<Finding>> {
     let used = config.agents.iter().flat_map(|agent| agent.model.iter().chain(&agent.fallbacks));
     let mut used =
         Vec::from_iter(used.chain(&config.compaction.model).chain(&config.memory.model).cloned());
@@ -223,7 +187,7 @@ async fn models(config: &Arc<Config>) -> anyhow::Result<Vec<Finding>> {
     used.dedup_by_key(|model| model.to_string());
     let names = Vec::from_iter(used.iter().map(ToString::to_string));
     let has_names = used.iter().all(|model| matches!(model.id, yabby_config::ModelId::Named(_)));
-    let trials = match Client::find_daemon(&config.home).await? {
+    let trials = match client {
         _ if used.is_empty() => Vec::new(),
         Some(client) => {
             screen::busy(

@@ -1,6 +1,6 @@
 //! Settings that are allowed, and that their owner may come to regret.
 
-use yabby_config::{Agent, Config, DmPolicy, ExecMode, Scope};
+use yabby_config::{Agent, Config, DmPolicy, ExecMode};
 use yabby_core::{Audience, Finding, Purse, Role};
 use yabby_tools::Confinement;
 
@@ -62,19 +62,6 @@ fn of_agent(agent: &Agent) -> Vec<Finding> {
             format!("the commands of agent {id} are {}", confinement.describe()),
             fix,
         ));
-    }
-    let is_for_many = |scope: &Scope| matches!(scope, Scope::Guests | Scope::OtherSenders(_));
-    for rule in agent.tools.rules.iter().filter(|rule| is_for_many(&rule.scope)) {
-        if rule
-            .also_allow
-            .iter()
-            .any(|name| ["exec", "group:runtime", "*"].contains(&name.as_str()))
-        {
-            found.push(Finding::warning(
-                format!("{} lets every guest of agent {id} ask for commands", rule.key),
-                "take exec out of its alsoAllow, or grant it to people by name in toolsBySender",
-            ));
-        }
     }
     found
 }

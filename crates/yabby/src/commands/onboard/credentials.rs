@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use yabby_config::{Config, Environment, Home, ModelId, Platform, Preset, edit};
+use yabby_config::{Agent, Config, Environment, Home, ModelId, Platform, Preset, edit};
 use yabby_core::{Account, Finding, Level, Secret};
 
 use crate::{screen, trial};
@@ -111,6 +111,10 @@ pub(super) async fn add_model(
         &Vec::from_iter(trials.into_iter().map(trial::finding)),
         &variables,
     )?;
+    let overriding = config.agents.iter().filter(|agent| has_own_model(home, agent));
+    overriding.for_each(|agent| {
+        tracing::warn!("agent {} keeps the model that its own entry names", agent.id)
+    });
     // Fallbacks that are there stay.
     let is_block =
         edit::get(home, "agents.defaults.model")?.is_some_and(|written| written.is_object());
@@ -145,4 +149,14 @@ pub(super) async fn add_channel(
         bot.token.source
     );
     save_if_sound(home, channel, &trial::bot(&config, bot).await?, &variables)
+}
+
+fn has_own_model(home: &Home, agent: &Agent) -> bool {
+    let roster = edit::get(home, "agents").ok().flatten().unwrap_or_default();
+    let listed = roster["list"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry["id"] == agent.id.as_str());
+    listed.chain([&roster["entries"][agent.id.as_str()]]).any(|entry| !entry["model"].is_null())
 }

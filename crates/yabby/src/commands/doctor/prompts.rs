@@ -1,0 +1,91 @@
+//! Checks each agent by planning a turn of the owner's and one of a guest's, as a message would.
+
+use std::sync::Arc;
+
+use yabby_config::{Agent, Config};
+use yabby_core::{Finding, SessionKey};
+use yabby_gateway::api::Look;
+use yabby_gateway::{Lifetime, stopped_outlook};
+use yabby_runtime::skills::Catalogue;
+use yabby_runtime::{Item, Presence};
+
+use crate::client::Client;
+use crate::wiring::Wiring;
+
+/// No platform gives anyone this id.
+const ANY_GUEST: &str = "direct:0";
+
+pub(super) async fn of(
+    config: &Arc<Config>,
+    client: Option<&Client>,
+) -> anyhow::Result<Vec<Finding>> {
+    let wiring = Wiring::new(config, None, Lifetime::OneCommand)?;
+    let (runtime, clock, mut found) = (wiring.runtime(config), &*wiring.services.clock, Vec::new());
+    let plan = async |session| {
+        let look = Look { session: Some(session), message: None, sender: None };
+        match client {
+            Some(client) => client.outlook(&look).await,
+            None => {
+                stopped_outlook(config, &runtime, clock, look).await.map_err(anyhow::Error::msg)
+            }
+        }
+    };
+    for agent @ Agent { id, workspace, .. } in &config.agents {
+        if !workspace.exists() {
+            let text =
+                format!("agent {id} has had conversations, but {} is gone", workspace.display());
+            let fix = "put it back, or correct its path; the next start makes a blank one";
+            found
+                .extend(config.home.agent_database(id).exists().then(|| Finding::error(text, fix)));
+            continue;
+        }
+        let items = plan(SessionKey::main(id)).await?.items;
+        let own = Vec::from_iter(
+            items.iter().filter_map(|item| spoilt(agent, item)).chain(broken_skills(config, agent)),
+        );
+        found.extend(if own.is_empty() {
+            vec![Finding::ok(format!("the files of agent {id} fit its prompt"))]
+        } else {
+            own
+        });
+        let tools = plan(SessionKey::new(id, ANY_GUEST)).await?.tools;
+        found.extend(tools.iter().find(|tool| tool.name == "exec" && tool.is_allowed).map(
+            |exec| {
+                Finding::warning(
+                    format!("every guest of agent {id} can ask for commands ({})", exec.rule),
+                    "take exec out of that rule, or grant it to people by name in toolsBySender",
+                )
+            },
+        ));
+    }
+    Ok(found)
+}
+
+fn spoilt(Agent { id, .. }: &Agent, Item { name, chars, presence, .. }: &Item) -> Option<Finding> {
+    match presence {
+        Presence::Cut(length) => Some(Finding::warning(
+            format!(
+                "{name} of agent {id} has {length} characters, and the prompt takes only {chars}"
+            ),
+            "shorten it, or raise agents.defaults.bootstrapMaxChars and bootstrapTotalMaxChars",
+        )),
+        Presence::Unreadable(why) => Some(Finding::error(
+            format!("{name} of agent {id} is not in the prompt: {why}"),
+            "save it as plain text that Yabby's user can read",
+        )),
+        _ => None,
+    }
+}
+
+fn broken_skills(config: &Config, agent: &Agent) -> impl Iterator<Item = Finding> {
+    Catalogue::default().scan(config, agent).into_iter().filter(|entry| entry.skill.is_none()).map(
+        |entry| {
+            let text = format!(
+                "{} is broken: {}",
+                entry.file.display(),
+                entry.skipped.unwrap_or_default()
+            );
+            Finding::warning(text, "mend its frontmatter, or remove it")
+        },
+    )
+}
