@@ -107,7 +107,7 @@ impl<'a> Shape<'a> {
         alternatives.chain([self.here]).any(|shape| shape["$ref"] == "#/$defs/Credential")
     }
 
-    fn fixed_keys(self) -> Option<Vec<&'a str>> {
+    pub(crate) fn fixed_keys(self) -> Option<Vec<&'a str>> {
         Some(self.find("properties")?.as_object()?.keys().map(String::as_str).collect())
     }
 

@@ -15,6 +15,7 @@ mod draft;
 pub mod edit;
 mod environment;
 mod file;
+pub mod foreign;
 mod home;
 mod identity;
 mod keys;

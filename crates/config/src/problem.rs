@@ -7,15 +7,15 @@ use crate::document::{KeyPath, Node};
 
 /// Reads `file:line: key: what is wrong and how to mend it`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem(String);
+pub struct Problem(String, pub(crate) Option<(KeyPath, String)>);
 
 impl Problem {
     pub(crate) fn at(file: &Path, line: usize, message: impl fmt::Display) -> Self {
-        Self(format!("{}:{line}: {message}", file.display()))
+        Self(format!("{}:{line}: {message}", file.display()), None)
     }
 
     pub(crate) fn general(message: impl fmt::Display) -> Self {
-        Self(message.to_string())
+        Self(message.to_string(), None)
     }
 }
 
@@ -27,7 +27,7 @@ impl fmt::Display for Problem {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
-pub struct ConfigError(Vec<Problem>);
+pub struct ConfigError(pub(crate) Vec<Problem>);
 
 impl ConfigError {
     pub fn problems(&self) -> &[Problem] {
@@ -85,6 +85,7 @@ impl Report {
 
     pub(crate) fn locate(&self, key: &KeyPath, message: impl fmt::Display) -> Problem {
         let origin = &self.as_written.nearest(key).origin;
-        Problem::at(&origin.file, origin.line, format!("{key}: {message}"))
+        let placed = Problem::at(&origin.file, origin.line, format!("{key}: {message}"));
+        Problem(placed.0, Some((key.clone(), message.to_string())))
     }
 }

@@ -14,8 +14,8 @@ macro_rules! templates {
     };
 }
 
-pub(crate) const BOOTSTRAP: &str = "BOOTSTRAP.md";
-pub(crate) const TEMPLATES: &[(&str, &str)] = templates![
+pub const BOOTSTRAP: &str = "BOOTSTRAP.md";
+pub const TEMPLATES: &[(&str, &str)] = templates![
     ".gitignore",
     "AGENTS.md",
     "BOOTSTRAP.md",
