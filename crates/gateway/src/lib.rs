@@ -47,6 +47,7 @@ pub use message_tool::message_tool;
 pub use models::{ModelSummary, list_models, try_models};
 pub use notice::HOW_TO_ADD_A_MODEL;
 pub use outlook::{describe_tools, stopped_outlook};
+pub use routing::conversation_with;
 pub use setup::Setup;
 pub use status::stopped_status;
 pub use vigil::Pulse;

@@ -59,6 +59,19 @@ pub(crate) enum Tier {
     AnyAccount,
 }
 
+/// The session and audience that a sender has with `agent` in a place.
+pub fn conversation_with(
+    agent: &AgentId,
+    config: &Config,
+    place: &Place,
+    (sender, role): (&Sender, Role),
+) -> (SessionKey, Audience) {
+    let arrival = Arrival { place, former_id: None, sender, role };
+    let bound = arrival.route(config).filter(|(route, _)| route.session.agent() == agent);
+    let route = bound.map_or_else(|| arrival.route_to(agent, config), |(route, _)| route);
+    (route.session, route.audience)
+}
+
 impl Arrival<'_> {
     /// `None` if no binding matches and there is no default agent.
     pub(crate) fn route(&self, config: &Config) -> Option<(Route, Rule)> {
