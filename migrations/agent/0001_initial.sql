@@ -98,3 +98,9 @@ CREATE TABLE dreams (
     scope TEXT PRIMARY KEY,
     read  TEXT NOT NULL -- JSON map from each path to the hash of its text
 ) STRICT, WITHOUT ROWID;
+
+-- The sessions that `yabby import` has made. A row outlives its session, so that an erased one stays so.
+CREATE TABLE imports (
+    session     TEXT PRIMARY KEY,
+    was_current INTEGER NOT NULL DEFAULT 0
+) STRICT, WITHOUT ROWID;

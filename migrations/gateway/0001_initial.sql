@@ -264,3 +264,10 @@ CREATE TABLE owner_code (
     only_row INTEGER PRIMARY KEY CHECK (only_row = 1),
     code     TEXT NOT NULL
 ) STRICT;
+
+-- What `yabby import` has brought over, so that a repeat can tell what has changed on either side.
+CREATE TABLE imports (
+    -- A hash of its name, which may hold someone's id.
+    item   TEXT PRIMARY KEY,
+    digest TEXT NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -14,6 +14,7 @@ pub use agent::{
     AgentStore, Change, Context, Entry, Generation, Layer, NewChild, NewTurn, Patch, Prefix,
     Proposal, Said, Section, Session, SessionSize, SessionSummary,
 };
+pub use agent::{ImportedEntry, ImportedSession};
 pub use error::StoreError;
 pub use gateway::{
     Alert, ApiMessage, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, CallFilter, Chore,

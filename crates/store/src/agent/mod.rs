@@ -2,6 +2,7 @@
 
 mod erasure;
 mod generations;
+mod imports;
 mod memory;
 mod retention;
 mod sessions;
@@ -11,6 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::generations::{Generation, Layer, Prefix, Section};
+pub use self::imports::{ImportedEntry, ImportedSession};
 pub use self::memory::{Change, Patch, Proposal, Said};
 pub use self::sessions::{Session, SessionSize, SessionSummary};
 pub use self::turns::{Context, Entry, NewChild, NewTurn};

@@ -190,7 +190,7 @@ fn has_begun(connection: &Connection, turn: InboxId) -> rusqlite::Result<bool> {
     Ok(connection.first("SELECT 1 FROM turns WHERE id = ?1", [Text(turn)], |_| Ok(()))?.is_some())
 }
 
-fn insert_entry(
+pub(super) fn insert_entry(
     connection: &Connection,
     turn: InboxId,
     message: &Message,

@@ -5,6 +5,7 @@ mod audit;
 mod erasure;
 mod health;
 mod heartbeats;
+mod imports;
 mod inbox;
 mod jobs;
 mod ledger;

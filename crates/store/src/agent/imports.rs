@@ -1,0 +1,160 @@
+//! Conversations that began in another program. Their sessions and turns have ids that follow from the
+//! originals', so an import that is repeated or was cut short adds only what is missing.
+
+use jiff::Timestamp;
+use rusqlite::Connection;
+use yabby_core::{Audience, InboxId, Message, SessionKey};
+
+use super::{AgentStore, turns};
+use crate::StoreError;
+use crate::column::{Cached, Json, Text, Time};
+
+/// Whether session `s` has had a turn of Yabby's own, which alone has a prompt.
+const IS_CONTINUED: &str = "EXISTS (SELECT 1 FROM generations WHERE session = s.seq)";
+
+#[derive(Clone, Debug)]
+pub struct ImportedSession {
+    pub id: String,
+    /// The session for new turns that cannot join this one: it has gone on here, or they have another
+    /// audience.
+    pub annex_id: String,
+    pub key: SessionKey,
+    pub audience: Audience,
+}
+
+#[derive(Debug)]
+pub struct ImportedEntry {
+    pub turn: InboxId,
+    /// From 0, within the turn.
+    pub step: u32,
+    pub at: Timestamp,
+    pub message: Message,
+}
+
+impl AgentStore {
+    /// Leaves out the entries that are stored, or were until their session was removed.
+    pub async fn not_yet_imported(
+        &self,
+        session: ImportedSession,
+        entries: Vec<ImportedEntry>,
+    ) -> Result<Vec<ImportedEntry>, StoreError> {
+        let work = move |connection: &Connection| {
+            let sql = "SELECT 1 FROM imports WHERE session IN (?1, ?2)
+                       AND session NOT IN (SELECT id FROM sessions)";
+            if connection.first(sql, (&session.id, &session.annex_id), |_| Ok(()))?.is_some() {
+                return Ok(Vec::new());
+            }
+            let (mut missing, mut stored) = (Vec::new(), None::<(InboxId, u32)>);
+            for entry in entries {
+                let steps = match stored.filter(|(turn, _)| *turn == entry.turn) {
+                    Some((_, steps)) => steps,
+                    None => stored.insert((entry.turn, steps_of(connection, entry.turn)?)).1,
+                };
+                missing.extend((entry.step >= steps).then_some(entry));
+            }
+            Ok(missing)
+        };
+        self.database.run(work).await
+    }
+
+    /// A session that this makes has ended, until [`Self::settle_import`] says otherwise.
+    pub async fn import_entries(
+        &self,
+        session: ImportedSession,
+        entries: Vec<ImportedEntry>,
+    ) -> Result<(), StoreError> {
+        let work = move |connection: &Connection| {
+            for ImportedEntry { turn, step, at, message } in &entries {
+                if *step == 0 {
+                    let sql = "INSERT OR IGNORE INTO turns (id, session, generation, starts) VALUES (?1, ?2, 0, 0)";
+                    connection.change(sql, (Text(turn), receiver(connection, &session, *at)?))?;
+                }
+                turns::insert_entry(connection, *turn, message, *at)?;
+            }
+            let Some(last) = entries.last() else { return Ok(()) };
+            let sql = "UPDATE sessions SET ended_at = max(ended_at, ?2)
+                       WHERE seq = (SELECT session FROM turns WHERE id = ?1)";
+            connection.change(sql, (Text(last.turn), Time(last.at))).map(drop)
+        };
+        self.database.run(work).await
+    }
+
+    /// Gives an imported session its key, and makes it that key's current one or ends it. One that has
+    /// gone on here stays as it is, and only a key's first import ends a session of Yabby's own. Returns
+    /// whether it did that.
+    pub async fn settle_import(
+        &self,
+        ImportedSession { id, key, audience, .. }: ImportedSession,
+        is_current: bool,
+        now: Timestamp,
+    ) -> Result<bool, StoreError> {
+        let work = move |connection: &Connection| {
+            let sql = format!(
+                "SELECT s.key = ?2 AND i.was_current FROM sessions s JOIN imports i ON i.session = s.id
+                 WHERE s.id = ?1 AND s.audience = ?3 AND NOT {IS_CONTINUED}"
+            );
+            let found =
+                connection.first(&sql, (&id, Text(&key), Json(audience)), |row| row.get(0))?;
+            if found.is_none_or(|has_been_current: bool| has_been_current && is_current) {
+                return Ok(false);
+            }
+            let sql =
+                "UPDATE sessions SET key = ?2, ended_at = coalesce(ended_at, ?3) WHERE id = ?1";
+            connection.change(sql, (&id, Text(&key), Time(now)))?;
+            if is_current { take_over(connection, &id, &key, now) } else { Ok(false) }
+        };
+        self.database.run(work).await
+    }
+}
+
+fn steps_of(connection: &Connection, turn: InboxId) -> rusqlite::Result<u32> {
+    let sql = "SELECT count(*) FROM entries WHERE turn = (SELECT seq FROM turns WHERE id = ?1)";
+    Ok(connection.first(sql, [Text(turn)], |row| row.get(0))?.unwrap_or_default())
+}
+
+/// The session that takes a new turn.
+fn receiver(
+    connection: &Connection,
+    ImportedSession { id, annex_id, key, audience }: &ImportedSession,
+    at: Timestamp,
+) -> rusqlite::Result<i64> {
+    let sql =
+        format!("SELECT seq, audience = ?2 AND NOT {IS_CONTINUED} FROM sessions s WHERE id = ?1");
+    let find = |id: &str| {
+        connection.first(&sql, (id, Json(audience)), |row| Ok((row.get(0)?, row.get(1)?)))
+    };
+    let new_id = match find(id)? {
+        Some((seq, true)) => return Ok(seq),
+        Some(_) => match find(annex_id)? {
+            Some((seq, _)) => return Ok(seq),
+            None => annex_id,
+        },
+        None => id,
+    };
+    connection.change("INSERT INTO imports (session) VALUES (?1)", [new_id])?;
+    let sql = "INSERT INTO sessions (id, key, audience, created_at, ended_at) VALUES (?1, ?2, ?3, ?4, ?4)";
+    connection.change(sql, (new_id, Text(key), Json(audience), Time(at)))?;
+    Ok(connection.last_insert_rowid())
+}
+
+fn take_over(
+    connection: &Connection,
+    id: &str,
+    key: &SessionKey,
+    now: Timestamp,
+) -> rusqlite::Result<bool> {
+    let sql = format!(
+        "SELECT {IS_CONTINUED} OR id NOT IN (SELECT session FROM imports) FROM sessions s
+         WHERE key = ?1 AND ended_at IS NULL"
+    );
+    let is_yabbys = connection.first(&sql, [Text(key)], |row| row.get(0))?.unwrap_or(false);
+    let sql = "SELECT 1 FROM sessions s JOIN imports i ON i.session = s.id WHERE key = ?1 AND was_current";
+    if is_yabbys && connection.first(sql, [Text(key)], |_| Ok(()))?.is_some() {
+        return Ok(false);
+    }
+    let sql = "UPDATE sessions SET ended_at = ?2 WHERE key = ?1 AND ended_at IS NULL";
+    connection.change(sql, (Text(key), Time(now)))?;
+    connection.change("UPDATE sessions SET ended_at = NULL WHERE id = ?1", [id])?;
+    connection.change("UPDATE imports SET was_current = 1 WHERE session = ?1", [id])?;
+    Ok(is_yabbys)
+}
