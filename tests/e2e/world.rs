@@ -84,14 +84,6 @@ impl World {
 
     /// Merges `patch` into the config file. A null takes a key out.
     pub(crate) fn configure(&mut self, patch: Value) {
-        fn merge(target: &mut Value, patch: Value) {
-            match patch {
-                Value::Object(fields) if target.is_object() => {
-                    fields.into_iter().for_each(|(key, value)| merge(&mut target[key], value));
-                }
-                other => *target = other,
-            }
-        }
         merge(&mut self.config, patch);
         fs::create_dir_all(self.home()).unwrap();
         fs::write(self.home().join("yabby.json"), format!("{:#}", self.config)).unwrap();
@@ -271,6 +263,15 @@ impl Process {
         while self.readers.join_next().await.is_some() {}
         let (stdout, stderr) = (self.stdout.borrow().clone(), self.stderr.borrow().clone());
         Finished { code: exit.code().unwrap_or(-1), stdout, stderr }
+    }
+}
+
+pub(crate) fn merge(target: &mut Value, patch: Value) {
+    match patch {
+        Value::Object(fields) if target.is_object() => {
+            fields.into_iter().for_each(|(key, value)| merge(&mut target[key], value));
+        }
+        other => *target = other,
     }
 }
 

@@ -44,7 +44,7 @@ fn is_over(run: &Value) -> bool {
 }
 
 impl World {
-    async fn cron(&self, args: &[&str]) -> Value {
+    pub(crate) async fn cron(&self, args: &[&str]) -> Value {
         let finished = self.run(&[&["cron", "--json"], args].concat()).await;
         finished.stdout.parse().unwrap_or_else(|_| panic!("{args:?}: {}", finished.stderr))
     }
@@ -54,7 +54,7 @@ impl World {
         string(&self.cron(&[&["add", "--every", "1h"], args].concat()).await["id"])
     }
 
-    async fn jobs(&self) -> Vec<Value> {
+    pub(crate) async fn jobs(&self) -> Vec<Value> {
         serde_json::from_value(self.cron(&["list"]).await).unwrap()
     }
 
