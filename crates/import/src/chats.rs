@@ -1,0 +1,138 @@
+//! Finds the chat behind one of OpenClaw's session keys, and the conversation that it has here.
+
+use yabby_config::{Config, Platform};
+use yabby_core::{
+    Account, Address, AgentId, Audience, ChatKind, Person, Place, Role, Sender, SessionKey,
+};
+use yabby_store::Pairing;
+
+pub(crate) struct Chats<'a> {
+    pub(crate) config: &'a Config,
+    pub(crate) owners: Vec<Person>,
+}
+
+/// What OpenClaw has noted of a session besides its key.
+#[derive(Clone, Default)]
+pub(crate) struct Hints {
+    pub(crate) channel: Option<String>,
+    pub(crate) account: Option<String>,
+    pub(crate) parent_key: Option<String>,
+    pub(crate) is_direct: bool,
+}
+
+pub(crate) enum Chat {
+    /// The session that all direct chats share by default, or a thread in it.
+    Main,
+    /// Each person that the key may stand for. A linked name has several.
+    Direct(Vec<(Place, Person)>),
+    Room(Place),
+    /// On another platform, or with someone whom the key does not identify.
+    Unknown,
+    /// Such as a job's, a sub-agent's or the HTTP API's.
+    Nobodys,
+}
+
+/// The part of a key after its agent. Old releases left the agent out.
+pub(crate) fn rest_of(key: &str) -> String {
+    key.parse::<SessionKey>().map_or(key.to_lowercase(), |key| key.rest().to_owned())
+}
+
+impl<'a> Chats<'a> {
+    pub(crate) fn new(config: &'a Config, pairings: Vec<Pairing>) -> Self {
+        let paired = pairings.into_iter().filter(|p| p.role == Role::Owner).map(|p| p.person);
+        Self { config, owners: config.owners.iter().cloned().chain(paired).collect() }
+    }
+
+    pub(crate) fn role(&self, person: &Person) -> Role {
+        if self.owners.contains(person) { Role::Owner } else { Role::Guest }
+    }
+
+    pub(crate) fn route(
+        &self,
+        agent: &AgentId,
+        place: &Place,
+        person: &Person,
+    ) -> (SessionKey, Audience) {
+        let sender = Sender::new(person.clone(), "");
+        yabby_gateway::conversation_with(agent, self.config, place, (&sender, self.role(person)))
+    }
+
+    pub(crate) fn behind(&self, rest: &str, hints: &Hints) -> Chat {
+        let parts = Vec::from_iter(rest.split(':'));
+        let is_direct = |part: &&str| matches!(*part, "direct" | "dm");
+        match &parts[..] {
+            ["main" | "global"] | ["main", "thread", ..] => Chat::Main,
+            [.., "heartbeat"] | ["cron" | "hook" | "subagent", ..] => Chat::Nobodys,
+            [channel, "group" | "channel", id, tail @ ..] => {
+                room(channel, id, tail, hints).map_or(Chat::Unknown, Chat::Room)
+            }
+            _ => match parts.iter().position(is_direct).map(|at| parts.split_at(at)) {
+                Some((before @ ([] | [_] | [_, _]), [_, peer, tail @ ..])) => {
+                    let account = before.get(1).copied().or(hints.account.as_deref());
+                    let people = self.people(before.first().copied(), peer, hints);
+                    let chats =
+                        people.into_iter().filter_map(|p| Some((direct(&p, account, tail)?, p)));
+                    Some(Vec::from_iter(chats))
+                        .filter(|c| !c.is_empty())
+                        .map_or(Chat::Unknown, Chat::Direct)
+                }
+                _ if parts.iter().any(|part| matches!(*part, "group" | "channel")) => Chat::Unknown,
+                _ => Chat::Nobodys,
+            },
+        }
+    }
+
+    fn people(&self, channel: Option<&str>, peer: &str, hints: &Hints) -> Vec<Person> {
+        let links = self.config.routing.linked_names.iter();
+        let mut accounts =
+            Vec::from_iter(links.filter(|(_, name)| *name == peer).map(|(a, _)| &**a));
+        if accounts.is_empty() {
+            accounts.push(peer);
+        }
+        let person = |account: &str| {
+            let usual = channel.or(hints.channel.as_deref());
+            let (own, id) = account.split_once(':').or(usual.map(|channel| (channel, account)))?;
+            let platform =
+                Platform::named(own).filter(|_| channel.is_none_or(|named| named == own))?;
+            Some(Person::new(platform.name(), &platform.id(id).ok()?))
+        };
+        accounts.into_iter().filter_map(person).collect()
+    }
+}
+
+fn account_on(platform: Platform, id: Option<&str>) -> Account {
+    let id = id.unwrap_or(Account::DEFAULT_ID).to_lowercase();
+    Account { channel: platform.name().to_owned(), id }
+}
+
+/// `tail` is what the key has after the peer.
+pub(crate) fn direct(person: &Person, account: Option<&str>, tail: &[&str]) -> Option<Place> {
+    let platform = Platform::named(&person.channel)?;
+    let thread = match tail {
+        [] => None,
+        ["thread", .., id] => Some((*id).to_owned()),
+        _ => return None,
+    };
+    let address = platform.direct_chat(&account_on(platform, account), &person.id);
+    Some(Place::new(Address { thread, ..address }, ChatKind::Direct))
+}
+
+fn room(channel: &str, id: &str, tail: &[&str], hints: &Hints) -> Option<Place> {
+    let platform = Platform::named(channel)?;
+    let parent = hints.parent_key.as_deref().map(rest_of);
+    let parent = parent.as_deref().and_then(|key| key.strip_prefix("discord:channel:"));
+    let (chat, thread) = match (platform, tail, parent) {
+        (Platform::Discord, [], Some(parent)) if parent != id => (parent, Some(id)),
+        // Telegram's first topic is the group itself.
+        (Platform::Telegram, ["topic", "1"], _) | (_, [], _) => (id, None),
+        (_, ["topic" | "thread", thread], _) => (id, Some(*thread)),
+        _ => return None,
+    };
+    let account = account_on(platform, hints.account.as_deref());
+    let address =
+        Address { account, chat: platform.id(chat).ok()?, thread: thread.map(Into::into) };
+    let kind = if platform == Platform::Telegram { ChatKind::Group } else { ChatKind::Channel };
+    // Nothing says whether a thread on Discord is private, so none is opened to its channel.
+    let is_private_thread = platform == Platform::Discord && thread.is_some();
+    Some(Place { is_private_thread, ..Place::new(address, kind) })
+}

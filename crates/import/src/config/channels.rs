@@ -1,0 +1,243 @@
+//! Who may reach the bots.
+
+use serde_json::Value;
+use yabby_config::Platform;
+
+use super::draft::{Draft, Key};
+use super::rooms::{accounts, rooms, set_senders, switch_off};
+use super::tools;
+use crate::source::{members, word, words};
+
+/// Keys of one direct chat's settings that limit its person.
+const LIMITS: [&str; 5] = ["dmPolicy", "allowFrom", "tools", "toolsBySender", "topics"];
+
+/// People who had a limit that Yabby cannot express, and who are therefore not let in.
+pub(crate) struct Bar {
+    pub(crate) key: Key,
+    platform: Platform,
+    ids: Vec<String>,
+    /// It is for everyone but `ids`.
+    is_inverted: bool,
+}
+
+impl Bar {
+    pub(crate) fn applies(&self, platform: Platform, id: &str) -> bool {
+        let is_named = |own: &String| own == "*" || platform.id(own).is_ok_and(|own| own == id);
+        platform == self.platform && self.ids.iter().any(is_named) != self.is_inverted
+    }
+}
+
+pub(super) fn translate(draft: &mut Draft) -> Vec<Bar> {
+    owners(draft);
+    let mut bars = Vec::new();
+    for platform in Platform::ALL {
+        if is_plugin_off(draft, platform) {
+            let key = Key::of("channels").join(platform.name()).join("enabled");
+            draft.change(&key, false, "off, as it was under plugins");
+        }
+        for account in accounts(draft, platform) {
+            access_groups(draft, &account, platform);
+            rooms(draft, &account).iter().for_each(|room| room_policy(draft, room));
+            limits_on_content(draft, &account);
+            bars.extend(direct_chats(draft, &account, platform));
+        }
+        bars.extend(commands(draft, platform));
+    }
+    draft.take(&Key::of("commands.allowFrom"));
+    if draft.take(&Key::of("accessGroups")).is_some() {
+        draft.changed(&Key::of("accessGroups"), "its members are written out in each list");
+    }
+    limits_on_content(draft, &Key::of("channels.defaults"));
+    bars.iter().for_each(|bar| shut_out(draft, bar));
+    send_policy(draft);
+    bars
+}
+
+/// A bare id is the owner's on every platform in OpenClaw. Here it needs its platform.
+fn owners(draft: &mut Draft) {
+    for key in draft.all("commands.ownerAllowFrom.*") {
+        let Some(id) = word(draft.get(&key)).filter(|id| !id.contains([':', '*'])) else {
+            continue;
+        };
+        let fits = |p: &Platform| !accounts(draft, *p).is_empty() && p.id(&id).is_ok();
+        if let [platform] = Vec::from_iter(Platform::ALL.into_iter().filter(fits))[..] {
+            let full = format!("{}:{id}", platform.name());
+            draft.change(&key, full.clone(), format!("now {full}"));
+        }
+    }
+}
+
+fn is_plugin_off(draft: &Draft, platform: Platform) -> bool {
+    let (plugins, name) = (draft.at("plugins"), platform.name());
+    let [allowed, denied] = ["allow", "deny"].map(|list| words(&plugins[list]));
+    let is_left_out = !allowed.is_empty() && !allowed.iter().any(|own| own == name);
+    plugins["enabled"] == false
+        || plugins["entries"][name]["enabled"] == false
+        || denied.iter().any(|own| own == name)
+        || (is_left_out && draft.at("channels")[name]["enabled"] != true)
+}
+
+/// A group that is not a plain list stays, and is then refused like any name.
+fn access_groups(draft: &mut Draft, account: &Key, platform: Platform) {
+    let blocks = [rooms(draft, account), vec![account.clone(), account.join("dm")]].concat();
+    let lists =
+        blocks.iter().flat_map(|b| ["allowFrom", "groupAllowFrom", "users"].map(|n| b.join(n)));
+    for list in lists {
+        let spelt_out = |entry: &Value| {
+            let name = entry.as_str().and_then(|entry| entry.strip_prefix("accessGroup:"));
+            let members = &draft.at("accessGroups")[name.unwrap_or_default()]["members"];
+            let ids = [words(&members["*"]), words(&members[platform.name()])].concat();
+            if ids.is_empty() {
+                vec![entry.clone()]
+            } else {
+                ids.into_iter().map(Value::from).collect()
+            }
+        };
+        if let Some(entries) = draft.get(&list).as_array() {
+            draft.put(&list, Value::from_iter(entries.iter().flat_map(spelt_out)));
+        }
+    }
+}
+
+fn room_policy(draft: &mut Draft, room: &Key) {
+    let key = room.join("groupPolicy");
+    match draft.get(&key).as_str() {
+        Some("disabled") => {
+            draft.take(&key);
+            draft.put(&room.join("enabled"), false);
+            draft.changed(&key, "now enabled: false");
+        }
+        Some("allowlist") => {
+            draft.take(&key);
+            if !draft.has(&room.join("allowFrom")) {
+                set_senders(draft, &room.join("allowFrom"), Vec::new());
+            }
+            draft.changed(&key, "the room admits the owner, and those in its own allowFrom");
+        }
+        _ => {}
+    }
+    if draft.get(room)["enabled"] == false {
+        switch_off(draft, room);
+    }
+}
+
+fn limits_on_content(draft: &mut Draft, account: &Key) {
+    let key = account.join("actions");
+    if members(draft.get(&key)).any(|(_, is_on)| *is_on == false) {
+        draft.take(&key);
+        tools::deny(draft, &Key::of("tools"), &["message"]);
+        draft.changed(
+            &key,
+            "Yabby cannot forbid single actions, so tools.deny has the message tool",
+        );
+    }
+    let key = account.join("contextVisibility");
+    if draft.get(&key).as_str().is_some_and(|visibility| visibility != "all") {
+        draft.take(&key);
+        draft.put(&Key::of("messages.groupChat.historyLimit"), 0);
+        draft.changed(&key, "Yabby cannot filter a room's talk by sender, so historyLimit is 0");
+    }
+}
+
+fn direct_chats(draft: &mut Draft, account: &Key, platform: Platform) -> Vec<Bar> {
+    let chats = [draft.find(account, "direct.*"), draft.find(account, "dms.*")].concat();
+    let is_limited = |chat: &Key| {
+        let settings = draft.get(chat);
+        settings["enabled"] == false || LIMITS.iter().any(|name| !settings[name].is_null())
+    };
+    let bar =
+        |key: Key| Bar { ids: vec![key.name().to_owned()], key, platform, is_inverted: false };
+    chats.into_iter().filter(is_limited).map(bar).collect()
+}
+
+/// Here everyone who is let in has the commands that act on their own conversation.
+fn commands(draft: &mut Draft, platform: Platform) -> Option<Bar> {
+    let key = Key::of("commands.allowFrom");
+    let lists = [platform.name(), "*"].map(|name| draft.get(&key.join(name)));
+    let ids = words(lists.into_iter().find(|list| list.is_array())?);
+    if ids.iter().any(|id| id == "*") {
+        return None;
+    }
+    for account in accounts(draft, platform) {
+        let name = if platform == Platform::Telegram { "allowFrom" } else { "users" };
+        for room in rooms(draft, &account) {
+            draft.take(&room.join("roles"));
+            set_senders(draft, &room.join(name), Vec::new());
+            draft.changed(
+                &room,
+                "it admits only the owner, since commands.allowFrom cannot be kept",
+            );
+        }
+        let policy = account.join("groupPolicy");
+        if [draft.get(&policy), draft.at("channels.defaults.groupPolicy")]
+            .iter()
+            .any(|p| **p == "open")
+            && *draft.get(&policy) != "disabled"
+        {
+            draft.change(
+                &policy,
+                "allowlist",
+                "only listed rooms, since commands.allowFrom cannot be kept",
+            );
+        }
+    }
+    Some(Bar { key, platform, ids, is_inverted: true })
+}
+
+fn shut_out(draft: &mut Draft, bar: &Bar) {
+    for account in accounts(draft, bar.platform) {
+        for list in [account.join("allowFrom"), account.under("dm.allowFrom")] {
+            let is_barred = |id: &String| {
+                id == "*" || bar.applies(bar.platform, &bar.platform.id(id).unwrap_or_default())
+            };
+            let (barred, kept): (Vec<_>, Vec<_>) =
+                words(draft.get(&list)).into_iter().partition(is_barred);
+            if !barred.is_empty() {
+                set_senders(draft, &list, kept.into_iter().map(Value::from).collect());
+                let (barred, key) = (barred.join(", "), &bar.key);
+                draft.changed(
+                    &list,
+                    format!("without {barred}, whom {key} limits in a way that Yabby cannot"),
+                );
+            }
+        }
+    }
+}
+
+/// Where OpenClaw was not to answer, Yabby does not listen.
+fn send_policy(draft: &mut Draft) {
+    let key = Key::of("session.sendPolicy");
+    let Some(policy) = draft.take(&key) else { return };
+    let rules =
+        policy["rules"].as_array().into_iter().flatten().filter(|rule| rule["action"] == "deny");
+    let denied = rules
+        .map(|rule| &rule["match"])
+        .chain((policy["default"] == "deny").then_some(&Value::Null));
+    let mut closed = Vec::new();
+    for rule in denied {
+        let prefix = word(&rule["keyPrefix"]).or(word(&rule["rawKeyPrefix"])).unwrap_or_default();
+        let named =
+            Platform::ALL.into_iter().map(Platform::name).find(|name| prefix.contains(name));
+        let channel = word(&rule["channel"]).or(named.map(Into::into));
+        let is_background = ["cron:", "hook:", "subagent:"].iter().any(|own| prefix.contains(own));
+        let names: &[&str] = match rule["chatType"].as_str() {
+            _ if is_background => &[],
+            Some("direct" | "dm") => &["dmPolicy"],
+            Some(_) => &["groupPolicy"],
+            None => &["dmPolicy", "groupPolicy"],
+        };
+        for platform in
+            Platform::ALL.into_iter().filter(|p| channel.as_ref().is_none_or(|c| c == p.name()))
+        {
+            // A token in the environment turns a platform on even if it has no block.
+            let root = Key::of("channels").join(platform.name());
+            let blocks = [accounts(draft, platform), vec![root]].concat();
+            closed
+                .extend(blocks.iter().flat_map(|block| names.iter().map(|name| block.join(name))));
+        }
+    }
+    draft.unsupported(&key, "Yabby has no such rules");
+    for key in closed {
+        draft.change(&key, "disabled", "disabled, in place of session.sendPolicy");
+    }
+}

@@ -1,0 +1,57 @@
+//! The defaults that are not OpenClaw's.
+
+use super::draft::{Draft, Key};
+use crate::Difference;
+
+/// Each topic, with OpenClaw's default and Yabby's. One that is a key is passed over if the config sets it.
+const DIFFERENCES: [[&str; 3]; 20] = [
+    [
+        "Guests",
+        "share the owner's session, files and tools",
+        "have their own session, folder and memory, and no exec, message or MCP tools",
+    ],
+    ["Rooms", "read the whole workspace", "read their own folder and the shared files"],
+    ["File tools", "reach the whole machine", "reach the workspace"],
+    [
+        "Variables in .env",
+        "every command inherits them",
+        "commands get only tools.exec.env and their skill's env",
+    ],
+    ["tools.exec.mode", "full: commands run unasked", "ask: each needs the owner's approval"],
+    ["agents.defaults.sandbox.mode", "off", "all: the kernel confines every command"],
+    ["agents.defaults.timeoutSeconds", "172,800", "900, and 40 model calls in a turn"],
+    ["agents.defaults.maxConcurrent", "4 for each CPU, and at least 8", "32"],
+    ["agents.defaults.bootstrapTotalMaxChars", "60,000", "150,000"],
+    ["agents.defaults.compaction.postCompactionSections", "none", "\"Session Startup\""],
+    ["Prompt files", "TOOLS.md, HEARTBEAT.md and RULES.md are not read", "they are"],
+    [
+        "A prompt file that is too long",
+        "keeps 75% from its start and 25% from its end",
+        "70% and 20%",
+    ],
+    [
+        "Heartbeat",
+        "runs in the main session, even with no checklist",
+        "has a small context of its own, and needs a checklist",
+    ],
+    [
+        "A sub-agent's result with completionTarget \"parent\"",
+        "stays private",
+        "is answered in the chat that asked",
+    ],
+    [
+        "messages.inbound.debounceMs",
+        "300 on Telegram",
+        "0; albums and split pastes are still joined",
+    ],
+    ["messages.queue.cap", "20, and the rest is summarised", "100, and the rest is refused aloud"],
+    ["channels.<name>.streaming", "progress, and off on Discord", "partial"],
+    ["Bundled skills", "come with it", "there are none; `yabby skills install` adds any"],
+    ["Old conversations", "are pruned after 30 days", "are kept"],
+    ["Background work", "has no cap", "5,000,000 tokens a day"],
+];
+
+pub(super) fn that_differ(draft: &Draft) -> Vec<Difference> {
+    let unset = DIFFERENCES.into_iter().filter(|[topic, ..]| !draft.has(&Key::of(topic)));
+    unset.map(|[topic, openclaw, yabby]| Difference { topic, openclaw, yabby }).collect()
+}

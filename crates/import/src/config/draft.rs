@@ -1,0 +1,161 @@
+//! OpenClaw's config on its way to being Yabby's, with a note of every change.
+
+use std::fmt::{self, Display};
+
+use serde_json::Value;
+
+use crate::source::{members, words};
+use crate::{Item, Kind, Status};
+
+/// The way from the root to a value. Indexes are steps too.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Key(pub(super) Vec<String>);
+
+impl Key {
+    pub(super) fn of(dotted: &str) -> Self {
+        Self::default().under(dotted)
+    }
+
+    /// One step further, which may hold a dot.
+    pub(super) fn join(&self, step: impl Display) -> Self {
+        Self(self.0.iter().cloned().chain([step.to_string()]).collect())
+    }
+
+    pub(super) fn under(&self, dotted: &str) -> Self {
+        dotted.split('.').fold(self.clone(), |key, step| key.join(step))
+    }
+
+    pub(super) fn first(&self, steps: usize) -> Self {
+        Self(self.0.iter().take(steps).cloned().collect())
+    }
+
+    pub(super) fn parent(&self) -> Self {
+        self.first(self.0.len().saturating_sub(1))
+    }
+
+    pub(super) fn name(&self) -> &str {
+        self.0.last().map_or("", String::as_str)
+    }
+
+    pub(super) fn steps(&self) -> Vec<&str> {
+        self.0.iter().map(String::as_str).collect()
+    }
+}
+
+impl Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("."))
+    }
+}
+
+pub(super) struct Draft {
+    pub(super) root: Value,
+    pub(super) notes: Vec<Item>,
+}
+
+impl Draft {
+    /// Null if it is not there.
+    pub(super) fn get(&self, key: &Key) -> &Value {
+        key.0.iter().fold(&self.root, |value, step| match (value, step.parse::<usize>()) {
+            (Value::Array(_), Ok(index)) => &value[index],
+            _ => &value[step],
+        })
+    }
+
+    pub(super) fn at(&self, dotted: &str) -> &Value {
+        self.get(&Key::of(dotted))
+    }
+
+    pub(super) fn has(&self, key: &Key) -> bool {
+        !self.get(key).is_null()
+    }
+
+    /// The keys that exist and match, where `*` is any one step.
+    pub(super) fn find(&self, within: &Key, pattern: &str) -> Vec<Key> {
+        pattern.split('.').fold(vec![within.clone()], |keys, step| {
+            let steps = |key: &Key| match self.get(key) {
+                Value::Array(items) if step == "*" => {
+                    (0..items.len()).map(|i| key.join(i)).collect()
+                }
+                object if step == "*" => members(object).map(|(name, _)| key.join(name)).collect(),
+                _ => vec![key.join(step)],
+            };
+            keys.iter().flat_map(steps).filter(|key| self.has(key)).collect()
+        })
+    }
+
+    pub(super) fn all(&self, pattern: &str) -> Vec<Key> {
+        self.find(&Key::default(), pattern)
+    }
+
+    pub(super) fn agents(&self) -> Vec<Key> {
+        self.all("agents.entries.*")
+    }
+
+    /// Makes the blocks on the way. Returns whether that changed anything.
+    pub(super) fn put(&mut self, key: &Key, new: impl Into<Value>) -> bool {
+        let slot = key.0.iter().fold(&mut self.root, |value, step| {
+            let length = value.as_array().map_or(0, Vec::len);
+            match step.parse::<usize>() {
+                Ok(index) if index < length => &mut value[index],
+                _ => {
+                    if !value.is_object() {
+                        *value = Value::Null;
+                    }
+                    &mut value[step]
+                }
+            }
+        });
+        let new = new.into();
+        std::mem::replace(slot, new.clone()) != new
+    }
+
+    pub(super) fn take(&mut self, key: &Key) -> Option<Value> {
+        let escaped = |step: &String| format!("/{}", step.replace('~', "~0").replace('/', "~1"));
+        match self.root.pointer_mut(&String::from_iter(key.parent().0.iter().map(escaped)))? {
+            Value::Object(members) => members.shift_remove(key.name()),
+            Value::Array(items) => {
+                let index = key.name().parse().ok().filter(|index| *index < items.len())?;
+                Some(items.remove(index))
+            }
+            _ => None,
+        }
+    }
+
+    /// Adds to a list those that it lacks. Returns whether there were any.
+    pub(super) fn extend(&mut self, key: &Key, more: &[impl AsRef<str>]) -> bool {
+        let mut list = words(self.get(key));
+        for new in more.iter().map(|new| new.as_ref().to_owned()) {
+            list.extend((!list.contains(&new)).then_some(new));
+        }
+        !more.is_empty() && self.put(key, list)
+    }
+
+    pub(super) fn changed(&mut self, key: &Key, how: impl Display) {
+        self.notes.push(Item::new(Kind::Config, key, Status::Changed, how));
+    }
+
+    pub(super) fn unsupported(&mut self, key: &Key, why: impl Display) {
+        self.notes.push(Item::new(Kind::Config, key, Status::Unsupported, why));
+    }
+
+    pub(super) fn change(&mut self, key: &Key, new: impl Into<Value>, how: impl Display) {
+        if self.put(key, new) {
+            self.changed(key, how);
+        }
+    }
+
+    pub(super) fn remove(&mut self, key: &Key, why: impl Display) -> bool {
+        self.take(key).inspect(|_| self.unsupported(key, why)).is_some()
+    }
+
+    /// Unless the new key is taken.
+    pub(super) fn rename(&mut self, old: &Key, new: &Key) {
+        if !self.has(new)
+            && let Some(value) = self.take(old)
+        {
+            self.put(new, value);
+            self.changed(old, format!("now {new}"));
+        }
+    }
+}

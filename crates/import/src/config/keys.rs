@@ -1,0 +1,78 @@
+//! The variables and secrets that the config holds or refers to.
+
+use serde_json::{Value, json};
+use yabby_core::Secret;
+
+use super::draft::{Draft, Key};
+use crate::dotenv;
+use crate::secrets::Variables;
+use crate::source::{State, members, word};
+
+pub(super) fn gather(draft: &mut Draft, state: &State, variables: &mut Variables) {
+    let key = Key::of("env");
+    if let Some(block) = draft.take(&key) {
+        for (name, value) in members(&block["vars"]).chain(members(&block)) {
+            if let Some(value) = word(value).filter(|_| dotenv::is_name(name)) {
+                variables.offer(name, &variables.fill(&value), "the config's env");
+            }
+        }
+        draft.changed(&key, "its variables are in .env; no login shell is asked for more");
+    }
+    follow_references(draft, &Key::default(), state, variables);
+    gateway_token(draft, variables);
+    let route = Key::of("gateway.http.endpoints.chatCompletions.enabled");
+    if !draft.has(&route) {
+        draft.change(&route, false, "false, which is OpenClaw's default");
+    }
+    let plugin = Key::of("plugins.entries.brave.config.webSearch.apiKey");
+    draft.rename(&plugin, &Key::of("tools.web.search.apiKey"));
+}
+
+fn is_credential(key: &Key) -> bool {
+    let name = key.name().to_lowercase().replace(['_', '-'], "");
+    ["apikey", "authorization", "password", "secret", "token"].iter().any(|end| name.ends_with(end))
+}
+
+/// Moves what OpenClaw's secret store holds to `.env`, and makes every key known to the mask.
+fn follow_references(draft: &mut Draft, key: &Key, state: &State, variables: &mut Variables) {
+    let value = draft.get(key);
+    let stored = word(&value["id"]).and_then(|id| state.stored_secrets.get_key_value(&id));
+    match (value, stored) {
+        (Value::String(text), _) if is_credential(key) && !text.contains('$') => {
+            Secret::new(text);
+        }
+        (_, Some((id, secret))) if value["source"] == "store" => {
+            let name = variables.add(id, secret, "the secret store");
+            draft.change(
+                key,
+                json!({ "source": "env", "id": name }),
+                format!("now {name} in .env"),
+            );
+        }
+        _ => {
+            for child in draft.find(key, "*") {
+                follow_references(draft, &child, state, variables);
+            }
+        }
+    }
+}
+
+/// Whatever opened OpenClaw's gateway opens this one.
+fn gateway_token(draft: &mut Draft, variables: &Variables) {
+    let auth = Key::of("gateway.auth");
+    let (token, mode) = (auth.join("token"), draft.get(&auth)["mode"].clone());
+    if mode == "password" {
+        draft.remove(&token, "it was not in use, since the mode was \"password\"");
+    }
+    if mode != "token" {
+        draft.rename(&auth.join("password"), &token);
+    }
+    if !mode.is_null() {
+        draft.change(&auth.join("mode"), "token", "Yabby always asks for a token");
+    }
+    let name =
+        if mode == "password" { "OPENCLAW_GATEWAY_PASSWORD" } else { "OPENCLAW_GATEWAY_TOKEN" };
+    if !draft.has(&token) && variables.get(name).is_some() {
+        draft.change(&token, format!("${{{name}}}"), format!("now read from {name}"));
+    }
+}

@@ -1,0 +1,127 @@
+//! Turns OpenClaw's config into one that Yabby loads, and that lets nobody do more than before.
+//!
+//! `agents`, `paths`, `models`, `channels` and `tools` translate what is known to differ. `repair` then
+//! takes out what Yabby does not know or refuses, and closes whatever such a key was guarding.
+
+mod agents;
+mod channels;
+mod defaults;
+mod draft;
+mod exec;
+mod keys;
+mod models;
+mod paths;
+mod repair;
+mod rooms;
+mod tools;
+
+use serde_json::Value;
+use yabby_config::{Config, Environment, foreign};
+
+pub(crate) use self::agents::Workspace;
+pub(crate) use self::channels::Bar;
+use self::draft::Draft;
+use crate::secrets::Variables;
+use crate::source::{State, members, name_of};
+use crate::target::{Target, Verdict, digest, digest_of_file};
+use crate::{ImportError, Item, Kind, Source, Status};
+
+const ITEM: &str = "config";
+const HEADING: &str =
+    "// Imported from OpenClaw. This is JSON5, and a change applies as soon as it is saved.";
+
+/// What the config says of the rest of the import.
+pub(crate) struct Plan {
+    pub(crate) workspaces: Vec<Workspace>,
+    pub(crate) bars: Vec<Bar>,
+    /// False if Yabby's own config stays in place of it.
+    pub(crate) is_in_force: bool,
+}
+
+/// Returns the config that Yabby will run on, which is its own if that stays.
+pub(crate) fn import(
+    source: &Source,
+    state: &State,
+    target: &mut Target<'_>,
+) -> Result<(Config, Plan), ImportError> {
+    let mut draft = Draft { root: foreign::read(&source.config_file)?, notes: Vec::new() };
+    let mut variables = Variables::read(source, target);
+    keys::gather(&mut draft, state, &mut variables);
+    let workspaces = agents::translate(&mut draft, source, &variables);
+    let folders = paths::translate(&mut draft, source, &workspaces, &variables, target)?;
+    models::translate(&mut draft, state, &mut variables);
+    let bars = channels::translate(&mut draft);
+    tools::translate(&mut draft);
+    exec::translate(&mut draft, &state.exec_approvals);
+    repair::drop_unknown(&mut draft);
+
+    let environment = variables.save(&draft.root.to_string(), target)?;
+    let imported = repair::until_it_loads(&mut draft, target.home, &environment)?;
+    for (key, path) in folders {
+        if draft.has(&key) {
+            draft.put(&key, path);
+        }
+    }
+    target.defaults = defaults::that_differ(&draft);
+    let (config, verdict) = save(draft, imported, &environment, target)?;
+    if config.owners.is_empty() && !config.bots.is_empty() {
+        let why = "it names nobody, so send the bot the code that `yabby gateway` prints";
+        target.tell(Kind::Config, "commands.ownerAllowFrom", Status::Changed, why);
+    }
+    Ok((config, Plan { workspaces, bars, is_in_force: verdict != Verdict::Conflict }))
+}
+
+fn text_of(config: &Value) -> String {
+    format!("{HEADING}\n{config:#}\n")
+}
+
+fn save(
+    draft: Draft,
+    imported: Config,
+    environment: &Environment,
+    target: &mut Target<'_>,
+) -> Result<(Config, Verdict), ImportError> {
+    let (path, text) = (target.home.config_file(), text_of(&draft.root));
+    let (theirs, ours) = (digest(&text), digest_of_file(&path).ok());
+    let starter = digest(target.options.starter_config);
+    let is_blank =
+        ours.is_none() || foreign::read(&path).is_ok_and(|own| members(&own).count() == 0);
+    let verdict = match target.judge(ITEM, &theirs, ours.as_deref(), false) {
+        _ if is_blank || ours.as_ref() == Some(&starter) => Verdict::Write,
+        Verdict::Leave | Verdict::Conflict
+            if target.options.replaces_config && ours.as_ref() != Some(&theirs) =>
+        {
+            let backup = path
+                .with_extension(format!("before-import-{}.json", target.options.now.as_second()));
+            target.change(&backup, |_| std::fs::copy(&path, &backup).map(drop))?;
+            let how = format!("replaced; the earlier one is {}", name_of(&backup));
+            target.tell(Kind::Config, name_of(&path), Status::Changed, how);
+            Verdict::Write
+        }
+        other => other,
+    };
+    if verdict == Verdict::Write {
+        target.write(&path, text.as_bytes(), false)?;
+        target.record(ITEM, &theirs);
+        let block = |(name, _)| Item::new(Kind::Config, name, Status::Imported, "");
+        target.tell_all(members(&draft.root).map(block).chain(draft.notes).collect());
+        return Ok((imported, verdict));
+    }
+    let ours = yabby_config::load(target.home, environment)?;
+    if verdict == Verdict::Leave {
+        target.tell(Kind::Config, name_of(&path), Status::Kept, "imported before");
+        target.tell_all(
+            draft.notes.into_iter().filter(|n| n.status == Status::Unsupported).collect(),
+        );
+    } else {
+        let beside = path.with_extension("openclaw.json");
+        target.write(&beside, text.as_bytes(), false)?;
+        let why = format!(
+            "it was edited here, so OpenClaw's settings and rules are not in force. They are in {}; to use that, import again with --replace-config",
+            name_of(&beside)
+        );
+        target.tell(Kind::Config, name_of(&path), Status::Kept, why);
+        target.tell_all(draft.notes);
+    }
+    Ok((ours, verdict))
+}

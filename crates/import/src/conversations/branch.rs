@@ -1,0 +1,227 @@
+//! A transcript is a tree: a rewind or a retry leaves events behind that no longer count. This finds
+//! the live branch. The events wait in a scratch file, and only a few numbers for each stay in memory.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::catalog::Transcript;
+use super::events;
+use super::messages::Speaker;
+use crate::ImportError;
+use crate::report::counted;
+use crate::source::{AgentState, word};
+
+/// The events that the model's context is made of.
+const SPOKEN: [&str; 4] = ["message", "custom_message", "branch_summary", "compaction"];
+/// Those that are not, and that also become the end of the branch.
+const SILENT: [&str; 6] =
+    ["reset", "custom", "label", "session_info", "model_change", "thinking_level_change"];
+
+struct Node {
+    /// Its row or line.
+    number: i64,
+    parent: Option<usize>,
+    /// It was added beside the branch, without becoming its end.
+    is_aside: bool,
+    /// Where the scratch file has it. Empty if it says nothing.
+    bytes: Range<u64>,
+    is_reset: bool,
+    /// For a reset or a compaction, the first of the earlier events that still count.
+    first_kept: Option<usize>,
+    /// For what a user wrote.
+    speaker: Option<usize>,
+}
+
+pub(super) struct Event {
+    pub(super) json: Value,
+    pub(super) size: usize,
+    /// On the branch.
+    pub(super) position: usize,
+    pub(super) first_kept: Option<usize>,
+}
+
+/// From one reset to the next.
+pub(super) struct Stretch {
+    /// Tells it from the transcript's others, in every import.
+    pub(super) name: String,
+    pub(super) positions: Range<usize>,
+}
+
+#[derive(Default)]
+struct Tree {
+    nodes: Vec<Node>,
+    by_id: HashMap<u64, usize>,
+    leaf: Option<usize>,
+    speakers: Vec<Speaker>,
+    length: u64,
+}
+
+pub(super) struct Branch {
+    tree: Tree,
+    /// Indexes of nodes, which rise.
+    live: Vec<usize>,
+    file: File,
+    scratch: PathBuf,
+    unreadable: usize,
+    first_unreadable: i64,
+    cut_short: Option<String>,
+}
+
+fn hash_of(id: &Value) -> Option<u64> {
+    let mut hasher = DefaultHasher::new();
+    id.as_str()?.hash(&mut hasher);
+    Some(hasher.finish())
+}
+
+impl Tree {
+    fn find(&self, id: &Value) -> Option<usize> {
+        self.by_id.get(&hash_of(id)?).copied()
+    }
+
+    fn add(&mut self, number: i64, event: &Value, file: &mut impl Write) -> io::Result<()> {
+        let (kind, index) = (event["type"].as_str().unwrap_or_default(), self.nodes.len());
+        let is_spoken = SPOKEN.contains(&kind);
+        let is_aside = event["appendMode"] == "side" || !(is_spoken || SILENT.contains(&kind));
+        let moves_leaf = kind == "leaf"
+            && (event["targetId"].is_null() || self.find(&event["targetId"]).is_some());
+        // An event whose parent is damaged or beside the branch goes on from the branch's end.
+        let parent = match event.get(if moves_leaf { "targetId" } else { "parentId" }) {
+            Some(Value::Null) if kind != "reset" => None,
+            Some(id) => self
+                .find(id)
+                .filter(|found| moves_leaf || !self.nodes[*found].is_aside)
+                .or(self.leaf),
+            None => self.leaf,
+        };
+        let start = self.length;
+        if is_spoken || kind == "reset" {
+            let json = event.to_string();
+            file.write_all(json.as_bytes())?;
+            self.length += json.len() as u64;
+        }
+        let speaker = (event["message"]["role"] == "user").then(|| Speaker::of(&event["message"]));
+        let speaker = speaker.map(|speaker| {
+            self.speakers.iter().position(|known| *known == speaker).unwrap_or_else(|| {
+                self.speakers.push(speaker);
+                self.speakers.len() - 1
+            })
+        });
+        let (bytes, first_kept) = (start..self.length, self.find(&event["firstKeptEntryId"]));
+        self.nodes.push(Node {
+            number,
+            parent,
+            is_aside,
+            bytes,
+            is_reset: kind == "reset",
+            first_kept,
+            speaker,
+        });
+        self.by_id.extend(hash_of(&event["id"]).map(|id| (id, index)));
+        if moves_leaf {
+            self.leaf = parent;
+        } else if !is_aside {
+            self.leaf = Some(index);
+        }
+        Ok(())
+    }
+}
+
+impl Branch {
+    pub(super) fn read(
+        transcript: &Transcript,
+        agent: &AgentState,
+        scratch: &Path,
+    ) -> Result<Self, ImportError> {
+        let file = tempfile::tempfile_in(scratch).map_err(ImportError::writing(scratch))?;
+        let (mut tree, mut writer, mut written) = (Tree::default(), BufWriter::new(&file), Ok(()));
+        let (mut unreadable, mut first_unreadable) = (0, i64::MAX);
+        let read = events::read(transcript, agent.database.as_ref(), &mut |number, event| {
+            match event.filter(|event| event["type"].is_string() || event["message"].is_object()) {
+                Some(mut event) => {
+                    if !event["type"].is_string() {
+                        event["type"] = "message".into();
+                    }
+                    written = tree.add(number, &event, &mut writer);
+                }
+                None => {
+                    (unreadable, first_unreadable) = (unreadable + 1, first_unreadable.min(number))
+                }
+            }
+            written.is_ok()
+        });
+        written.and_then(|()| writer.flush()).map_err(ImportError::writing(scratch))?;
+        drop(writer);
+        let mut live: Vec<usize> = match events::listed_branch(transcript, agent.database.as_ref())
+        {
+            Some(numbers) => {
+                let index_of =
+                    |number| tree.nodes.binary_search_by_key(number, |node| node.number).ok();
+                numbers.iter().filter_map(index_of).collect()
+            }
+            None => std::iter::successors(tree.leaf, |index| tree.nodes[*index].parent).collect(),
+        };
+        live.sort_unstable();
+        let (scratch, cut_short) = (scratch.to_owned(), read.err());
+        Ok(Self { tree, live, file, scratch, unreadable, first_unreadable, cut_short })
+    }
+
+    pub(super) fn damage(&self) -> Option<String> {
+        let lost = (self.unreadable > 0).then(|| {
+            let (count, first) = (counted(self.unreadable, "event"), self.first_unreadable);
+            format!("{count} could not be read, from number {first} on")
+        });
+        let causes = Vec::from_iter(lost.into_iter().chain(self.cut_short.clone()));
+        (!causes.is_empty()).then(|| causes.join("; "))
+    }
+
+    fn node(&self, position: usize) -> &Node {
+        &self.tree.nodes[self.live[position]]
+    }
+
+    fn first_kept(&self, position: usize) -> Option<usize> {
+        self.live.binary_search(&self.node(position).first_kept?).ok()
+    }
+
+    /// What a reset has kept opens the next stretch.
+    pub(super) fn stretches(&self) -> Result<Vec<Stretch>, ImportError> {
+        let says_something = |position: &usize| !self.node(*position).bytes.is_empty();
+        let Some(first) = (0..self.live.len()).find(says_something) else { return Ok(Vec::new()) };
+        let (mut stretches, mut opener, mut start) = (Vec::new(), first, first);
+        let resets = (first..self.live.len()).filter(|position| self.node(*position).is_reset);
+        for reset in resets.map(Some).chain([None]) {
+            let end =
+                reset.map_or(self.live.len(), |at| self.first_kept(at).unwrap_or(at).max(start));
+            stretches.push(Stretch { name: self.event(opener)?.name(), positions: start..end });
+            (opener, start) = (reset.unwrap_or(end), end);
+        }
+        Ok(stretches)
+    }
+
+    pub(super) fn speakers(&self, stretch: &Stretch) -> Vec<Speaker> {
+        let indexes = stretch.positions.clone().filter_map(|position| self.node(position).speaker);
+        let indexes = std::collections::BTreeSet::from_iter(indexes);
+        indexes.into_iter().map(|index| self.tree.speakers[index].clone()).collect()
+    }
+
+    pub(super) fn event(&self, position: usize) -> Result<Event, ImportError> {
+        let Range { start, end } = self.node(position).bytes;
+        let mut bytes = vec![0; (end - start) as usize];
+        self.file.read_exact_at(&mut bytes, start).map_err(ImportError::writing(&self.scratch))?;
+        let json = serde_json::from_slice(&bytes).unwrap_or_default();
+        Ok(Event { json, size: bytes.len(), position, first_kept: self.first_kept(position) })
+    }
+}
+
+impl Event {
+    /// The oldest transcripts have no ids, and no branches either.
+    pub(super) fn name(&self) -> String {
+        word(&self.json["id"]).unwrap_or_else(|| format!("at {}", self.position))
+    }
+}

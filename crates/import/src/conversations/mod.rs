@@ -1,0 +1,174 @@
+//! Transcripts.
+//!
+//! `catalog` lists them and `events` reads one. `branch` finds the events that still count, and splits
+//! them at each reset into stretches, which are Yabby's sessions. `placement` says whose a stretch is,
+//! and `entries` turns its events into entries. Only one event and one batch are in memory at a time.
+
+mod branch;
+mod catalog;
+mod entries;
+mod events;
+mod messages;
+mod placement;
+
+use yabby_core::AgentId;
+use yabby_store::{AgentStore, ImportedEntry, ImportedSession};
+
+use self::branch::{Branch, Stretch};
+use self::catalog::Transcript;
+use self::entries::Converter;
+use self::placement::Placement;
+use crate::chats::Chats;
+use crate::report::counted;
+use crate::source::{AgentState, State};
+use crate::target::{Target, digest};
+use crate::{ImportError, Kind, Status};
+
+/// The most of a transcript's text that goes into one commit.
+const BATCH_BYTES: usize = 1024 * 1024;
+
+pub(crate) async fn import(
+    state: &State,
+    chats: &Chats<'_>,
+    target: &mut Target<'_>,
+) -> Result<(), ImportError> {
+    for agent in &state.agents {
+        let transcripts = catalog::of(agent, target);
+        if transcripts.is_empty() {
+            continue;
+        } else if chats.config.agent(&agent.id).is_none() {
+            let (name, count) =
+                (format!("agent {}", agent.id), counted(transcripts.len(), "transcript"));
+            let why = format!("{count} of an agent that the config lacks; add it and import again");
+            target.tell(Kind::Conversation, name, Status::Unsupported, why);
+            continue;
+        }
+        let path = target.home.agent_database(&agent.id);
+        let store = match target.options.is_dry_run {
+            true => AgentStore::inspect(&path)?,
+            false => Some(AgentStore::open(&path)?),
+        };
+        let mut importer = Importer { agent, chats, store, target };
+        for (number, transcript) in (1..).zip(&transcripts) {
+            let (name, total) = (transcript.name(&agent.id), transcripts.len());
+            importer.target.show(&format!("conversation {number} of {total}, {name}"));
+            importer.transcript(transcript, &name).await?;
+        }
+    }
+    Ok(())
+}
+
+/// In the form of a UUID, and the same in every import.
+fn stable_id(agent: &AgentId, parts: &[&str]) -> String {
+    let mut hex = digest(format!("{agent}\n{}", parts.join("\n")));
+    hex.truncate(32);
+    [20, 16, 12, 8].into_iter().for_each(|at| hex.insert(at, '-'));
+    hex
+}
+
+struct Importer<'a, 'b> {
+    agent: &'a AgentState,
+    chats: &'a Chats<'a>,
+    /// `None` in a dry run for an agent that has no database.
+    store: Option<AgentStore>,
+    target: &'a mut Target<'b>,
+}
+
+/// What has become of one transcript.
+#[derive(Default)]
+struct Tally {
+    messages: usize,
+    new_entries: usize,
+    sessions: usize,
+    remarks: Vec<String>,
+}
+
+impl Importer<'_, '_> {
+    async fn transcript(&mut self, transcript: &Transcript, name: &str) -> Result<(), ImportError> {
+        let branch = Branch::read(transcript, self.agent, self.target.scratch())?;
+        let (stretches, mut tally) = (branch.stretches()?, Tally::default());
+        for (number, stretch) in (1..).zip(&stretches) {
+            let speakers = branch.speakers(stretch);
+            let mut placement = Placement::of(transcript, &speakers, &self.agent.id, self.chats);
+            placement.is_current &= number == stretches.len();
+            placement
+                .remarks
+                .extend(transcript.lost_setting.clone().filter(|_| placement.is_current));
+            self.stretch(transcript, &branch, stretch, placement, &mut tally).await?;
+        }
+
+        let (messages, sessions) =
+            (counted(tally.messages, "message"), counted(tally.sessions, "session"));
+        let (status, first) = match (branch.damage(), tally.new_entries) {
+            (Some(damage), _) if tally.messages == 0 => (Status::Damaged, damage),
+            (Some(damage), _) => {
+                (Status::Damaged, format!("{damage}; the other {messages} are here"))
+            }
+            (None, _) if tally.messages == 0 => (Status::Imported, "it is empty".to_owned()),
+            (None, 0) => (Status::Kept, "nothing is new".to_owned()),
+            (None, _) if tally.remarks.is_empty() => {
+                (Status::Imported, format!("{messages} in {sessions}"))
+            }
+            (None, _) => (Status::Changed, format!("{messages} in {sessions}")),
+        };
+        let lines =
+            [first].into_iter().chain(tally.remarks.into_iter().filter(|_| status != Status::Kept));
+        self.target.tell(Kind::Conversation, name, status, Vec::from_iter(lines).join("; "));
+        Ok(())
+    }
+
+    async fn stretch(
+        &self,
+        transcript: &Transcript,
+        branch: &Branch,
+        stretch: &Stretch,
+        Placement { key, audience, is_current, mut remarks }: Placement,
+        tally: &mut Tally,
+    ) -> Result<(), ImportError> {
+        let id = stable_id(&self.agent.id, &[&transcript.id, &stretch.name]);
+        let annex_id = stable_id(&self.agent.id, &[&id, &audience.to_string()]);
+        let session = ImportedSession { id, annex_id, key, audience };
+        let mut converter =
+            Converter::new(&self.agent.id, &transcript.id, self.chats, transcript.updated_at);
+        let mut bytes = 0;
+        for position in stretch.positions.clone() {
+            let event = branch.event(position)?;
+            bytes += event.size;
+            converter.take(&event);
+            if bytes > BATCH_BYTES {
+                (bytes, tally.new_entries) =
+                    (0, tally.new_entries + self.save(&session, converter.drain()).await?);
+            }
+        }
+        converter.close_calls();
+        tally.new_entries += self.save(&session, converter.drain()).await?;
+        if converter.messages == 0 {
+            return Ok(());
+        }
+        (tally.messages, tally.sessions) =
+            (tally.messages + converter.messages, tally.sessions + 1);
+        if let Some(store) = self.store.as_ref().filter(|_| !self.target.options.is_dry_run)
+            && store.settle_import(session, is_current, self.target.options.now).await?
+        {
+            remarks.push("it takes over from the session that Yabby had, which `yabby sessions list --all` still shows".to_owned());
+        }
+        remarks.retain(|remark| !tally.remarks.contains(remark));
+        tally.remarks.extend(remarks);
+        Ok(())
+    }
+
+    /// Returns how many were new.
+    async fn save(
+        &self,
+        session: &ImportedSession,
+        entries: Vec<ImportedEntry>,
+    ) -> Result<usize, ImportError> {
+        let Some(store) = &self.store else { return Ok(entries.len()) };
+        let new = store.not_yet_imported(session.clone(), entries).await?;
+        let count = new.len();
+        if count > 0 && !self.target.options.is_dry_run {
+            store.import_entries(session.clone(), new).await?;
+        }
+        Ok(count)
+    }
+}

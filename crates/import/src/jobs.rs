@@ -1,0 +1,297 @@
+//! Cron jobs. Each arrives paused, and only the owner sees it.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use yabby_config::JobDraft;
+use yabby_core::{
+    AgentId, Audience, ChatName, Destination, Job, Payload, Person, Place, Requester, Role,
+    Schedule, SessionTarget, Task, text, time_zone,
+};
+use yabby_store::StoredJob;
+
+use crate::chats::{Chat, Chats, Hints, rest_of};
+use crate::source::{State, members, word, words};
+use crate::target::{Target, digest};
+use crate::{ImportError, Kind, Status};
+
+const PAUSED: &str = "imported from OpenClaw";
+const MAX_NAME_CHARS: usize = 80;
+/// Keys that change how a job runs, and that Yabby lacks.
+const LOST: [&str; 6] = [
+    "/schedule/staggerMs",
+    "/payload/fallbacks",
+    "/payload/thinking",
+    "/payload/lightContext",
+    "/pacing",
+    "/failureAlert",
+];
+/// Keys without which a job would run more often, or do something else.
+const NEEDED: [&str; 4] = ["/trigger", "/payload/cwd", "/payload/env", "/payload/input"];
+
+pub(crate) async fn import(
+    state: &State,
+    chats: &Chats<'_>,
+    target: &mut Target<'_>,
+) -> Result<(), ImportError> {
+    for theirs in state.jobs.iter().filter(|job| job["payload"]["kind"] != "heartbeat") {
+        let id = word(&theirs["id"]).or(word(&theirs["jobId"])).or(word(&theirs["name"]));
+        let id = id.unwrap_or_default().to_lowercase();
+        let name = word(&theirs["name"]).unwrap_or(id.clone());
+        let mut translator = Translator { theirs, chats, changes: Vec::new() };
+        let (status, detail) = match translator.job(&id, &name, target.options.now) {
+            Err(why) => (Status::Unsupported, why),
+            Ok(job) => match save(job, theirs, target).await? {
+                Some(why) => (Status::Kept, why.to_owned()),
+                None => {
+                    let has_notes =
+                        word(&theirs["id"]).is_some_and(|id| state.scratch.contains_key(&id));
+                    let mut lines = translator.changes;
+                    lines.extend(has_notes.then(|| "its scratch notes are left out".to_owned()));
+                    let status = if lines.is_empty() { Status::Imported } else { Status::Changed };
+                    lines.push(match theirs["enabled"] == false {
+                        true => "paused, as it was".to_owned(),
+                        false => format!("paused until `yabby cron resume {id}`"),
+                    });
+                    (status, lines.join("; "))
+                }
+            },
+        };
+        target.tell(Kind::Job, name, status, detail);
+    }
+    Ok(())
+}
+
+/// Returns why it was not saved, if it was not.
+async fn save(
+    job: Job,
+    theirs: &Value,
+    target: &mut Target<'_>,
+) -> Result<Option<&'static str>, ImportError> {
+    let ours = match &target.store {
+        Some(store) => store.job(job.id.clone()).await?,
+        None => None,
+    };
+    let revision = ours.as_ref().map_or(0, |stored| stored.revision);
+    // Its state changes with every run.
+    let settings =
+        members(theirs).filter(|(key, _)| !["state", "updatedAtMs"].contains(&key.as_str()));
+    let (item, settings) =
+        (format!("job {}", job.id), digest(format!("{:?}", Vec::from_iter(settings))));
+    match target.recorded(&item).and_then(|record| record.split_once(' ')) {
+        Some(_) if ours.is_none() => return Ok(Some("it was removed here, and stays so")),
+        Some((earlier, _)) if earlier == settings => return Ok(Some("imported before")),
+        Some((_, then)) if then == revision.to_string() => {}
+        _ if ours.is_some() => return Ok(Some("it was changed or resumed here, and stays so")),
+        _ => {}
+    }
+    if let Some(store) = target.writable_store() {
+        let paused = Some(PAUSED.to_owned());
+        store.save_job(StoredJob { job, revision, next_at: None, paused, failures: 0 }).await?;
+    }
+    target.record(&item, &format!("{settings} {}", revision + 1));
+    Ok(None)
+}
+
+struct Translator<'a> {
+    theirs: &'a Value,
+    chats: &'a Chats<'a>,
+    changes: Vec<String>,
+}
+
+impl Translator<'_> {
+    fn job(&mut self, id: &str, name: &str, now: Timestamp) -> Result<Job, String> {
+        let (theirs, config) = (self.theirs, self.chats.config);
+        self.check_support(id)?;
+        let draft = self.draft()?;
+        let timing = draft.schedule.clone().unwrap_or_default();
+        // OpenClaw reads an expression in the host's zone, and a single time in UTC.
+        let host = jiff::tz::TimeZone::system();
+        let zone = time_zone(timing.tz.as_deref().or(host.iana_name()).unwrap_or("UTC"))?;
+        let zone = zone.iana_name().unwrap_or("UTC").to_owned();
+        let read_in = if timing.tz.is_none() && timing.at.is_some() { "UTC" } else { &zone };
+        let schedule = timing.resolve(read_in, now)?.ok_or("it has no schedule")?;
+        if matches!(schedule, Schedule::At { at } if at <= now) {
+            self.changes.push("its time has passed, so it needs `yabby cron edit`".to_owned());
+        }
+        let key = word(&theirs["owner"]["sessionKey"]).or(word(&theirs["sessionKey"]));
+        let of_key = key.as_deref().and_then(|key| key.strip_prefix("agent:")?.split(':').next());
+        let agent = word(&theirs["agentId"]).or(of_key.map(Into::into)).map(|id| AgentId::new(&id));
+        let agent = config.choose_agent(agent.as_ref().map(AgentId::as_str))?;
+        let task = self.task(&draft, agent, key.as_deref())?;
+        Ok(Job {
+            id: id.to_owned(),
+            name: text::abridge(name, MAX_NAME_CHARS).into_owned(),
+            awaits_zone: false,
+            audience: Audience::Owner,
+            is_kept: theirs["deleteAfterRun"] == false,
+            declared: None,
+            schedule,
+            zone,
+            task,
+        })
+    }
+
+    fn check_support(&mut self, id: &str) -> Result<(), String> {
+        let theirs = self.theirs;
+        let is_set = |key: &&&str| {
+            theirs
+                .pointer(key)
+                .is_some_and(|value| !value.is_null() && *value != false && *value != 0)
+        };
+        let dotted = |key: &str| key.trim_start_matches('/').replace('/', ".");
+        let declared = theirs["declarationKey"].as_str().unwrap_or_default();
+        let limit = &theirs["payload"]["toolsAllow"];
+        let is_limited = limit.is_array()
+            && !words(limit).contains(&"*".to_owned())
+            && theirs["payload"]["toolsAllowIsDefault"] != true;
+        if id.is_empty() || !theirs["payload"].is_object() {
+            return Err("it has no id or no payload".to_owned());
+        } else if ["memory-core:", "skill-collection-review:"]
+            .iter()
+            .any(|own| declared.starts_with(own))
+        {
+            return Err(
+                "it is OpenClaw's upkeep; Yabby tends memory and skills by itself".to_owned()
+            );
+        } else if let Some(key) = NEEDED.iter().find(is_set) {
+            return Err(format!("Yabby's jobs have no {}", dotted(key)));
+        } else if is_limited {
+            return Err("Yabby cannot limit one job's tools as payload.toolsAllow does; add it again for an agent that has only those".to_owned());
+        }
+        self.changes
+            .extend(LOST.iter().filter(is_set).map(|key| format!("{} is left out", dotted(key))));
+        Ok(())
+    }
+
+    /// With the keys that Yabby shares, wherever an older release kept them.
+    fn draft(&mut self) -> Result<JobDraft, String> {
+        let Value::Object(_) = self.theirs else { return Err("it is not an object".to_owned()) };
+        let (schedule, payload) = (&self.theirs["schedule"], &self.theirs["payload"]);
+        for (block, kinds) in [
+            (schedule, ["at", "every", "cron"]),
+            (payload, ["agentTurn", "systemEvent", "command"]),
+        ] {
+            if let Some(kind) = block["kind"].as_str().filter(|kind| !kinds.contains(kind)) {
+                return Err(format!("Yabby has no jobs of the kind {kind:?}"));
+            }
+        }
+        let millis = schedule["atMs"].as_i64().or(schedule["at"].as_i64());
+        let at = millis.and_then(|millis| Timestamp::from_millisecond(millis).ok());
+        let mut model = word(&payload["model"]).filter(|_| payload["kind"] == "agentTurn");
+        if let Some(unlisted) = model.take_if(|name| self.chats.config.model(name).is_err()) {
+            self.changes.push(format!(
+                "it uses the agent's model, since the config does not list {unlisted}"
+            ));
+        }
+        let older = json!({
+            "mode": if payload["deliver"] == false { "none" } else { "announce" },
+            "channel": word(&payload["channel"]).or(word(&payload["provider"])),
+            "to": payload["to"],
+        });
+        let delivery =
+            Some(&self.theirs["delivery"]).filter(|own| own.is_object()).unwrap_or(&older);
+        let draft = json!({
+            "schedule": {
+                "at": at.map(|at| at.to_string()).or(word(&schedule["at"])),
+                "everyMs": schedule["everyMs"],
+                "anchorMs": schedule["anchorMs"].as_i64().or(self.theirs["createdAtMs"].as_i64()),
+                "expr": word(&schedule["expr"]).or(word(&schedule["cron"])),
+                "tz": word(&schedule["tz"]),
+            },
+            "payload": {
+                "kind": payload["kind"], "text": payload["text"], "message": payload["message"],
+                "argv": payload["argv"], "timeoutSeconds": payload["timeoutSeconds"], "model": model,
+            },
+            "sessionTarget": self.theirs["sessionTarget"],
+            "wakeMode": self.theirs["wakeMode"],
+            "delivery": {
+                "mode": delivery["mode"], "channel": delivery["channel"], "to": delivery["to"],
+                "accountId": delivery["accountId"], "threadId": delivery["threadId"],
+            },
+        });
+        serde_json::from_value(draft).map_err(|_| "one of its keys has the wrong type".to_owned())
+    }
+
+    fn task(
+        &mut self,
+        draft: &JobDraft,
+        agent: AgentId,
+        key: Option<&str>,
+    ) -> Result<Task, String> {
+        let (creator, made_in) = self.origin(key)?;
+        let mut payload = draft.payload(None)?;
+        let destination = match (draft.delivery.clone().unwrap_or_default().resolve()?, &made_in) {
+            (Destination::Origin, None) => Destination::Chat(ChatName::default()),
+            (Destination::Chat(name), Some(place)) if names(&name, place) => Destination::Origin,
+            (Destination::Chat(ChatName { channel: Some(channel), .. }), _)
+                if yabby_config::Platform::named(&channel).is_none() =>
+            {
+                return Err(format!("it delivers to {channel}, and Yabby has no such channel"));
+            }
+            (other, _) => other,
+        };
+        // OpenClaw writes "current" as the key of the session that was meant.
+        let mut session = draft.session().unwrap_or(Some(SessionTarget::Current));
+        if made_in.is_some() {
+            // The main session and the heartbeat are the owner's alone.
+            session = session
+                .map(|own| if own == SessionTarget::Main { SessionTarget::Current } else { own });
+            if let Payload::SystemEvent { can_wait, .. } = &mut payload {
+                *can_wait = false;
+            }
+        }
+        let session = session.unwrap_or(SessionTarget::Isolated);
+        let task =
+            Task { agent, creator, made_in, payload, session, destination, needs: Vec::new() };
+        match task.privilege().filter(|_| task.creator.role == Role::Guest) {
+            Some(what) => {
+                Err(format!("it is not known to be the owner's, and only their jobs can {what}"))
+            }
+            None => Ok(task),
+        }
+    }
+
+    /// Who made it, and in which guest's chat or which room.
+    fn origin(&mut self, key: Option<&str>) -> Result<(Requester, Option<Place>), String> {
+        let (chats, theirs) = (self.chats, self.theirs);
+        let channel = word(&theirs["delivery"]["channel"]);
+        let hints =
+            Hints { channel, account: word(&theirs["owner"]["accountId"]), ..Hints::default() };
+        let (person, place) = match key.map(|key| chats.behind(&rest_of(key), &hints)) {
+            None | Some(Chat::Main | Chat::Nobodys) => return Ok((Requester::terminal(), None)),
+            Some(Chat::Unknown) => {
+                return Err("it was made in a chat that Yabby does not have".to_owned());
+            }
+            Some(Chat::Direct(people)) => {
+                match people.into_iter().find(|(_, p)| chats.role(p) == Role::Guest) {
+                    Some((place, person)) => (Some(person), place),
+                    None => return Ok((Requester::terminal(), None)),
+                }
+            }
+            Some(Chat::Room(place)) if theirs["scheduledToolPolicy"]["mode"] == "trusted" => {
+                return Ok((Requester::terminal(), Some(place)));
+            }
+            Some(Chat::Room(place)) => {
+                let actor = word(&theirs["createdActor"]["id"]);
+                (actor.map(|id| Person::new(&place.address.account.channel, &id)), place)
+            }
+        };
+        let role = person.as_ref().map_or(Role::Guest, |person| chats.role(person));
+        if role == Role::Guest {
+            self.changes.push("it runs with a guest's tools".to_owned());
+        }
+        let person = person.unwrap_or(Requester::terminal().person);
+        Ok((Requester { role, person }, Some(place)))
+    }
+}
+
+fn names(name: &ChatName, Place { address, .. }: &Place) -> bool {
+    let id = |chat: &str| chat.rsplit(':').next().unwrap_or(chat).to_lowercase();
+    let is_it = |to: &String| {
+        let (chat, topic) = to.split_once(":topic:").map_or((&**to, None), |(c, t)| (c, Some(t)));
+        id(chat) == id(&address.chat)
+            && topic.or(name.thread.as_deref()) == address.thread.as_deref()
+    };
+    name.channel.as_ref().is_none_or(|channel| *channel == address.account.channel)
+        && name.to.as_ref().is_none_or(is_it)
+}

@@ -1,0 +1,88 @@
+//! Brings an OpenClaw home over to Yabby.
+//!
+//! `source` only reads, and `target` does all the writing and remembers it. `config` is translated
+//! first, because where everything else goes follows from it. A dry run is the same code with a target
+//! that writes nothing.
+
+mod chats;
+mod config;
+mod conversations;
+mod dotenv;
+mod files;
+mod jobs;
+mod pairings;
+mod report;
+mod secrets;
+mod source;
+mod target;
+mod workspaces;
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use yabby_config::{ConfigError, Home};
+use yabby_store::StoreError;
+
+use crate::chats::Chats;
+pub use crate::report::{Difference, Item, Kind, Report, Status};
+pub use crate::source::Source;
+use crate::source::State;
+use crate::target::Target;
+
+pub struct Options<'a> {
+    pub is_dry_run: bool,
+    /// Even if it has been edited.
+    pub replaces_config: bool,
+    /// What a first run writes to `yabby.json` and to `.env`.
+    pub starter_config: &'a str,
+    pub starter_env: &'a str,
+    pub now: Timestamp,
+    /// Is told the name of each thing as work on it begins.
+    pub progress: &'a dyn Fn(&str),
+}
+
+/// What stops a whole import. Trouble with a single item is in the [`Report`].
+#[derive(Debug, thiserror::Error)]
+pub enum ImportError {
+    #[error("{0}")]
+    Source(String),
+    #[error("cannot write {}: {cause}. Mend that and import again; nothing will be doubled", .path.display())]
+    Write { path: PathBuf, cause: std::io::Error },
+    #[error("{0}\nMend that and import again")]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl ImportError {
+    fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        |cause| Self::Write { path: path.to_owned(), cause }
+    }
+}
+
+/// Blocks. Unless it is a dry run, the caller must hold the home's lock.
+pub async fn from_openclaw(
+    source: &Source,
+    home: &Home,
+    options: &Options<'_>,
+) -> Result<Report, ImportError> {
+    let mut target = Target::open(source, home, options).await?;
+    let outcome = Box::pin(bring_over(source, &mut target)).await;
+    // What was written before a failure is on record too.
+    let recorded = target.commit().await;
+    outcome.and(recorded).map(|()| target.into_report())
+}
+
+async fn bring_over(source: &Source, target: &mut Target<'_>) -> Result<(), ImportError> {
+    target.show("the config");
+    let state = State::read(source, target)?;
+    let (config, plan) = config::import(source, &state, target)?;
+    target.commit().await?;
+
+    workspaces::import(source, &state, &plan, &config, target)?;
+    pairings::import(&state, &plan, target).await?;
+    let chats = Chats::new(&config, target.pairings().await?);
+    jobs::import(&state, &chats, target).await?;
+    target.commit().await?;
+    conversations::import(&state, &chats, target).await
+}

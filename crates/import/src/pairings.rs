@@ -1,0 +1,58 @@
+//! Those who were let in through a code. In OpenClaw that gave them direct chats, and so it does here.
+
+use yabby_config::Platform;
+use yabby_core::{Account, AgentId, Person, Role};
+use yabby_store::Pairing;
+
+use crate::config::Plan;
+use crate::source::{Approved, State};
+use crate::target::Target;
+use crate::{ImportError, Kind, Status};
+
+pub(crate) async fn import(
+    state: &State,
+    plan: &Plan,
+    target: &mut Target<'_>,
+) -> Result<(), ImportError> {
+    let known = target.pairings().await?;
+    for approved in &state.approved {
+        let name = format!("{} on {}", approved.id, approved.account);
+        let item = format!("pairing {name}");
+        let (status, detail) = match pairing(approved, plan) {
+            Err(why) => (Status::Unsupported, why),
+            Ok(_) if !plan.is_in_force && target.recorded(&item).is_none() => (
+                Status::Unsupported,
+                "it waits until the config that limits them is in force".to_owned(),
+            ),
+            Ok(new) => {
+                let is_known =
+                    known.iter().any(|p| p.person == new.person && p.account == new.account);
+                let is_new = !is_known && target.recorded(&item).is_none();
+                if let Some(store) = target.writable_store().filter(|_| is_new) {
+                    store.import_pairing(new, target.options.now).await?;
+                }
+                target.record(&item, "paired");
+                match (is_new, is_known) {
+                    (true, _) => (Status::Imported, "as a guest".to_owned()),
+                    (_, true) => (Status::Kept, "paired already".to_owned()),
+                    _ => (Status::Kept, "it was revoked here, and stays so".to_owned()),
+                }
+            }
+        };
+        target.tell(Kind::Pairing, name, status, detail);
+    }
+    Ok(())
+}
+
+fn pairing(Approved { account, id }: &Approved, plan: &Plan) -> Result<Pairing, String> {
+    let platform = Platform::named(&account.channel);
+    let platform = platform.ok_or_else(|| format!("Yabby has no {} channel", account.channel))?;
+    let id = platform.id(id).ok().filter(|id| id != "*").ok_or("it names nobody by their id")?;
+    if let Some(bar) = plan.bars.iter().find(|bar| bar.applies(platform, &id)) {
+        return Err(format!("{} limits them in a way that Yabby cannot", bar.key));
+    }
+    let own = if account.id.is_empty() { Account::DEFAULT_ID } else { &account.id };
+    let account =
+        Account { channel: platform.name().to_owned(), id: AgentId::new(own).to_string() };
+    Ok(Pairing { person: Person::new(platform.name(), &id), account, role: Role::Guest })
+}

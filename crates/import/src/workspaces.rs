@@ -1,0 +1,196 @@
+//! Workspaces, skills and heartbeat checklists.
+
+use std::path::{Path, PathBuf};
+
+use yabby_config::Config;
+use yabby_config::workspace::{BOOTSTRAP, TEMPLATES};
+use yabby_core::AgentId;
+
+use crate::config::Plan;
+use crate::files::{Copier, is_template};
+use crate::source::{State, children, name_of, read_text, real_path, word};
+use crate::target::Target;
+use crate::{ImportError, Kind, Source, Status};
+
+const IGNORES: &str = ".gitignore";
+const CHECKLIST: &str = "HEARTBEAT.md";
+/// Guests and rooms can read within these here. In OpenClaw they were folders like any other.
+const OPEN_FOLDERS: [&str; 3] = ["groups", "shared", "users"];
+/// Where those go instead.
+const CLOSED_FOLDER: &str = "openclaw";
+
+/// Folders of OpenClaw's home that have no counterpart.
+const LEFT_BEHIND: [(&str, &str); 7] = [
+    (
+        "hooks",
+        "Yabby runs programs as hooks, and no JavaScript; name them under hooks.internal.entries",
+    ),
+    ("extensions", "Yabby has no plugins; an MCP server or a hook may do the same"),
+    ("sandboxes", "commands run in the conversation's own folder here"),
+    ("media", "attachments stay where they are; images within transcripts come along"),
+    ("memory", "the search index is built anew from the workspace"),
+    ("devices", "Yabby has no companion devices"),
+    ("browser", "a browser is an MCP server here"),
+];
+
+struct Mover<'a, 'b> {
+    source: &'a Source,
+    target: &'a mut Target<'b>,
+    moves: Vec<(PathBuf, PathBuf)>,
+}
+
+pub(crate) fn import(
+    source: &Source,
+    state: &State,
+    plan: &Plan,
+    config: &Config,
+    target: &mut Target<'_>,
+) -> Result<(), ImportError> {
+    let destination = |agent: &AgentId| Some(config.agent(agent)?.workspace.clone());
+    let whole = plan.workspaces.iter().filter(|own| !target.holds_a_home(&own.old));
+    let moves = whole.filter_map(|own| Some((own.old.clone(), destination(&own.agent)?))).collect();
+    let mut mover = Mover { source, target, moves };
+    for workspace in &plan.workspaces {
+        let (agent, old) = (&workspace.agent, &workspace.old);
+        let is_whole = !mover.target.holds_a_home(old);
+        let (status, why) = match destination(agent) {
+            None => (
+                Status::Unsupported,
+                "yabby.json has no such agent; add it and import again".to_owned(),
+            ),
+            Some(new) if source.holds(&new) || (is_whole && real_path(&new).starts_with(old)) => (
+                Status::Kept,
+                format!("yabby.json has this agent work in {} itself", new.display()),
+            ),
+            Some(new) => {
+                // Agents may have shared a workspace, and its links must lead into this one's copy.
+                mover.moves.extend(is_whole.then(|| (old.clone(), new.clone())));
+                mover.workspace(agent, old, &new, state)?;
+                continue;
+            }
+        };
+        mover.target.tell(Kind::Workspace, agent, status, why);
+    }
+    mover.skills(&source.root().join("skills"), &config.home.skills_folder(), "all agents")?;
+    for (name, why) in LEFT_BEHIND {
+        if !children(&source.root().join(name)).is_empty() {
+            mover.target.tell(Kind::Other, format!("{name}/"), Status::Unsupported, why);
+        }
+    }
+    Ok(())
+}
+
+/// For a workspace in git, which must not take in the folders of guests and rooms.
+fn ignores(workspace: &Path, paths: &[PathBuf]) -> Option<String> {
+    paths.iter().find(|path| path.ends_with(".git"))?;
+    let theirs = read_text(&workspace.join(IGNORES)).ok()?.unwrap_or_default();
+    let (_, ours) = TEMPLATES.iter().find(|(name, _)| *name == IGNORES)?;
+    Some(format!("{}\n{ours}", theirs.trim_end()).trim_start().to_owned())
+}
+
+impl<'b> Mover<'_, 'b> {
+    fn copier(&mut self, kind: Kind) -> Copier<'_, 'b> {
+        Copier::new(self.target, kind, self.source, &self.moves)
+    }
+
+    fn workspace(
+        &mut self,
+        agent: &AgentId,
+        old: &Path,
+        new: &Path,
+        state: &State,
+    ) -> Result<(), ImportError> {
+        let mut paths = children(old);
+        let is_known = |path: &PathBuf| {
+            let mut names = TEMPLATES.iter().map(|(name, _)| *name).chain(["memory", "skills"]);
+            names.any(|name| path.ends_with(name))
+        };
+        let change = self.target.holds_a_home(old).then(|| {
+            paths.retain(is_known);
+            "it holds a whole home, so only the prompt's files, memory and skills are taken"
+        });
+        paths.retain(|path| !self.moves.iter().any(|(workspace, _)| workspace == path));
+        if !old.is_dir() {
+            let why =
+                format!("there is no folder {}, so it starts from the templates", old.display());
+            self.target.tell(Kind::Workspace, agent, Status::Unsupported, why);
+        }
+        // With this file the agent would interview its owner as if they had never met.
+        let is_born = ["MEMORY.md", "memory"].iter().any(|name| old.join(name).exists());
+        if !paths.is_empty() && (is_born || !old.join(BOOTSTRAP).exists()) {
+            paths.retain(|path| !path.ends_with(BOOTSTRAP));
+            let ours = new.join(BOOTSTRAP);
+            if is_template(&ours) {
+                self.target.change(&ours, |_| std::fs::remove_file(&ours))?;
+            }
+        }
+        let (open, rest): (Vec<_>, Vec<_>) = (paths.iter())
+            .filter(|path| !path.ends_with(CHECKLIST) && !path.ends_with("skills"))
+            .partition(|path| {
+                OPEN_FOLDERS.iter().any(|name| name_of(path).eq_ignore_ascii_case(name))
+            });
+        let (mut copier, ignores) = (self.copier(Kind::Workspace), ignores(old, &paths));
+        for path in rest.iter().filter(|path| ignores.is_none() || !path.ends_with(IGNORES)) {
+            copier.copy(path, &new.join(path.file_name().unwrap_or_default()))?;
+        }
+        ignores.iter().try_for_each(|text| copier.put_text(text, &new.join(IGNORES)))?;
+        copier.finish(&format!("{agent}: {}", old.display()), change);
+        for path in open {
+            let (mut copier, name) = (self.copier(Kind::Workspace), name_of(path));
+            copier.copy(path, &new.join(CLOSED_FOLDER).join(&name))?;
+            let how =
+                format!("now {CLOSED_FOLDER}/{name}/, since guests can read within {name}/ here");
+            copier.finish(&format!("{agent}: {name}/"), Some(&how));
+        }
+        self.skills(&old.join("skills"), &new.join("skills"), agent.as_str())?;
+        for own in state.agents.iter().filter(|own| own.id == *agent) {
+            let made = children(&own.folder.join("agent/workshop-skills"));
+            // The workspace's skill of the same name took precedence.
+            for skill in made.iter().filter(|s| !old.join("skills").join(name_of(s)).exists()) {
+                self.skill(skill, &new.join("skills"), agent.as_str())?;
+            }
+        }
+        self.checklist(agent, &old.join(CHECKLIST), &new.join(CHECKLIST), state)
+    }
+
+    fn skills(&mut self, from: &Path, to: &Path, whose: &str) -> Result<(), ImportError> {
+        children(from).iter().try_for_each(|skill| self.skill(skill, to, whose))
+    }
+
+    fn skill(&mut self, skill: &Path, folder: &Path, whose: &str) -> Result<(), ImportError> {
+        let mut copier = self.copier(Kind::Skill);
+        copier.copy(skill, &folder.join(skill.file_name().unwrap_or_default()))?;
+        copier.finish(&format!("{whose}: {}", name_of(skill)), None);
+        Ok(())
+    }
+
+    /// Newer releases keep it with the heartbeat's job, and older ones in the file.
+    fn checklist(
+        &mut self,
+        agent: &AgentId,
+        file: &Path,
+        to: &Path,
+        state: &State,
+    ) -> Result<(), ImportError> {
+        let scratch =
+            state.jobs.iter().filter(|job| job["payload"]["kind"] == "heartbeat").find_map(|job| {
+                let is_its = AgentId::new(job["agentId"].as_str().unwrap_or_default()) == *agent;
+                state
+                    .scratch
+                    .get(&word(&job["id"])?)
+                    .filter(|text| is_its && !text.trim().is_empty())
+            });
+        let mut copier = self.copier(Kind::Heartbeat);
+        match (scratch, read_text(file)) {
+            (Some(text), Ok(Some(older))) if !text.contains(older.trim()) => {
+                copier.put_text(&format!("{}\n\n{older}", text.trim_end()), to)?;
+            }
+            (Some(text), _) => copier.put_text(text, to)?,
+            (None, Ok(None)) => {}
+            (None, _) => copier.copy(file, to)?,
+        }
+        copier
+            .finish(agent.as_str(), scratch.map(|_| "the heartbeat's notes are HEARTBEAT.md here"));
+        Ok(())
+    }
+}
