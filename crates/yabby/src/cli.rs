@@ -10,6 +10,7 @@ use crate::commands::agents::Agents;
 use crate::commands::audit::Audit;
 use crate::commands::cron::{Cron, System};
 use crate::commands::doctor::Doctor;
+use crate::commands::import::Import;
 use crate::commands::memory::Memory;
 use crate::commands::models::Models;
 use crate::commands::onboard::Onboard;
@@ -152,6 +153,9 @@ pub(crate) enum Command {
     /// Tell an agent of something, from a script
     #[command(subcommand)]
     System(System),
+    /// Move in from OpenClaw
+    #[command(subcommand)]
+    Import(Import),
     /// Print a shell's completion script
     Completions { shell: Shell },
     /// Print the man page, or write one for each command

@@ -10,8 +10,8 @@ use yabby_config::workspace::{self, create};
 use yabby_config::{Config, Environment, GATEWAY_TOKEN_VARIABLE, Home};
 use yabby_core::Secret;
 
-const STARTER_CONFIG: &str = include_str!("../../../config/starter.json");
-const STARTER_ENV: &str = include_str!("../../../config/starter.env");
+pub(crate) const STARTER_CONFIG: &str = include_str!("../../../config/starter.json");
+pub(crate) const STARTER_ENV: &str = include_str!("../../../config/starter.env");
 
 /// A folder that was made by hand is closed to others too, unless it seems to have another use.
 pub(crate) fn create_home(home: &Home) -> anyhow::Result<()> {

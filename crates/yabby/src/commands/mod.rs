@@ -10,6 +10,7 @@ pub(crate) mod cron;
 pub(crate) mod doctor;
 mod editor;
 mod gateway;
+pub(crate) mod import;
 mod manual;
 pub(crate) mod memory;
 pub(crate) mod models;
@@ -76,6 +77,7 @@ pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCod
         Command::Channels(Channels::Status { json }) => status::channels(home, json).await,
         Command::Cron(command) => cron::run(home, *command).await,
         Command::System(command) => cron::system(home, command).await,
+        Command::Import(command) => import::run(home, command).await,
         Command::Route(question) => route::run(home, question).await,
     }
 }
