@@ -19,6 +19,7 @@ mod guests;
 mod heartbeat;
 mod hooks;
 mod identity;
+mod import;
 mod inspection;
 mod languages;
 mod mcp;

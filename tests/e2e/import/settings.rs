@@ -1,0 +1,163 @@
+//! The config, and the keys that it needs.
+
+use std::fs;
+
+use serde_json::json;
+use yabby_fakes::{FakeModel, FakeTelegram};
+
+use super::OldHome;
+use crate::world::{OWNER, World, assert_has, assert_lacks};
+
+#[tokio::test]
+async fn whatever_yabby_refuses_is_listed_and_the_config_loads() {
+    let world = World::bare();
+    let mut old = OldHome::new(&world);
+    old.write(
+        "more.json5",
+        "// Included\n{ scope: 'global', groupScope: 'main', maintenance: { pruneAfter: '30d' } }",
+    );
+    old.configure(json!({
+        "meta": { "lastTouchedVersion": "2026.9.6" },
+        "session": { "$include": "more.json5" },
+        "gateway": { "bind": "tailnet", "auth": { "mode": "password", "password": "open-sesame-0123", "allowTailscale": true } },
+        "models": { "mode": "merge", "providers": { "bedrock": { "api": "bedrock-converse-stream" } } },
+        "agents": { "defaults": {
+            "model": { "primary": "openai-codex/gpt", "fallbacks": ["fake/scripted"] },
+            "models": { "fake/scripted": { "params": { "temperature": 0.2, "cacheRetention": "long" } } },
+            "heartbeat": { "target": "whatsapp" },
+            "modelPolicy": { "allow": ["fake/*"] },
+        } },
+        "channels": {
+            "whatsapp": { "allowFrom": ["+886900000000"] },
+            "slack": { "botToken": "${UNSET_SLACK_TOKEN}" },
+            "telegram": { "textChunkLimit": 9000, "reactionAllowlist": ["1"], "commands": { "native": true } },
+        },
+        "hooks": { "enabled": true, "token": "short", "allowRequestSessionKey": true },
+        "mcp": { "servers": { "old": { "url": "http://127.0.0.1:1/sse", "transport": "sse" } } },
+        "tools": { "elevated": { "enabled": true }, "web": { "search": { "provider": "perplexity" } } },
+        "commands": { "bash": true },
+    }));
+    let report = world.import(&old).await;
+    for key in [
+        "meta",
+        "session.scope",
+        "session.groupScope",
+        "session.maintenance",
+        "gateway.bind",
+        "providers.bedrock",
+        "cacheRetention",
+        "channels.whatsapp",
+        "textChunkLimit",
+        "tools.elevated",
+        "search.provider",
+        "commands.bash",
+    ] {
+        report.details("unsupported", key);
+    }
+    report.has("changed", "agents.defaults.model", "its first fallback takes its place");
+    report.has("changed", "channels.slack.botToken", "UNSET_SLACK_TOKEN is not set");
+    report.has("changed", "hooks.token", "webhooks are switched off");
+    report.has("changed", "mcp.servers.old", "switched off");
+    assert_lacks(report.0.to_string(), "open-sesame");
+    let config = world.imported_config();
+    assert_eq!(config["gateway"]["http"]["endpoints"]["chatCompletions"]["enabled"], false);
+    assert_eq!(config["gateway"]["auth"], json!({ "mode": "token", "token": "open-sesame-0123" }));
+    assert_eq!(
+        config["agents"]["defaults"]["models"]["fake/scripted"]["params"],
+        json!({ "temperature": 0.2 })
+    );
+
+    assert_eq!(world.run(&["config", "validate"]).await.code, 0);
+    let _daemon = world.start().await;
+    assert!(world.next_request(OWNER).await.mentions("Quote fares in TWD."));
+}
+
+#[tokio::test]
+async fn keys_keep_working_from_wherever_they_were_and_are_never_shown() {
+    let profiles = json!({ "profiles": {
+        "fake:default": { "type": "api_key", "provider": "fake", "key": FakeModel::KEY },
+        "anthropic:me": { "type": "oauth", "provider": "anthropic", "access": "oauth-0123456789" },
+    } });
+    let token = FakeTelegram::TOKEN;
+    for place in ["env file", "config", "store", "token file"] {
+        let world = World::bare();
+        let mut old = OldHome::new(&world);
+        let mut telegram = json!({ "botToken": "${BOT}" });
+        match place {
+            "env file" => {
+                let text = format!(
+                    "\u{feff}# Keys\r\nexport BOT=\"{token}\"\r\nOPENCLAW_DEBUG=1\r\n{token}\r\n"
+                );
+                old.write(".env", Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+            }
+            "config" => old.configure(json!({ "env": { "vars": { "BOT": token } } })),
+            "store" => {
+                telegram = json!({ "botToken": { "source": "store", "id": "BOT" } });
+                old.state()
+                    .execute(
+                        "INSERT INTO secret_store_entries VALUES ('team', 'BOT', ?1, NULL)",
+                        [token],
+                    )
+                    .unwrap();
+            }
+            _ => {
+                telegram = json!({ "botToken": null, "tokenFile": old.path("credentials/bot") });
+                old.write("credentials/bot", token);
+            }
+        }
+        if place == "store" {
+            let sql = "INSERT INTO config_machine_state VALUES ('authProfiles.store', ?1)";
+            old.state().execute(sql, [profiles.to_string()]).unwrap();
+        } else {
+            old.write("agents/main/agent/auth-profiles.json", profiles.to_string());
+        }
+        old.configure(json!({ "channels": { "telegram": telegram }, "models": { "providers": { "fake": { "apiKey": null } } } }));
+        let shown = world.run(&["import", "openclaw", old.name()]).await;
+        assert_has(&shown.stdout, "auth profile anthropic:me: Yabby has no subscription sign-in");
+        for secret in [token, FakeModel::KEY, "oauth-0123456789"] {
+            assert_lacks(format!("{}{}", shown.stdout, shown.stderr), secret);
+            assert_lacks(world.imported_config().to_string(), secret);
+        }
+        drop(old);
+        let _daemon = world.start().await;
+        assert!(world.next_request(OWNER).await.mentions("And now?"), "{place}");
+    }
+}
+
+#[tokio::test]
+async fn the_defaults_that_differ_are_listed_unless_the_config_sets_them() {
+    let world = World::bare();
+    let mut old = OldHome::new(&world);
+    let shown = world.run(&["import", "openclaw", old.name(), "--dry-run"]).await.stdout;
+    assert_has(shown, "  tools.exec.mode\n    OpenClaw: full");
+    old.configure(json!({ "tools": { "exec": { "mode": "deny" } } }));
+    let defaults = world.import(&old).await.0["defaults"].to_string();
+    assert_has(&defaults, "agents.defaults.timeoutSeconds");
+    assert_lacks(&defaults, "tools.exec.mode");
+}
+
+#[tokio::test]
+async fn no_path_in_the_config_leads_into_the_old_home() {
+    let world = World::bare();
+    let mut old = OldHome::new(&world);
+    old.write("servers/fares/main.js", "");
+    old.write("servers/fares/data.json", "");
+    old.write("packs/tide/SKILL.md", "---\nname: tide\ndescription: Tide tables\n---\n");
+    let root = format!("--root={}", old.path("workspace").display());
+    let servers = json!({
+        "fares": { "command": "node", "args": [old.path("servers/fares/main.js"), root, old.path("workspace")] },
+        "all": { "command": "node", "args": [old.name()] },
+    });
+    old.configure(
+        json!({ "mcp": { "servers": servers }, "skills": { "load": { "extraDirs": ["packs"] } } }),
+    );
+    world.import(&old).await.has("changed", "mcp.servers.all", "switched off");
+    let server = &world.imported_config()["mcp"]["servers"]["fares"];
+    let (script, workspace) =
+        (world.home().join("imported/servers/fares/main.js"), world.home().join("workspace"));
+    let args = json!([script, format!("--root={}", workspace.display()), workspace]);
+    assert_eq!(*server, json!({ "command": "node", "args": args }));
+    assert!(fs::exists(script.with_file_name("data.json")).unwrap());
+    drop(old);
+    assert_has(world.run(&["skills", "list"]).await.stdout, "tide");
+}
