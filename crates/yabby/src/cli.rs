@@ -174,6 +174,7 @@ impl Command {
                 | Self::Logs(_)
                 | Self::Backup { .. }
                 | Self::Restore { .. }
+                | Self::Import(_)
                 | Self::Man { .. }
         )
     }

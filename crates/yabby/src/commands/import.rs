@@ -12,7 +12,7 @@ use yabby_core::{Clock, SystemClock, text};
 use yabby_import::{Item, Kind, Options, Report, Source, Status};
 
 use crate::lock::{Lock, Presence, outwait_commands, presence};
-use crate::{screen, setup};
+use crate::{ownership, screen, setup};
 
 const SPIN: Duration = Duration::from_millis(100);
 const MAX_PROGRESS_CHARS: usize = 70;
@@ -57,6 +57,9 @@ pub(super) async fn run(home: &Home, command: Import) -> anyhow::Result<ExitCode
     };
     let report = yabby_import::from_openclaw(&source, home, &options).await;
     spinner.finish_and_clear();
+    if let Some(owner) = ownership::other_owner(home).filter(|_| !dry_run) {
+        ownership::hand_over(home.root(), owner)?;
+    }
     if json {
         screen::json(&report?)?
     } else {
