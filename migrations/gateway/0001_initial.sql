@@ -271,3 +271,10 @@ CREATE TABLE imports (
     item   TEXT PRIMARY KEY,
     digest TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- The control page's unused links and signed-in browsers, by the SHA-256 of their secrets.
+CREATE TABLE sign_ins (
+    hash       BLOB PRIMARY KEY,
+    is_link    INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -157,7 +157,7 @@ impl Drop for Database {
 }
 
 fn commit_group(connection: &Connection, path: &Path, group: impl Iterator<Item = Job>) {
-    let begun = connection.change("BEGIN", []);
+    let (begun, written) = (connection.change("BEGIN", []), connection.total_changes());
     let mut replies = Vec::new();
     for job in group {
         replies.push(job(connection, path));
@@ -176,6 +176,9 @@ fn commit_group(connection: &Connection, path: &Path, group: impl Iterator<Item 
     };
     if !connection.is_autocommit() {
         connection.change("ROLLBACK", []).ok();
+    }
+    if connection.total_changes() != written {
+        crate::commits::announce();
     }
     for reply in replies {
         reply(committed.clone());

@@ -204,6 +204,31 @@ impl Index {
         self.database.run(work).await
     }
 
+    /// The numbers of the latest `limit` entries that have every term, of any audience.
+    pub async fn entries_with(
+        &self,
+        terms: Vec<String>,
+        limit: u32,
+    ) -> Result<Vec<i64>, StoreError> {
+        let work = move |connection: &Connection| {
+            let in_scope = |row: &Row<'_>| {
+                let prefix = format!("{}{}", row.get::<_, i64>(0)?, Corpus::Conversations.mark());
+                Ok(format!(
+                    "({})",
+                    String::from_iter(terms.iter().map(|term| format!("\"{prefix}{term}\" ")))
+                ))
+            };
+            let any = connection.all("SELECT id FROM scopes WHERE chunks > 0", [], in_scope)?;
+            if terms.is_empty() || any.is_empty() {
+                return Ok(Vec::new());
+            }
+            let sql = "SELECT line FROM chunks WHERE id IN
+                           (SELECT rowid FROM terms WHERE terms MATCH ?1 ORDER BY rowid DESC LIMIT ?2)";
+            connection.all(sql, (any.join(" OR "), limit), |row| row.get(0))
+        };
+        self.database.run(work).await
+    }
+
     pub async fn chunks(&self, scope: String, ids: Vec<i64>) -> Result<Vec<Chunk>, StoreError> {
         let sql = format!(
             "{} AND c.id IN (SELECT value FROM json_each(?2))",

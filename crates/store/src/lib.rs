@@ -3,6 +3,7 @@
 
 mod agent;
 mod column;
+mod commits;
 mod database;
 mod error;
 mod gateway;
@@ -15,6 +16,10 @@ pub use agent::{
     Proposal, Said, Section, Session, SessionSize, SessionSummary,
 };
 pub use agent::{ImportedEntry, ImportedSession};
+pub use agent::{
+    Conversation, ConversationFilter, ConversationKind, Passage, Stretch, TranscriptPage,
+};
+pub use commits::commits;
 pub use error::StoreError;
 pub use gateway::{
     Alert, ApiMessage, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, CallFilter, Chore,
@@ -24,5 +29,6 @@ pub use gateway::{
     Spawn, StoredJob, SubAgent, SubAgentEnding, SubAgentTurn, Timing, Trail, UsageRow, Verdict,
     Wake,
 };
+pub use gateway::{Occurrence, Pass};
 pub use index::{Analysed, Chunk, Corpus, Index, Postings};
 pub use snapshot::{check_integrity, snapshot};

@@ -1,5 +1,6 @@
 //! `agents/<id>/agent.sqlite`: one agent's sessions and transcripts.
 
+mod browsing;
 mod erasure;
 mod generations;
 mod imports;
@@ -11,6 +12,9 @@ mod turns;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use self::browsing::{
+    Conversation, ConversationFilter, ConversationKind, Passage, Stretch, TranscriptPage,
+};
 pub use self::generations::{Generation, Layer, Prefix, Section};
 pub use self::imports::{ImportedEntry, ImportedSession};
 pub use self::memory::{Change, Patch, Proposal, Said};

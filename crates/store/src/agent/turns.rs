@@ -208,7 +208,7 @@ pub(super) fn insert_entry(
     images.iter().try_for_each(|i| connection.change(sql, (&i.hash, i.bytes.as_deref())).map(drop))
 }
 
-fn entries(
+pub(super) fn entries(
     connection: &Connection,
     session: &Session,
     first_turn: i64,

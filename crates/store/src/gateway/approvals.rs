@@ -79,6 +79,18 @@ impl GatewayStore {
         .await
     }
 
+    /// Up to `limit` that wait, in the order in which they expire.
+    pub async fn open_approvals(
+        &self,
+        now: Timestamp,
+        limit: u32,
+    ) -> Result<Vec<Approval>, StoreError> {
+        let sql = "SELECT request FROM approvals WHERE decided_by IS NULL AND expires_at > ?1
+                   ORDER BY expires_at LIMIT ?2";
+        let read = |row: &rusqlite::Row<'_>| Ok(row.get::<_, Json<_>>(0)?.0);
+        self.database.run(move |connection| connection.all(sql, (Time(now), limit), read)).await
+    }
+
     pub async fn has_approvals(
         &self,
         session: SessionKey,

@@ -8,7 +8,7 @@ use super::GatewayStore;
 use crate::StoreError;
 use crate::column::{Cached, Json, Text, Time};
 
-const COLUMNS: &str = "job, revision, next_at, paused, failures";
+pub(super) const COLUMNS: &str = "job, revision, next_at, paused, failures";
 
 #[derive(Clone, Debug)]
 pub struct StoredJob {
@@ -124,7 +124,7 @@ pub(super) fn find(connection: &Connection, id: &str) -> rusqlite::Result<Option
     connection.first(&format!("SELECT {COLUMNS} FROM jobs WHERE id = ?1"), [id], read)
 }
 
-fn read(row: &Row<'_>) -> rusqlite::Result<StoredJob> {
+pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<StoredJob> {
     Ok(StoredJob {
         job: row.get::<_, Json<_>>(0)?.0,
         revision: row.get(1)?,

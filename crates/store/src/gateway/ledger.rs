@@ -56,13 +56,26 @@ pub struct ModelCall {
     pub is_estimated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Grouping {
     Agent,
     Person,
     Job,
     Model,
     Session,
+}
+
+impl Grouping {
+    pub(super) fn column(self) -> &'static str {
+        match self {
+            Self::Agent => "agent_id",
+            Self::Person => "person",
+            Self::Job => "job",
+            Self::Model => "model",
+            Self::Session => "session_key",
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -198,13 +211,7 @@ impl GatewayStore {
         by: Grouping,
         filter: CallFilter,
     ) -> Result<Vec<UsageRow>, StoreError> {
-        let name = match by {
-            Grouping::Agent => "agent_id",
-            Grouping::Person => "person",
-            Grouping::Job => "job",
-            Grouping::Model => "model",
-            Grouping::Session => "session_key",
-        };
+        let name = by.column();
         let sql = format!(
             "SELECT {name}, count(*), sum(is_estimated), sum(input), sum(output), sum(cache_read), sum(cache_write), {SPEND}
              FROM calls WHERE at >= ?1 AND (?2 IS NULL OR session_key = ?2)

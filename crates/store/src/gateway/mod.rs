@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+mod daily_usage;
 mod erasure;
 mod health;
 mod heartbeats;
@@ -17,7 +18,9 @@ mod records;
 mod rooms;
 mod runs;
 mod shipments;
+mod sign_ins;
 mod subagents;
+mod timeline;
 mod wake;
 
 use std::collections::HashMap;
@@ -39,7 +42,9 @@ pub use self::pairings::{Pairing, PairingRequest};
 pub use self::records::{Handling, Record, Trail};
 pub use self::runs::{Firing, JobAlert, Missed, Run, Timing};
 pub use self::shipments::{Shipment, ShipmentState};
+pub use self::sign_ins::Pass;
 pub use self::subagents::{Spawn, SubAgent, SubAgentEnding, SubAgentTurn};
+pub use self::timeline::Occurrence;
 pub use self::wake::{ApiMessage, Chore, Letter, Notice, Wake};
 use crate::StoreError;
 use crate::column::{Cached, Time};

@@ -1,0 +1,242 @@
+//! Reads conversations a page at a time, for people. Each read costs the same in a transcript of any length.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
+use yabby_core::{Audience, InboxId, Message, SessionKey};
+
+use super::{AgentStore, Change, Entry, turns};
+use crate::StoreError;
+use crate::column::{Cached, Json, Text, Time};
+
+const UPDATED_AT: &str = "coalesce((SELECT created_at FROM entries WHERE turn =
+    (SELECT max(seq) FROM turns WHERE session = s.seq) ORDER BY seq DESC LIMIT 1), s.created_at)";
+/// As [`SessionKey::kind`] tells them apart.
+const KIND: &str = "CASE
+    WHEN substr(s.key, instr(substr(s.key, 7), ':') + 7) = 'main:heartbeat' THEN 'heartbeat'
+    WHEN substr(s.key, instr(substr(s.key, 7), ':') + 7, 5) IN ('cron:', 'hook:') THEN 'job'
+    WHEN substr(s.key, instr(substr(s.key, 7), ':') + 7, 9) = 'subagent:' THEN 'subagent'
+    ELSE 'chat' END";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ConversationKind {
+    Chat,
+    Job,
+    Heartbeat,
+    SubAgent,
+}
+
+#[derive(Clone, Debug)]
+pub enum ConversationFilter {
+    All(Option<ConversationKind>),
+    Id(String),
+    /// The key's session as it was at that time, or else its current one.
+    Key(SessionKey, Option<Timestamp>),
+    /// The sub-agents that a key has spawned between two times.
+    SpawnedBy(SessionKey, Timestamp, Option<Timestamp>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Conversation {
+    pub id: String,
+    pub key: SessionKey,
+    pub kind: ConversationKind,
+    pub audience: Audience,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    pub turns: u32,
+    pub parent: Option<SessionKey>,
+    /// The last that it was told.
+    pub last_heard: Option<Message>,
+}
+
+/// Which turns of a conversation to read.
+#[derive(Clone, Copy, Debug)]
+pub enum Stretch {
+    Latest,
+    From(InboxId),
+    Until(InboxId),
+}
+
+#[derive(Debug, Default)]
+pub struct TranscriptPage {
+    pub entries: Vec<Entry>,
+    /// The turns just outside it.
+    pub earlier: Option<InboxId>,
+    pub later: Option<InboxId>,
+}
+
+/// An entry that a search has found.
+#[derive(Debug)]
+pub struct Passage {
+    pub conversation: String,
+    pub turn: InboxId,
+    pub at: Timestamp,
+    pub text: String,
+}
+
+impl AgentStore {
+    /// The `limit` that were added to last, latest first.
+    pub async fn conversations(
+        &self,
+        filter: ConversationFilter,
+        limit: u32,
+    ) -> Result<Vec<Conversation>, StoreError> {
+        let (condition, name, since, until) = match filter {
+            ConversationFilter::All(None) => ("?1 = ''".to_owned(), String::new(), None, None),
+            ConversationFilter::All(Some(kind)) => {
+                (format!("{KIND} = ?1"), format!("{kind:?}").to_lowercase(), None, None)
+            }
+            ConversationFilter::Id(id) => ("id = ?1".to_owned(), id, None, None),
+            ConversationFilter::Key(key, None) => {
+                ("key = ?1 AND ended_at IS NULL".to_owned(), key.to_string(), None, None)
+            }
+            ConversationFilter::Key(key, at) => ("key = ?1".to_owned(), key.to_string(), None, at),
+            ConversationFilter::SpawnedBy(key, since, until) => {
+                ("parent_session_key = ?1".to_owned(), key.to_string(), Some(since), until)
+            }
+        };
+        let sql = format!(
+            "SELECT id, key, json_quote({KIND}), audience, created_at, updated_at, ended_at, parent_session_key,
+                 (SELECT count(*) FROM turns WHERE session = s.seq),
+                 (SELECT message FROM turns t JOIN entries e ON e.turn = t.seq
+                  WHERE t.session = s.seq AND message ->> 'role' IN ('user', 'context')
+                  ORDER BY t.seq DESC, e.seq DESC LIMIT 1)
+             FROM (SELECT s.seq AS listed, {UPDATED_AT} AS updated_at FROM sessions s
+                   WHERE {condition} AND coalesce(created_at >= ?2, 1) AND coalesce(created_at <= ?3, 1)
+                   ORDER BY 2 DESC, 1 DESC LIMIT ?4)
+             JOIN sessions s ON s.seq = listed ORDER BY updated_at DESC, listed DESC"
+        );
+        let values = (name, since.map(Time), until.map(Time), limit);
+        self.database.run(move |connection| connection.all(&sql, values, read_conversation)).await
+    }
+
+    /// Up to `limit` turns. A turn that the conversation lacks gives its latest.
+    pub async fn transcript_page(
+        &self,
+        conversation: String,
+        stretch: Stretch,
+        limit: u32,
+    ) -> Result<TranscriptPage, StoreError> {
+        self.database.run(move |connection| page(connection, &conversation, stretch, limit)).await
+    }
+
+    /// The entries with these numbers.
+    pub async fn passages(&self, entries: Vec<i64>) -> Result<Vec<Passage>, StoreError> {
+        let sql = "SELECT s.id, t.id, e.created_at, coalesce(e.message ->> 'text', '')
+                   FROM entries e JOIN turns t ON t.seq = e.turn JOIN sessions s ON s.seq = t.session
+                   WHERE e.seq IN (SELECT value FROM json_each(?1))";
+        self.database
+            .run(move |connection| connection.all(sql, [Json(entries)], read_passage))
+            .await
+    }
+
+    /// What has all of `words` in the latest `turns` of jobs, heartbeats and sub-agents, which no index holds.
+    pub async fn scan_background(
+        &self,
+        words: Vec<String>,
+        turns: u32,
+        limit: u32,
+    ) -> Result<Vec<Passage>, StoreError> {
+        let sql = format!(
+            "SELECT s.id, t.id, e.created_at, e.message ->> 'text'
+             FROM (SELECT t.seq AS recent FROM sessions s CROSS JOIN turns t ON t.session = s.seq
+                   WHERE {KIND} != 'chat' ORDER BY 1 DESC LIMIT ?1)
+             CROSS JOIN turns t ON t.seq = recent CROSS JOIN entries e ON e.turn = recent
+             CROSS JOIN sessions s ON s.seq = t.session WHERE e.message ->> 'text' != ''"
+        );
+        let work = move |connection: &Connection| {
+            let mut found = Vec::new();
+            connection.all(&sql, [turns], |row| {
+                let text = row.get_ref(3)?.as_str()?.to_lowercase();
+                if found.len() < limit as usize && words.iter().all(|word| text.contains(word)) {
+                    found.push(read_passage(row)?);
+                }
+                Ok(())
+            })?;
+            Ok(found)
+        };
+        self.database.run(work).await
+    }
+
+    /// The latest `limit` changes that have touched one file, latest first.
+    pub async fn changes_to(
+        &self,
+        scope: String,
+        path: String,
+        limit: u32,
+    ) -> Result<Vec<Change>, StoreError> {
+        let sql = "SELECT seq, is_undone, change FROM changes
+                   WHERE scope = ?1 AND instr(change, '\"path\":' || json_quote(?2)) ORDER BY seq DESC LIMIT ?3";
+        let read = |row: &Row<'_>| {
+            let Json::<Change>(change) = row.get(2)?;
+            Ok(Change { number: row.get(0)?, is_undone: row.get(1)?, ..change })
+        };
+        self.database.run(move |connection| connection.all(sql, (scope, path, limit), read)).await
+    }
+}
+
+fn page(
+    connection: &Connection,
+    conversation: &str,
+    stretch: Stretch,
+    limit: u32,
+) -> rusqlite::Result<TranscriptPage> {
+    let sql = "SELECT seq, audience, started_by FROM sessions WHERE id = ?1";
+    let Some(session) = connection.first(sql, [conversation], super::sessions::read_session)?
+    else {
+        return Ok(TranscriptPage::default());
+    };
+    let place_of = |turn: InboxId| {
+        let sql = "SELECT seq FROM turns WHERE id = ?1 AND session = ?2";
+        connection.first(sql, (Text(turn), session.seq), |row| row.get::<_, i64>(0))
+    };
+    let walk = |sql: &str, start: i64, count: u32| {
+        let read = |row: &Row<'_>| Ok((row.get::<_, i64>(0)?, row.get::<_, Text<InboxId>>(1)?.0));
+        connection.all(sql, (session.seq, start, count), read)
+    };
+    let forwards =
+        "SELECT seq, id FROM turns WHERE session = ?1 AND seq >= ?2 ORDER BY seq LIMIT ?3";
+    let backwards =
+        "SELECT seq, id FROM turns WHERE session = ?1 AND seq <= ?2 ORDER BY seq DESC LIMIT ?3";
+    let shown = match stretch {
+        Stretch::From(turn) if let Some(seq) = place_of(turn)? => walk(forwards, seq, limit)?,
+        Stretch::Until(turn) if let Some(seq) = place_of(turn)? => walk(backwards, seq, limit)?,
+        _ => walk(backwards, i64::MAX, limit)?,
+    };
+    let places = || shown.iter().map(|(seq, _)| *seq);
+    let Some((first, last)) = places().min().zip(places().max()) else {
+        return Ok(TranscriptPage::default());
+    };
+    Ok(TranscriptPage {
+        entries: turns::entries(connection, &session, first, last)?,
+        earlier: walk(backwards, first - 1, 1)?.pop().map(|(_, id)| id),
+        later: walk(forwards, last + 1, 1)?.pop().map(|(_, id)| id),
+    })
+}
+
+fn read_conversation(row: &Row<'_>) -> rusqlite::Result<Conversation> {
+    Ok(Conversation {
+        id: row.get(0)?,
+        key: row.get::<_, Text<_>>(1)?.0,
+        kind: row.get::<_, Json<_>>(2)?.0,
+        audience: row.get::<_, Json<_>>(3)?.0,
+        created_at: row.get::<_, Time>(4)?.0,
+        updated_at: row.get::<_, Time>(5)?.0,
+        ended_at: row.get::<_, Option<Time>>(6)?.map(|time| time.0),
+        parent: row.get::<_, Option<Text<_>>>(7)?.map(|key| key.0),
+        turns: row.get(8)?,
+        last_heard: row.get::<_, Option<Json<_>>>(9)?.map(|message| message.0),
+    })
+}
+
+fn read_passage(row: &Row<'_>) -> rusqlite::Result<Passage> {
+    Ok(Passage {
+        conversation: row.get(0)?,
+        turn: row.get::<_, Text<_>>(1)?.0,
+        at: row.get::<_, Time>(2)?.0,
+        text: row.get(3)?,
+    })
+}
