@@ -176,6 +176,9 @@ pub struct Gateway {
     pub token: Option<Secret>,
     pub drain_timeout: Duration,
     pub reloads: bool,
+    pub serves_page: bool,
+    /// Where the control page may be opened, besides loopback. Each is as a browser sends it.
+    pub page_origins: Vec<String>,
     pub channel_down_after: Duration,
     pub serves_completions: bool,
     pub completions_per_minute: u32,

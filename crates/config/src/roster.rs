@@ -230,6 +230,18 @@ pub fn bind(home: &Home, agent: &str, matching: &Value) -> Result<Option<AgentId
     Ok(at.and_then(|at| bindings[at]["agentId"].as_str()).map(AgentId::new))
 }
 
+/// Sets the interval in the agent's own `heartbeat` block or, if it has none, in the one that all share:
+/// giving one agent a block would stop the others' heartbeats.
+pub fn set_heartbeat(home: &Home, id: &AgentId, every: &str) -> Result<(), String> {
+    let mut editor = Editor::open(home)?;
+    let config = editor.load()?;
+    let own = entry_key(&config, id).map(|key| key.join("heartbeat"));
+    let own =
+        own.filter(|key| edit::value_at(&config.as_written.0, key).is_some_and(Value::is_object));
+    editor
+        .set(&own.unwrap_or(KeyPath::of("agents.defaults.heartbeat")).join("every"), &json!(every))
+}
+
 fn written_bindings(config: &Config) -> &[Value] {
     config.as_written.0["bindings"].as_array().map_or(&[], Vec::as_slice)
 }

@@ -73,6 +73,7 @@ blocks! {
         port: Option<u16>,
         reload: Reload,
         auth: Auth,
+        control_ui: ControlUi,
         /// How long a stop waits for running turns and sends. Default 20.
         drain_timeout_seconds: Option<u32>,
         /// How long a channel is down before the owner is told. Default 300.
@@ -106,6 +107,13 @@ blocks! {
         media_days: Option<u16>,
         /// Conversations, from their last message. Default 0, which keeps them.
         transcript_days: Option<u16>,
+    }
+
+    ControlUi {
+        /// Whether the control page is served. Default true.
+        enabled: Option<bool>,
+        /// Where a reverse proxy serves the control page, such as "https://yabby.example.net".
+        allowed_origins: Vec<String>,
     }
 
     Reload {

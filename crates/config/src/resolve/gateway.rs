@@ -3,6 +3,7 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use url::Url;
 use yabby_core::Secret;
 
 use super::{Resolver, seconds};
@@ -28,11 +29,31 @@ impl Resolver<'_> {
             token,
             drain_timeout: seconds(block.drain_timeout_seconds.unwrap_or(20)),
             reloads: block.reload.mode != Some(ReloadMode::Off),
+            serves_page: block.control_ui.enabled != Some(false),
+            page_origins: self.page_origins(),
             channel_down_after: seconds(block.channel_down_seconds.map_or(300, u32::from)),
             serves_completions: block.http.endpoints.chat_completions.enabled != Some(false),
             completions_per_minute: block.http.max_per_minute.map_or(600, u32::from),
             completion_timeout: seconds(block.http.timeout_seconds.map_or(600, u32::from)),
         }
+    }
+
+    fn page_origins(&mut self) -> Vec<String> {
+        let (key, mut origins) = (KeyPath::of("gateway.controlUi.allowedOrigins"), Vec::new());
+        for (at, written) in self.file.gateway.control_ui.allowed_origins.iter().enumerate() {
+            let is_origin =
+                |url: &Url| matches!(url.scheme(), "http" | "https") && url.path() == "/";
+            match Url::parse(written).ok().filter(|url| is_origin(url) && !written.contains('*')) {
+                Some(url) => origins.push(url.origin().ascii_serialization()),
+                None => {
+                    let why = format!(
+                        "{written:?} is no origin; write one like \"https://yabby.example.net\""
+                    );
+                    self.report.error(&key.join(at), why);
+                }
+            }
+        }
+        origins
     }
 
     pub(super) fn retention(&mut self) -> Retention {
