@@ -323,7 +323,8 @@ impl Agent {
         self.services.databases.writer(&self.settings.id).await
     }
 
-    pub(crate) async fn reader(&self) -> Result<Option<AgentStore>, StoreError> {
+    /// `None` if it has never had a conversation.
+    pub async fn reader(&self) -> Result<Option<AgentStore>, StoreError> {
         self.services.databases.reader(&self.settings.id).await
     }
 }

@@ -10,7 +10,7 @@ use yabby_store::{Entry, Generation, Prefix, Section};
 
 use crate::prompt::{GROWING_FILES, is_wrapping};
 
-const CACHE_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
+pub(crate) const CACHE_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 const MAX_ANCHOR_CHARS: usize = 80;
 
 pub(crate) struct Choice {

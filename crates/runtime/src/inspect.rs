@@ -25,6 +25,9 @@ pub struct Outlook {
     pub tool_notes: Vec<String>,
     pub history_messages: usize,
     pub history_tokens: usize,
+    /// The role and text of each of those messages.
+    #[serde(skip)]
+    pub history: Vec<(&'static str, String)>,
     /// What would change the prefix, and so miss the cache.
     pub changes_next: Option<String>,
     /// What changed it last.
@@ -90,6 +93,7 @@ impl Agent {
         items.sort_by_key(|item| Layer::ALL.iter().position(|layer| *layer == item.layer));
         let request = Request::new(&turn.session, generation.prefix, plan.history);
         let earlier = request.history.messages.iter().take(request.history.turn_from());
+        let history = Vec::from_iter(earlier.map(said));
         let body = match self.links().first() {
             Some(link) => {
                 let call = Call::new(link, Purpose::Turn, Patience::NONE)
@@ -109,8 +113,9 @@ impl Agent {
             items,
             tools: toolbox.verdicts(),
             tool_notes: self.tool_notes(turn),
-            history_messages: earlier.len(),
-            history_tokens: earlier.map(|message| text::estimate_tokens(&said(message).1)).sum(),
+            history_messages: history.len(),
+            history_tokens: history.iter().map(|(_, said)| text::estimate_tokens(said)).sum(),
+            history,
             changes_next: generation.changed_by.filter(|_| is_new),
             changed_last,
             last_usage,

@@ -7,8 +7,10 @@ mod chunks;
 mod control;
 mod daily;
 mod dreaming;
+mod editing;
 mod indexing;
 mod learning;
+mod lookup;
 mod note;
 mod patches;
 mod people;
@@ -31,6 +33,7 @@ use yabby_tools::FileError;
 
 pub use self::control::{MemoryOutcome, MemoryRequest};
 pub(crate) use self::daily::TAKE_NOTES;
+pub use self::editing::{Revised, Saving};
 pub use self::people::Guest;
 pub use self::search::Hit;
 pub(crate) use self::tools::tools;

@@ -51,7 +51,8 @@ impl Budget {
             }
         };
         let text = (!body.is_empty()).then(|| format!("{OPENING}{name:?}>\n{body}\n{CLOSING}"));
-        items.push(Item::new(layer, &name, text.as_deref().unwrap_or_default(), presence));
+        let item = Item::new(layer, &name, text.as_deref().unwrap_or_default(), presence);
+        items.push(Item { is_shared, ..item });
         Some(Section { layer, name, text: text? })
     }
 

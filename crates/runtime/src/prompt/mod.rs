@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use yabby_config::{Agent, Config};
 use yabby_core::{Audience, ToolSpec, text};
 use yabby_store::{Layer, Prefix, Section};
+use yabby_tools::PRIVATE_FILES;
 
 use self::files::Budget;
 pub(crate) use self::files::is_wrapping;
@@ -38,6 +39,11 @@ pub struct Item {
     /// An estimate.
     pub tokens: usize,
     pub presence: Presence,
+    #[serde(skip)]
+    pub text: String,
+    /// It belongs before the cache boundary.
+    #[serde(skip)]
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,7 +61,13 @@ pub enum Presence {
 impl Item {
     pub(crate) fn new(layer: Layer, name: &str, text: &str, presence: Presence) -> Self {
         let (chars, tokens) = (text.chars().count(), text::estimate_tokens(text));
-        Self { layer, name: name.to_owned(), chars, tokens, presence }
+        let is_shared = match layer {
+            Layer::Workspace => !PRIVATE_FILES.contains(&name),
+            Layer::Hooks | Layer::Runtime | Layer::Inbound => false,
+            _ => true,
+        };
+        let (name, text) = (name.to_owned(), text.to_owned());
+        Self { layer, name, chars, tokens, presence, text, is_shared }
     }
 
     pub(crate) fn left_out(layer: Layer, name: &str, why: impl Into<String>) -> Self {
