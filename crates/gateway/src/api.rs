@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use yabby_core::{Account, AgentId, InboxId, Person, Role, SessionKey, Usage};
+use yabby_core::{Account, AgentId, InboxId, Language, Person, Role, SessionKey, Usage};
 pub use yabby_runtime::{MemoryOutcome, MemoryRequest, Outlook, Pruned, Trial};
 pub use yabby_scheduler::{JobOutcome, JobRequest};
 use yabby_store::Outcome;
@@ -46,6 +46,8 @@ pub const RECENT: &str = "/api/v1/recent";
 pub const OUTBOX: &str = "/api/v1/outbox";
 /// `POST` to apply retention now, and get what was [`Pruned`].
 pub const PRUNE: &str = "/api/v1/prune";
+/// `POST` to get a [`crate::SignInLink`] for the control page, or `DELETE` to sign every browser out.
+pub const SIGN_INS: &str = "/api/v1/sign-ins";
 
 pub const MAX_BODY_BYTES: usize = 1024 * 1024;
 
@@ -53,6 +55,8 @@ pub const MAX_BODY_BYTES: usize = 1024 * 1024;
 pub struct Inquiry {
     /// Default: the latest message.
     pub about: Option<String>,
+    /// Default: English.
+    pub language: Option<Language>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -102,6 +106,9 @@ pub struct Manage {
 pub struct Say {
     pub agent: Option<String>,
     pub text: String,
+    /// Paths in the workspace, as the route for attachments gives them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ use yabby_core::{Clock, Language, mask_secrets};
 use yabby_store::{GatewayStore, Notice, StoreError};
 
 use crate::admission::Admission;
+use crate::control::SignIns;
 use crate::delivery::{self, Sender};
 use crate::dispatch::{Dispatcher, Worker};
 use crate::http::{self, Mounted, Server};
@@ -136,6 +137,7 @@ impl Gateway {
             tally: Arc::default(),
             pulse: Arc::default(),
             outbox_edits: watch::Sender::default(),
+            running: Default::default(),
             started_at: clock.now(),
             live,
             store,
@@ -156,6 +158,10 @@ impl Gateway {
 
     pub fn reloader(&self) -> Reloader {
         Reloader { inspector: self.inspector.clone(), setups: self.setups.clone() }
+    }
+
+    pub fn sign_ins(&self) -> SignIns {
+        SignIns(self.inspector.clone())
     }
 
     /// The code that makes its sender the owner, while a bot has none.

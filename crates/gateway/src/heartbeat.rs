@@ -11,6 +11,7 @@ use crate::api::Owner;
 use crate::directory::Chats;
 
 pub(crate) const CAUSE: &str = "heartbeat";
+pub(crate) const PAUSED_BY_OWNER: &str = "the owner has paused it on the control page";
 pub(crate) const OUT_OF_HOURS: &str = "it is outside heartbeat.activeHours";
 
 const PROMPT: &str = "Work through HEARTBEAT.md now, and take up nothing that it does not list. If \

@@ -9,6 +9,7 @@ pub mod api;
 mod calls;
 mod code;
 mod command;
+mod control;
 mod daemon;
 mod delivery;
 mod directory;
@@ -38,6 +39,7 @@ mod vigil;
 mod webhooks;
 mod why;
 
+pub use control::{SignInLink, SignIns};
 pub use daemon::{Gateway, GatewayError, Lifetime, Reloader, Signals};
 pub use directory::jobs;
 pub use explain::{Explanation, Supposition, explain_route};

@@ -25,6 +25,12 @@ pub(crate) struct Preferences {
     store: GatewayStore,
 }
 
+const HEARTBEAT_PAUSED: &str = "heartbeat_paused";
+
+pub(crate) fn is_heartbeat_paused(store: &GatewayStore, agent: &AgentId) -> bool {
+    store.preference(HEARTBEAT_PAUSED, agent.to_string()).is_some()
+}
+
 impl Preferences {
     pub(crate) async fn load(store: GatewayStore) -> Result<Self, StoreError> {
         store.load_preferences().await.map(|()| Self { store })
@@ -44,6 +50,18 @@ impl Preferences {
             return Ok(());
         }
         persist(|| self.store.set_preference(name, subject.clone(), value.map(str::to_owned))).await
+    }
+
+    pub(crate) fn is_heartbeat_paused(&self, agent: &AgentId) -> bool {
+        is_heartbeat_paused(&self.store, agent)
+    }
+
+    pub(crate) async fn pause_heartbeat(
+        &self,
+        agent: &AgentId,
+        is_paused: bool,
+    ) -> Result<(), StoreError> {
+        self.set(HEARTBEAT_PAUSED, agent.to_string(), is_paused.then_some("yes")).await
     }
 
     /// The Discord server that a room is in, which its session's key does not say.

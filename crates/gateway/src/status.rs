@@ -15,7 +15,8 @@ use crate::admission::{self, Admission};
 use crate::api::{AgentStatus, ChannelStatus, HeartbeatStatus, Owner, Queues, Status};
 
 use crate::calls::Traffic;
-use crate::preferences::Preferences;
+use crate::control::RunningTurns;
+use crate::preferences::{self, Preferences};
 use crate::reception::Receiver;
 use crate::routing::Route;
 use crate::setup::{Live, Setup};
@@ -39,12 +40,16 @@ pub(crate) struct Inspector {
     pub(crate) pulse: Arc<Pulses>,
     /// Tells delivery that an operator has changed the outbox.
     pub(crate) outbox_edits: watch::Sender<()>,
+    pub(crate) running: RunningTurns,
     pub(crate) started_at: Timestamp,
 }
 
 /// What the config and the database tell while no gateway runs. Writes nothing.
 pub async fn stopped_status(config: &Config) -> Result<Status, StoreError> {
     let store = GatewayStore::inspect(&config.home.gateway_database())?;
+    if let Some(store) = &store {
+        store.load_preferences().await?;
+    }
     stored_status(config, store.as_ref(), admission::owners(config, store.as_ref()).await?).await
 }
 
@@ -100,7 +105,7 @@ async fn stored_status(
     })
 }
 
-async fn heartbeat_status(
+pub(crate) async fn heartbeat_status(
     config: &Config,
     agent: &yabby_config::Agent,
     store: Option<&GatewayStore>,
@@ -118,6 +123,9 @@ async fn heartbeat_status(
         pause = store.beat_memory(agent.id.clone()).await?.pause;
     }
     let paused = pause.map(|pause| format!("it is paused, as it kept failing: {}", pause.why));
+    let is_paused_by_owner =
+        store.is_some_and(|store| preferences::is_heartbeat_paused(store, &agent.id));
+    let paused = is_paused_by_owner.then(|| heartbeat::PAUSED_BY_OWNER.to_owned()).or(paused);
     let (delivers_to, idle_because) = match heartbeat::target(config, agent, owners, last_chat) {
         Ok(Place { address, .. }) => {
             let chat = format!("{}:{}", address.account, address.user().unwrap_or(&address.chat));

@@ -76,6 +76,14 @@ impl Client {
         Ok(send(self.request(Method::POST, api::MODEL_TESTS)?.json(names)).await?.json().await?)
     }
 
+    pub(crate) async fn sign_in_link(&self) -> anyhow::Result<yabby_gateway::SignInLink> {
+        Ok(send(self.request(Method::POST, api::SIGN_INS)?).await?.json().await?)
+    }
+
+    pub(crate) async fn sign_out(&self) -> anyhow::Result<()> {
+        send(self.request(Method::DELETE, api::SIGN_INS)?).await.map(drop)
+    }
+
     pub(crate) async fn cancel(&self, message: &Cancel) -> anyhow::Result<()> {
         send(self.request(Method::POST, api::CANCEL)?.json(message)).await.map(drop)
     }
@@ -117,10 +125,12 @@ impl Client {
     }
 
     pub(crate) async fn story(&self, about: Option<String>) -> anyhow::Result<api::Story> {
-        Ok(send(self.request(Method::GET, api::WHY)?.query(&api::Inquiry { about }))
-            .await?
-            .json()
-            .await?)
+        Ok(send(
+            self.request(Method::GET, api::WHY)?.query(&api::Inquiry { about, language: None }),
+        )
+        .await?
+        .json()
+        .await?)
     }
 
     pub(crate) async fn recent(&self, limit: u32) -> anyhow::Result<Vec<api::Headline>> {
@@ -157,7 +167,8 @@ impl Client {
         text: &str,
         mut on_preview: impl FnMut(Event) -> std::io::Result<()>,
     ) -> anyhow::Result<Done> {
-        let body = serde_json::to_vec(&Say { agent: agent.map(str::to_owned), text: text.into() })?;
+        let (agent, text) = (agent.map(str::to_owned), text.to_owned());
+        let body = serde_json::to_vec(&Say { agent, text, attachments: Vec::new() })?;
         ensure!(body.len() <= api::MAX_BODY_BYTES, "the message is over the limit of 1 MiB");
         let request = self.request(Method::POST, api::MESSAGES)?;
         let mut response =

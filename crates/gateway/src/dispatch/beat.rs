@@ -31,6 +31,9 @@ impl Sorter {
         let Some(settings) = config.agent(agent) else {
             return Ok(Work::pass_over(Outcome::Silent, "the agent is gone"));
         };
+        if self.inspector.preferences.is_heartbeat_paused(agent) {
+            return Ok(Work::pass_over(Outcome::Silent, heartbeat::PAUSED_BY_OWNER));
+        }
         let hours =
             settings.heartbeat.as_ref().and_then(|heartbeat| heartbeat.active_hours.as_ref());
         if hours.is_some_and(|hours| !hours.include(self.inspector.clock.now())) {

@@ -9,7 +9,7 @@ use yabby_core::{
     Account, Address, Audience, Blob, ChatKind, Language, Message, Parsed, Person, Place,
     Requester, Role, Sender, SessionKey,
 };
-use yabby_runtime::{Chat, Origin};
+use yabby_runtime::{Attached, Chat, Origin};
 use yabby_store::{ApiMessage, InboxRow, Notice, Outcome, StoreError, Wake};
 
 use super::incoming::Recent;
@@ -56,9 +56,11 @@ impl Sorter {
                     None => return Ok(None),
                 }
             }
-            Some(Wake::Terminal { agent, text }) => {
+            Some(Wake::Terminal { agent, text, attachments }) => {
                 self.hear_owner(&mut job, SessionKey::main(agent), text).await?;
-                self.said(&job, self.command(text), text, Chat::default()).await?
+                let saved = attachments.iter().map(|path| Attached::Saved { path: path.clone() });
+                let chat = Chat { attachments: saved.collect(), ..Chat::default() };
+                self.said(&job, self.command(text), text, chat).await?
             }
             Some(Wake::Api(message)) => self.api_message(&mut job, message).await?,
             Some(Wake::Cancel { session, message }) => {

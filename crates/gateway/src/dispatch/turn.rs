@@ -17,6 +17,7 @@ use super::compose::Composer;
 use super::job::{Job, Work};
 use super::prepare::Preparation;
 use super::worker::Worker;
+use crate::control;
 use crate::delivery::{Glimpse, Progress};
 use crate::notice::{self, Reader};
 use crate::preferences::Preferences;
@@ -89,7 +90,10 @@ impl Worker {
             let slot = slots.acquire().await;
             let has_content = match Preparation::of(setup, agent, job).filter(|_| is_fresh) {
                 Some(preparation) => preparation.complete(&mut turn, &self.store).await?,
-                None => true,
+                None => {
+                    control::show_attached_images(agent, &mut turn).await;
+                    true
+                }
             };
             let waited = self.clock.now().duration_since(job.received_at).unsigned_abs();
             if let Some(left) = job.patience.checked_sub(waited).filter(|left| !left.is_zero()) {
@@ -115,7 +119,8 @@ impl Worker {
             if let Work::Errand { errand, .. } = &job.work { &errand.task.needs[..] } else { &[] };
         let approvals = Approved { preferences: &self.inspector.preferences, turn: &turn, needs };
         self.note_start(job);
-        let began = Instant::now();
+        let (began, _listed) =
+            (Instant::now(), self.inspector.running.list(&turn, self.clock.now()));
         let preview = |preview: Preview<'_>| {
             if job.subagent.is_none() {
                 self.terminals.preview(turn.id, preview);

@@ -34,10 +34,17 @@ impl Worker {
             reader: job.reader(),
         };
         let zone = job.zone.as_ref().unwrap_or(&setup.config.time_zone);
-        Ok(match self.inspector.archive().story_for(Some(about), Some(&asker)).await? {
-            Ok(story) => Product::answered(&text::shorten(&story.text(zone), MAX_SHOWN_CHARS)),
-            Err(none) => Product::new(Outcome::Refused, None, Some(&none)),
-        })
+        Ok(
+            match self
+                .inspector
+                .archive()
+                .story_for(Some(about), Some(&asker), asker.reader)
+                .await?
+            {
+                Ok(story) => Product::answered(&text::shorten(&story.text(zone), MAX_SHOWN_CHARS)),
+                Err(none) => Product::new(Outcome::Refused, None, Some(&none)),
+            },
+        )
     }
 
     pub(super) fn note_start(&self, job: &Job) {

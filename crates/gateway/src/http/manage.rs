@@ -15,6 +15,7 @@ use super::{Refusal, Shared, refused};
 use crate::api::{
     self, Approve, JobOutcome, JobRequest, Look, Outlook, Paired, Pairings, Status, SystemEvent,
 };
+use crate::notice::Reader;
 use crate::outlook::outlook;
 use crate::status::Inspector;
 
@@ -153,7 +154,9 @@ pub(super) async fn why(
     State(server): Shared,
     Query(inquiry): Query<api::Inquiry>,
 ) -> Result<Json<api::Story>, Refusal> {
-    let story = server.inspector.archive().story(inquiry.about.as_deref()).await?;
+    let reader = Reader { language: inquiry.language.unwrap_or_default(), ..Reader::LOG };
+    let story =
+        server.inspector.archive().story_for(inquiry.about.as_deref(), None, reader).await?;
     story.map(Json).map_err(|why| Refusal(StatusCode::NOT_FOUND, why))
 }
 

@@ -21,12 +21,13 @@ use tower::ServiceBuilder;
 use tower::limit::GlobalConcurrencyLimitLayer;
 use yabby_store::StoreError;
 
-use crate::api;
 use crate::status::Inspector;
 use crate::terminal::Terminals;
+use crate::{api, control};
 
 /// Further requests wait their turn.
 const MAX_CONCURRENT_REQUESTS: usize = 64;
+const MAX_CONCURRENT_UPLOADS: usize = 4;
 
 pub(crate) struct Server {
     pub(crate) inspector: Arc<Inspector>,
@@ -70,7 +71,7 @@ fn refused(why: impl Into<String>) -> Refusal {
 /// `mount` is given the operations, which act as the owner and check no token.
 pub(crate) fn router(server: Server, mount: impl FnOnce(Router) -> Mounted) -> Router {
     let (webhooks, server) = (crate::webhooks::router(server.inspector.clone()), Arc::new(server));
-    let operations = operations().with_state(server.clone());
+    let operations = operations(&server).with_state(server.clone());
     let Mounted { open, guarded } = mount(operations.clone());
     let health = Router::new()
         .route("/healthz", get(Json(json!({ "alive": true }))))
@@ -86,10 +87,14 @@ pub(crate) fn router(server: Server, mount: impl FnOnce(Router) -> Mounted) -> R
         .fallback_service(webhooks)
 }
 
-fn operations() -> Router<Arc<Server>> {
+fn operations(server: &Server) -> Router<Arc<Server>> {
     let limits = ServiceBuilder::new()
         .layer(from_fn(guards::read_body::<{ api::MAX_BODY_BYTES }>))
         .layer(GlobalConcurrencyLimitLayer::new(MAX_CONCURRENT_REQUESTS))
+        .layer(DefaultBodyLimit::disable());
+    let upload_limits = ServiceBuilder::new()
+        .layer(GlobalConcurrencyLimitLayer::new(MAX_CONCURRENT_UPLOADS))
+        .layer(from_fn(guards::read_body::<{ control::MAX_FILE_BYTES }>))
         .layer(DefaultBodyLimit::disable());
     Router::new()
         .route(api::MESSAGES, post(talk::say))
@@ -111,7 +116,9 @@ fn operations() -> Router<Arc<Server>> {
         .route(api::RECENT, get(manage::recent))
         .route(api::OUTBOX, get(manage::outbox).post(manage::mend_outbox))
         .route(api::PRUNE, post(manage::prune))
+        .merge(control::routes(server.inspector.clone(), server.draining.clone()))
         .route_layer(limits)
+        .merge(control::attachment_routes(server.inspector.clone()).route_layer(upload_limits))
 }
 
 async fn ready(State(server): Shared) -> impl IntoResponse {

@@ -15,6 +15,7 @@ use yabby_store::{Outcome, StoreError, Wake};
 
 use super::{Refusal, Server, Shared, refused};
 use crate::api::{Cancel, Done, Event, Say};
+use crate::dispatch::MAX_ATTACHMENTS;
 use crate::status::Inspector;
 use crate::terminal::{self, Watch};
 
@@ -23,13 +24,17 @@ const MAX_MISSED_AT_ONCE: u32 = 100;
 pub(super) async fn say(State(server): Shared, Json(say): Json<Say>) -> Result<Response, Refusal> {
     if let Some(refusal) = while_stopping(&server) {
         return Ok(refusal);
-    } else if say.text.trim().is_empty() {
+    } else if say.text.trim().is_empty() && say.attachments.is_empty() {
         return Err(refused("the message is empty"));
+    } else if say.attachments.len() > MAX_ATTACHMENTS {
+        return Err(refused(format!("a message takes up to {MAX_ATTACHMENTS} files")));
     }
     let agent = server.inspector.live.now().config.choose_agent(say.agent.as_deref());
     let agent = agent.map_err(|why| Refusal(StatusCode::NOT_FOUND, why))?;
     let (id, session_key) = (InboxId::generate(), SessionKey::main(&agent));
-    let events = begin(server, id, Wake::Terminal { agent, text: say.text }).await?;
+    let events =
+        begin(server, id, Wake::Terminal { agent, text: say.text, attachments: say.attachments })
+            .await?;
     let lines = stream::iter([Event::Stored(Cancel { id, session_key })])
         .chain(events)
         .map(|event| Ok::<_, Infallible>(format!("{}\n", json!(event))));

@@ -98,16 +98,16 @@ impl Archive {
 
     /// By default, of the latest message. The inner error says that there is no such thing.
     pub async fn story(&self, about: Option<&str>) -> Result<Result<Story, String>, StoreError> {
-        self.story_for(about, None).await
+        self.story_for(about, None, Reader::LOG).await
     }
 
     pub(crate) async fn story_for(
         &self,
         about: Option<&str>,
         asker: Option<&Asker<'_>>,
+        reader: Reader,
     ) -> Result<Result<Story, String>, StoreError> {
-        let teller =
-            Teller { archive: self, reader: asker.map_or(Reader::LOG, |asker| asker.reader) };
+        let teller = Teller { archive: self, reader };
         let about = about.map(str::trim).filter(|about| !about.is_empty());
         if let Some(about) = about
             && let Some((id, job)) = self.job(about, asker).await?

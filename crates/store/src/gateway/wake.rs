@@ -19,6 +19,9 @@ pub enum Wake {
     Terminal {
         agent: AgentId,
         text: String,
+        /// Paths in the workspace.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attachments: Vec<String>,
     },
     Api(Box<ApiMessage>),
     Heartbeat {

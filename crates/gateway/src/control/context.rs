@@ -1,0 +1,111 @@
+//! The next prompt of a session, layer by layer and with the text of each part.
+
+use serde::{Deserialize, Serialize};
+use yabby_core::{SessionKey, Usage, mask_secrets, text};
+use yabby_runtime::{CacheMiss, Item, Presence};
+use yabby_store::Layer;
+
+use super::ControlError;
+use crate::api::Look;
+use crate::outlook::outlook;
+use crate::status::Inspector;
+
+#[derive(Deserialize)]
+pub(super) struct ContextQuery {
+    key: SessionKey,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Context {
+    /// In the order of the prompt. The workspace is two, one on each side of the cache boundary.
+    layers: Vec<LayerView>,
+    window: Option<usize>,
+    last_usage: Option<Usage>,
+    last_miss: Option<CacheMiss>,
+    changes_next: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct LayerView {
+    name: String,
+    /// It is before the cache boundary.
+    is_shared: bool,
+    tokens: usize,
+    parts: Vec<Part>,
+}
+
+#[derive(Serialize)]
+struct Part {
+    name: String,
+    tokens: usize,
+    presence: Presence,
+    text: String,
+}
+
+impl LayerView {
+    fn new(name: String, is_shared: bool, parts: Vec<Part>) -> Self {
+        Self { name, is_shared, tokens: parts.iter().map(|part| part.tokens).sum(), parts }
+    }
+}
+
+impl Part {
+    fn of(Item { name, tokens, presence, text, .. }: &Item) -> Self {
+        let text = mask_secrets(text).into_owned();
+        Self { name: name.clone(), tokens: *tokens, presence: presence.clone(), text }
+    }
+
+    fn of_message((role, said): &(&str, String)) -> Self {
+        let (name, tokens) = (role.to_string(), text::estimate_tokens(said));
+        Self { name, tokens, presence: Presence::Whole, text: mask_secrets(said).into_owned() }
+    }
+}
+
+impl Inspector {
+    pub(super) async fn context(
+        &self,
+        ContextQuery { key }: ContextQuery,
+    ) -> Result<Context, ControlError> {
+        let (setup, owners) = (self.live.now(), self.admission.owners());
+        let chosen = self.preferences.agent_in(&setup.runtime, &key);
+        let agent =
+            chosen.as_ref().map_or_else(|| setup.named_agent(Some(key.agent().as_str())), Ok)?;
+        let look = Look { session: Some(key.clone()), message: None, sender: None };
+        let next = outlook(
+            &setup.config,
+            &setup.runtime,
+            &owners,
+            Some(&self.preferences),
+            &*self.clock,
+            look,
+        );
+        let next = Box::pin(next).await.map_err(ControlError::Invalid)?;
+
+        let mut layers = Vec::new();
+        for (is_shared, layer) in
+            [true, false].into_iter().flat_map(|side| Layer::ALL.map(|layer| (side, layer)))
+        {
+            if (is_shared, layer) == (false, Layer::Inbound) {
+                let messages = next.history.iter().map(Part::of_message).collect();
+                layers.push(LayerView::new("history".to_owned(), false, messages));
+            }
+            let own =
+                next.items.iter().filter(|item| (item.is_shared, item.layer) == (is_shared, layer));
+            layers.push(LayerView::new(layer.name(), is_shared, own.map(Part::of).collect()));
+        }
+        layers.retain(|layer| !layer.parts.is_empty());
+        let last_miss = match agent.audience_of(key.clone()).await? {
+            Some(audience) => agent.last_cache_miss(key, &audience).await?,
+            None => None,
+        };
+        let window = agent.window();
+        Ok(Context {
+            layers,
+            window,
+            last_usage: next.last_usage,
+            last_miss,
+            changes_next: next.changes_next,
+        })
+    }
+}

@@ -1,0 +1,225 @@
+//! Lists and searches the conversations of every agent.
+
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use yabby_core::{Audience, InboxId, Message, SessionKey, mask_secrets, text};
+use yabby_runtime::Agent;
+use yabby_store::{
+    Conversation, ConversationFilter, ConversationKind, Passage, StoreError, SubAgentEnding,
+};
+
+use super::ControlError;
+use super::transcript::sender_in;
+use crate::setup::Setup;
+use crate::status::Inspector;
+
+const PAGE: u32 = 40;
+const MAX_SKIPPED: u32 = 10_000;
+const MAX_QUERY_CHARS: usize = 200;
+const EXCERPT_CHARS: usize = 220;
+/// Of an excerpt, before the word that was found.
+const LEAD_CHARS: usize = 40;
+
+#[derive(Deserialize)]
+pub(super) struct ListQuery {
+    agent: Option<String>,
+    kind: Option<ConversationKind>,
+    skip: Option<u32>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct SearchQuery {
+    agent: Option<String>,
+    q: String,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Summary {
+    id: String,
+    key: SessionKey,
+    kind: ConversationKind,
+    audience: Audience,
+    /// A guest's or a job's name, or a sub-agent's label.
+    title: Option<String>,
+    /// The start of the last that it was told.
+    preview: String,
+    turns: u32,
+    updated_at: Timestamp,
+    ended_at: Option<Timestamp>,
+    /// How a sub-agent stands, while that is on record.
+    state: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Listing {
+    conversations: Vec<Summary>,
+    /// The `skip` of the next page.
+    more: Option<u32>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Findings {
+    /// Latest first.
+    hits: Vec<Hit>,
+    /// Indexing is still catching up, so recent messages may be missing.
+    is_partial: bool,
+}
+
+#[derive(Serialize)]
+struct Hit {
+    conversation: Summary,
+    turn: InboxId,
+    at: Timestamp,
+    excerpt: String,
+}
+
+impl Setup {
+    fn one_or_all(&self, name: Option<&str>) -> Result<Vec<&Agent>, ControlError> {
+        name.map_or_else(|| Ok(self.runtime.agents()), |_| Ok(vec![self.named_agent(name)?]))
+    }
+}
+
+/// Latest first.
+pub(super) async fn find(
+    agents: &[&Agent],
+    filter: ConversationFilter,
+    limit: u32,
+) -> Result<Vec<Conversation>, StoreError> {
+    let mut found = Vec::new();
+    for agent in agents {
+        if let Some(store) = agent.reader().await? {
+            found.extend(store.conversations(filter.clone(), limit).await?);
+        }
+    }
+    found.sort_by_key(|conversation| Reverse(conversation.updated_at));
+    found.truncate(limit as usize);
+    Ok(found)
+}
+
+impl Inspector {
+    pub(super) async fn conversations(&self, query: ListQuery) -> Result<Listing, ControlError> {
+        let (setup, skip) = (self.live.now(), query.skip.unwrap_or(0).min(MAX_SKIPPED));
+        let (agents, end) = (setup.one_or_all(query.agent.as_deref())?, skip + PAGE);
+        let found = find(&agents, ConversationFilter::All(query.kind), end + 1).await?;
+        let more = (found.len() > end as usize && end <= MAX_SKIPPED).then_some(end);
+        let page = found.into_iter().skip(skip as usize).take(PAGE as usize).collect();
+        Ok(Listing { conversations: self.summaries(page).await?, more })
+    }
+
+    pub(super) async fn search(&self, query: SearchQuery) -> Result<Findings, ControlError> {
+        let (setup, words) = (self.live.now(), query.q.trim());
+        if !(1..=MAX_QUERY_CHARS).contains(&words.chars().count()) {
+            return Err(ControlError::Invalid(format!(
+                "a search takes 1 to {MAX_QUERY_CHARS} characters"
+            )));
+        }
+        let (mut found, mut is_partial) = (Vec::new(), false);
+        for agent in setup.one_or_all(query.agent.as_deref())? {
+            let looked = Box::pin(agent.look_up(words, PAGE)).await;
+            let (passages, is_behind) =
+                looked.map_err(|error| ControlError::of_file("the index", error))?;
+            found.extend(passages.into_iter().map(|passage| (agent, passage)));
+            is_partial |= is_behind;
+        }
+        found.sort_by_key(|(_, passage)| Reverse(passage.at));
+        let mut hits = Vec::<Hit>::new();
+        for (agent, Passage { conversation, turn, at, text }) in found {
+            if hits.len() == PAGE as usize || hits.iter().any(|hit| hit.turn == turn) {
+                continue;
+            }
+            let known = hits.iter().find(|hit| hit.conversation.id == conversation);
+            let summary = match known {
+                Some(hit) => Some(hit.conversation.clone()),
+                None => self
+                    .summaries(find(&[agent], ConversationFilter::Id(conversation), 1).await?)
+                    .await?
+                    .pop(),
+            };
+            let hit = |conversation| Hit { conversation, turn, at, excerpt: excerpt(&text, words) };
+            hits.extend(summary.map(hit));
+        }
+        Ok(Findings { hits, is_partial })
+    }
+
+    pub(super) async fn summaries(
+        &self,
+        found: Vec<Conversation>,
+    ) -> Result<Vec<Summary>, StoreError> {
+        let mut summaries = Vec::new();
+        for Conversation {
+            id, key, kind, audience, updated_at, ended_at, turns, last_heard, ..
+        } in found
+        {
+            let (sender, said) = match &last_heard {
+                Some(Message::User { inbound, text, .. }) => (sender_in(inbound), text.as_str()),
+                Some(Message::Context { text, .. }) => (None, text.as_str()),
+                _ => (None, ""),
+            };
+            let (title, state) = match kind {
+                ConversationKind::SubAgent => {
+                    let child = self.store.subagent(key.clone()).await?;
+                    child.map(|child| (child.spawn.label, state_of(child.ending.as_ref()))).unzip()
+                }
+                ConversationKind::Job => {
+                    let id = key.rest().split(':').nth(1).unwrap_or_default().to_owned();
+                    (self.store.job(id).await?.map(|stored| stored.job.name), None)
+                }
+                _ => (sender.filter(|_| matches!(audience, Audience::Guest(_))), None),
+            };
+            let preview = excerpt(said, "");
+            summaries.push(Summary {
+                id,
+                key,
+                kind,
+                audience,
+                title,
+                preview,
+                turns,
+                updated_at,
+                ended_at,
+                state,
+            });
+        }
+        Ok(summaries)
+    }
+}
+
+fn state_of(ending: Option<&SubAgentEnding>) -> &'static str {
+    match ending {
+        None => "running",
+        Some(SubAgentEnding::Done(_)) => "done",
+        Some(SubAgentEnding::Failed(_)) => "failed",
+        Some(SubAgentEnding::TimedOut) => "timed_out",
+        Some(SubAgentEnding::Cancelled) => "stopped",
+    }
+}
+
+/// One line of `whole`, from just before the first of `words` that it has.
+fn excerpt(whole: &str, words: &str) -> String {
+    let line = Vec::from_iter(mask_secrets(whole).split_whitespace()).join(" ");
+    let folded = line.to_ascii_lowercase();
+    let found =
+        words.split_whitespace().filter_map(|word| folded.find(&word.to_ascii_lowercase())).min();
+    let (before, rest) = line.split_at(found.unwrap_or(0));
+    let (lead, shown) = (text::tail(before, LEAD_CHARS), text::head(rest, EXCERPT_CHARS));
+    let gap = |is_cut: bool| if is_cut { "…" } else { "" };
+    format!("{}{lead}{shown}{}", gap(lead.len() < before.len()), gap(shown.len() < rest.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_excerpt_shows_the_word_that_was_found() {
+        let long = format!("{}\nThe 台南 Train leaves.", "前".repeat(500));
+        assert_eq!(
+            excerpt(&long, "missing train"),
+            format!("…{} The 台南 Train leaves.", "前".repeat(32))
+        );
+    }
+}
