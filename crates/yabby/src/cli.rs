@@ -9,6 +9,7 @@ use yabby_core::{Person, SessionKey};
 use crate::commands::agents::Agents;
 use crate::commands::audit::Audit;
 use crate::commands::cron::{Cron, System};
+use crate::commands::dashboard::Dashboard;
 use crate::commands::doctor::Doctor;
 use crate::commands::import::Import;
 use crate::commands::memory::Memory;
@@ -92,6 +93,8 @@ pub(crate) enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print a link that signs one browser in to the control page (exits 3 if no gateway runs)
+    Dashboard(Dashboard),
     /// List, add, bind and remove agents
     #[command(subcommand)]
     Agents(Agents),

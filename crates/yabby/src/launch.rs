@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use yabby_config::{Config, Current, Home, Watcher};
-use yabby_gateway::{Gateway, Lifetime, Pulse, Signals};
+use yabby_gateway::{Gateway, Lifetime, Mounted, Pulse, SignInLink, Signals};
 use yabby_store::GatewayStore;
 
 use crate::lock::{Holder, Lock};
@@ -24,6 +24,8 @@ pub(crate) struct Running {
     pub(crate) port: u16,
     pub(crate) is_first_run: bool,
     pub(crate) owner_code: Option<String>,
+    /// To the control page, on the first run.
+    pub(crate) first_link: Option<SignInLink>,
     pub(crate) signals: Signals,
     tasks: JoinSet<anyhow::Result<()>>,
     _lock: Lock,
@@ -71,7 +73,9 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
     let (wiring, key) =
         (Wiring::new(&config, Some(store.clone()), lifetime)?, setup::random_token()?);
     let setup = wiring.setup(&config, vec![furnished.token, key.clone()]).context(BadConfig)?;
-    let gateway = Gateway::open(setup, store, wiring.services.clock.clone(), lifetime).await?;
+    let mut gateway = Gateway::open(setup, store, wiring.services.clock.clone(), lifetime).await?;
+    let sign_ins = gateway.sign_ins();
+    gateway.mount(|api| Mounted { open: yabby_web::router(api, sign_ins), ..Mounted::default() });
     let (reloader, owner_code) = (gateway.reloader(), gateway.owner_code());
     match &problem {
         None => reload::keep_as_last_good(&config),
@@ -86,6 +90,10 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
     })?;
 
     let (current, pulse) = (wiring.services.current.clone(), gateway.pulse());
+    let first_link = match furnished.is_first_run && is_daemon && config.gateway.serves_page {
+        true => Some(gateway.sign_ins().link().await?),
+        false => None,
+    };
     let (signals, mut tasks) = (Signals::default(), JoinSet::new());
     let serving = gateway.run(listener, signals.clone());
     tasks.spawn(async { Ok(serving.await?) });
@@ -99,6 +107,7 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
         port,
         is_first_run,
         owner_code,
+        first_link,
         signals,
         tasks,
         _lock: lock,

@@ -123,6 +123,9 @@ pub(crate) fn greet(running: &Running) -> std::io::Result<()> {
         }
         screen::line("")?;
     }
+    if let Some(link) = &running.first_link {
+        crate::commands::dashboard::offer_at_first_run(link, running.port)?;
+    }
     if config.agents.iter().any(|agent| agent.model.is_none()) {
         let env_file = home.env_file().display().to_string();
         screen::line(&HOW_TO_ADD_A_MODEL.replace("the .env file in Yabby's home", &env_file))?;

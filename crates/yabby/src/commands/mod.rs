@@ -7,6 +7,7 @@ mod backup;
 mod chat;
 mod config;
 pub(crate) mod cron;
+pub(crate) mod dashboard;
 pub(crate) mod doctor;
 mod editor;
 mod gateway;
@@ -65,6 +66,7 @@ pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCod
         Command::Tools { session, sender, json } => {
             prompt::tools(home, Look { session, sender, message: None }, json).await
         }
+        Command::Dashboard(command) => dashboard::run(home, command).await,
         Command::Memory(command) => memory::run(home, command).await,
         Command::People(command) => people::run(home, command).await,
         Command::Models(command) => models::run(home, command).await,

@@ -1,0 +1,208 @@
+// How things stand: channels, turns, deliveries, jobs and spend.
+
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { cacheShare, compact, dayAndTime, dollars, fromNow, now, number, percent, span, when } from "../lib/format.js";
+import { agentName, agentOf, link, state } from "../lib/state.js";
+import { t } from "../lib/words.js";
+import { badge, banner, card, empty, figure, heading, rowParts, withCode } from "../parts/common.js";
+import { deliveries } from "../parts/deliveries.js";
+import { icon } from "../parts/icons.js";
+import { whyButton } from "../parts/why.js";
+
+const SHOWN_TURNS = 8;
+const SHOWN_CAPS = 6;
+const NEARLY_SPENT = 0.8;
+
+export const REST_MS = 1000;
+
+/** @returns {Promise<[Overview, Shipment[]]>} */
+export const load = () => Promise.all([get("overview"), get("outbox")]);
+
+/** @param {[Overview, Shipment[]]} data */
+export function draw([overview, stuck]) {
+  const { status, nextJobs } = overview;
+  const uptime = span(Math.max(1, (now() - Date.parse(status.runningSince)) / 1000), true);
+  return [
+    heading(t("Overview"), t("Yabby {0}, up for {1}", status.version, uptime)),
+    warnings(status),
+    figures(overview),
+    h(
+      "div.columns",
+      null,
+      h("div.column", null, channels(status.channels), running(), deliveries(stuck)),
+      h("div.column", null, jobs(nextJobs), caps(overview.caps)),
+    ),
+  ];
+}
+
+/** @param {Status} status */
+function warnings({ configProblem, storageProblem, ownerCode }) {
+  const { agents, approvals, pairingRequests } = state.activity;
+  const waiting = approvals.length + pairingRequests;
+  return [
+    storageProblem &&
+      banner(
+        "bad",
+        h("strong", null, t("Nothing can be stored, so no message is taken in.")),
+        h("pre", null, storageProblem),
+      ),
+    configProblem &&
+      banner(
+        "bad",
+        h("strong", null, t("The config has an error, so the last good one is in use.")),
+        h("pre", null, configProblem),
+      ),
+    agents.some(({ model }) => !model) &&
+      banner(
+        "warn",
+        withCode(
+          t("An agent has no model yet. Put a key such as `ANTHROPIC_API_KEY` in the `.env` file in Yabby's home."),
+        ),
+      ),
+    ownerCode &&
+      banner(
+        "busy",
+        withCode(t("Your bot has no owner yet. Send it `{0}` in a direct chat to become the owner.", ownerCode)),
+      ),
+    waiting > 0 &&
+      banner(
+        "warn",
+        waiting === 1
+          ? t("A request is waiting for your answer.")
+          : t("{0} requests are waiting for your answer.", waiting),
+        " ",
+        h("a", { href: link("access") }, t("Review")),
+      ),
+  ];
+}
+
+/** @param {CapStanding} standing */
+function limitOf({ cap: { limit } }) {
+  return limit.usd === undefined ? t("{0} tokens", compact(limit.tokens ?? 0)) : dollars(limit.usd);
+}
+
+/** @param {CapStanding} standing */
+function meter(standing) {
+  const { share } = standing;
+  const tone = share >= 1 ? "bad" : share >= NEARLY_SPENT && "warn";
+  const spoken = {
+    role: "meter",
+    "aria-label": purseOf(standing),
+    "aria-valuenow": String(Math.round(Math.min(share, 1) * 100)),
+  };
+  return h("div.meter", { ...spoken, class: tone, vars: { share: Math.min(share, 1) } });
+}
+
+/** @param {Overview} overview */
+function figures({ status: { queues }, today, caps }) {
+  const daily = caps.filter(({ cap }) => cap.period === "day");
+  const cap = daily.find(({ purse }) => purse.of === "all");
+  const against = cap
+    ? [t("{0} of the {1} cap", percent(cap.share), limitOf(cap)), meter(cap)]
+    : t("No overall cap for the day");
+  const unpriced =
+    today.spend.unpricedTokens > 0 &&
+    h("span", null, t("and {0} tokens with no price", compact(today.spend.unpricedTokens)));
+  const waiting = Math.max(queues.open - state.activity.running.length, 0);
+  return h(
+    "div.figures",
+    null,
+    figure(t("Spent today"), dollars(today.spend.usd), unpriced, against),
+    figure(t("Model calls today"), number(today.calls), t("{0} tokens", compact(today.spend.tokens))),
+    figure(t("Cache hit rate"), today.calls ? percent(cacheShare(today.usage)) : "–", t("of today's prompt tokens")),
+    figure(t("Running now"), number(state.activity.running.length), t("{0} waiting", number(waiting))),
+  );
+}
+
+/** @param {Channel[]} all */
+function channels(all) {
+  const each = all.map(({ account, bot, problem, lastContactAt, lastMessageAt }) => {
+    const health = lastContactAt ? badge("good", t("Receiving")) : badge("busy", t("Connecting"));
+    const last = lastMessageAt ? t("Last message {0}", fromNow(lastMessageAt)) : t("No message yet");
+    const contact = lastContactAt && t("Last contact {0}", fromNow(lastContactAt));
+    const detail = [
+      h("span.facts", null, h("span", null, last), h("span", null, contact)),
+      problem && h("div.problem", null, problem),
+    ];
+    const name = [h("span.platform", null, account), bot && h("span.quiet", null, bot)];
+    return h(
+      "div.row",
+      { key: account },
+      rowParts(h("span.tile", null, icon("plug")), name, detail, problem ? badge("bad", t("Down")) : health),
+    );
+  });
+  const next = t("Run `yabby onboard` to connect Telegram, Slack or Discord.");
+  return card(t("Channels"), null, all.length ? each : empty("plug", t("No channel yet"), next));
+}
+
+function running() {
+  const all = state.activity.running;
+  const each = all.slice(0, SHOWN_TURNS).map(({ id, sessionKey, requester, text, startedAt }) => {
+    const title = h("a.clamped", { href: link("transcript", { key: sessionKey }) }, text || sessionKey);
+    const detail = [`${agentName(agentOf(sessionKey))} · ${requester} · `, when(startedAt)];
+    return h("div.row", { key: id }, rowParts(h("span.tile", null, h("span.spinner")), title, detail, whyButton(id)));
+  });
+  const more = all.length > SHOWN_TURNS && h("p.row.quiet", null, t("and {0} more", all.length - SHOWN_TURNS));
+  const start = h("a", { href: link("chat") }, t("Start a chat"));
+  return card(
+    t("Running turns"),
+    null,
+    all.length ? [each, more] : h("p.row.quiet", null, t("Nothing is running."), start),
+  );
+}
+
+/** @param {JobView[]} all */
+function jobs(all) {
+  const each = all.map(({ id, name, agentId, nextAt }) => {
+    const times = nextAt && h("div.stacked", null, when(nextAt), h("span", null, dayAndTime(nextAt)));
+    return h(
+      "a.row",
+      { key: id, href: link("schedule", { q: id }) },
+      rowParts(h("span.tile", null, icon("schedule")), name, agentName(agentId), times),
+    );
+  });
+  const next = t("Ask an agent, as in “Remind me at 9 on weekdays”, or add one on the schedule.");
+  return card(
+    t("Next jobs"),
+    h("a", { href: link("schedule") }, t("Schedule")),
+    all.length ? each : empty("schedule", t("No job is due"), next),
+  );
+}
+
+/** @param {CapStanding} standing */
+function purseOf({ purse: { of, name = "" } }) {
+  if (of === "agent") return agentName(name);
+  return {
+    all: t("Everything"),
+    person: t("You"),
+    background: t("Background work"),
+    background_of: t("Your background work"),
+  }[of];
+}
+
+/** @param {CapStanding[]} all */
+function caps(all) {
+  const each = all
+    .toSorted((a, b) => b.share - a.share)
+    .slice(0, SHOWN_CAPS)
+    .map((standing) => {
+      const { cap, spent } = standing;
+      const amount = cap.limit.usd === undefined ? compact(spent.tokens) : dollars(spent.usd);
+      const name = h(
+        "span",
+        { title: cap.key },
+        purseOf(standing),
+        " ",
+        h("span.quiet", null, cap.period === "day" ? t("today") : t("this month")),
+      );
+      return h("div.row.cap", null, name, h("span.quiet", null, `${amount} / ${limitOf(standing)}`), meter(standing));
+    });
+  const next = t("Set `budget.overall.dailyUsd` in the config, and no model is called once that much is spent.");
+  return card(
+    t("Spending caps"),
+    h("a", { href: link("usage") }, t("Usage")),
+    each,
+    !all.some(({ purse }) => purse.of === "all") && h("div.row.row-detail", null, withCode(next)),
+  );
+}

@@ -1,0 +1,48 @@
+//! The control page: its files, and the door through which a browser reaches the gateway's API.
+//!
+//! It has no operation of its own. `site` checks where a request comes from, `sign_in` checks who has
+//! sent it, and the routes behind them are the very ones that the command line calls.
+
+mod assets;
+mod sign_in;
+mod site;
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::middleware::from_fn_with_state;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use yabby_gateway::SignIns;
+use yabby_store::StoreError;
+
+/// Anyone on this machine can send one, and it holds only a code.
+const MAX_SIGN_IN_BYTES: usize = 1_024;
+
+/// `api` is the gateway's `/api/v1` routes without their token check. They are served under `/page`.
+pub fn router(api: Router, sign_ins: SignIns) -> Router {
+    let signed_in = api.route_layer(from_fn_with_state(sign_ins.clone(), sign_in::require));
+    let door =
+        post(sign_in::begin).delete(sign_in::end).layer(DefaultBodyLimit::max(MAX_SIGN_IN_BYTES));
+    Router::new()
+        .route("/", get(assets::page))
+        .route("/page/assets/{*path}", get(assets::file))
+        .route("/page/sign-in", door)
+        .with_state(sign_ins.clone())
+        .nest("/page", signed_in)
+        .route_layer(from_fn_with_state(sign_ins, site::guard))
+}
+
+struct Refusal(StatusCode, String);
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, Json(serde_json::json!({ "error": self.1 }))).into_response()
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string())
+    }
+}
