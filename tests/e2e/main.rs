@@ -29,6 +29,7 @@ mod message;
 mod models;
 mod openai;
 mod operations;
+mod page;
 mod prompt;
 mod queue;
 mod quoting;
