@@ -15,10 +15,10 @@ pub use agent::{
     AgentStore, Change, Context, Entry, Generation, Layer, NewChild, NewTurn, Patch, Prefix,
     Proposal, Said, Section, Session, SessionSize, SessionSummary,
 };
-pub use agent::{ImportedEntry, ImportedSession};
 pub use agent::{
     Conversation, ConversationFilter, ConversationKind, Passage, Stretch, TranscriptPage,
 };
+pub use agent::{ImportedEntry, ImportedSession};
 pub use commits::commits;
 pub use error::StoreError;
 pub use gateway::{
