@@ -67,3 +67,14 @@ scenario("a heartbeat is run, paused and given another interval", BEATING, async
   await see(line, "Paused");
   assert.match(await stage.cli("status"), /every 2h.*the owner has paused it/);
 });
+
+scenario("an edit keeps a command's empty and multi-line arguments", {}, async ({ stage, page }) => {
+  await stage.cli("cron", "add", "--name", "Tidy", "--every", "30d", "--", "sh", "-c", "echo a\necho b", "");
+  await open(page, "Schedule");
+  await button(region(page, "Tidy"), "Edit").click();
+  const field = page.getByLabel("The program and its arguments");
+  await field.fill((await field.inputValue()).replace("echo b", "echo c"));
+  await button(page, "Save").click();
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+  assert.deepEqual((await stage.json("cron", "list"))[0].payload.argv, ["sh", "-c", "echo a\necho c", ""]);
+});

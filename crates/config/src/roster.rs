@@ -233,6 +233,9 @@ pub fn bind(home: &Home, agent: &str, matching: &Value) -> Result<Option<AgentId
 /// Sets the interval in the agent's own `heartbeat` block or, if it has none, in the one that all share:
 /// giving one agent a block would stop the others' heartbeats.
 pub fn set_heartbeat(home: &Home, id: &AgentId, every: &str) -> Result<(), String> {
+    if crate::scalar::Interval::try_from(json!(every))?.0.is_zero() {
+        return Err("that would remove the heartbeat; pause it instead".to_owned());
+    }
     let mut editor = Editor::open(home)?;
     let config = editor.load()?;
     let own = entry_key(&config, id).map(|key| key.join("heartbeat"));

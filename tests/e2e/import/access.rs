@@ -112,6 +112,7 @@ async fn a_rule_for_rooms_that_yabby_lacks_closes_them() {
     for patch in [
         json!({ "session": { "sendPolicy": { "rules": rules } } }),
         telegram(json!({ "groups": { Telegram::ROOM: { "groupPolicy": "disabled" } } })),
+        telegram(json!({ "groups": { Telegram::ROOM: { "skills": [] } } })),
         telegram(json!({ "groups": { Telegram::ROOM: { "deniedSenders": [GUEST] } } })),
     ] {
         let (world, _) = imported(patch).await;

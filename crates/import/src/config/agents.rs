@@ -78,6 +78,11 @@ fn roster(draft: &mut Draft) -> Option<AgentId> {
             if is_one_of_many && primary == Some(id) {
                 draft.put(&key.join("default"), true);
             }
+        } else {
+            draft.unsupported(
+                &key,
+                "a second agent has this id, as Yabby spells it, and stays behind",
+            );
         }
     }
     primary

@@ -55,7 +55,7 @@ fn restricts(name: &str, value: &Value, counts_switches: bool) -> bool {
             members(value).any(|(name, inner)| restricts(name, inner, counts_switches))
         }
         Value::Array(list) => {
-            has("allow users roles")
+            has("allow users roles skills")
                 || (has("deny deni block ban exclud ignor") && !list.is_empty())
         }
         Value::String(text) => {

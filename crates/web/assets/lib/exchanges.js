@@ -129,10 +129,19 @@ export async function takeMissed(agent) {
 }
 
 /**
- * Stops the agent's work for the owner, and whatever that has set going.
+ * Stops the agent's work for the owner, and whatever that has set going. If messages are waiting, they are
+ * dropped, and the reply that says so is shown.
  * @param {string} agent
  */
-export const stop = (agent) => say(agent, "/stop", [], false);
+export function stop(agent) {
+  const open = exchanges.filter((exchange) => exchange.agent === agent && !exchange.isOver);
+  return say(
+    agent,
+    "/stop",
+    [],
+    open.some(({ hasTurn }) => !hasTurn),
+  );
+}
 
 /**
  * Forgets what was said in a conversation that has been replaced.

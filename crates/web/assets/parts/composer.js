@@ -19,6 +19,10 @@ const MAX_ROWS = 8;
 /** @type {Map<string, Draft>} */
 const drafts = new Map();
 
+addEventListener("beforeunload", (event) => {
+  if ([...drafts.values()].some(({ text, files }) => text.trim() || files.length)) event.preventDefault();
+});
+
 /** @param {string} agent */
 function draftFor(agent) {
   const draft = drafts.get(agent) ?? { text: "", files: [] };

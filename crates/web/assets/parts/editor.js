@@ -73,8 +73,9 @@ async function save(agent, path, over) {
  * @param {string} path
  */
 function discard(agent, path) {
-  drafts.delete(keyOf(agent, path));
-  page.redraw();
+  askFirst(t("Drop my edit"), t("What you have not saved will be lost."), async () =>
+    drafts.delete(keyOf(agent, path)),
+  );
 }
 
 /**
@@ -154,8 +155,7 @@ export function editor(agent, path, file) {
         {
           key: "discard",
           type: "button",
-          onclick: () =>
-            askFirst(t("Drop my edit"), t("What you have not saved will be lost."), async () => discard(agent, path)),
+          onclick: () => discard(agent, path),
         },
         t("Drop my edit"),
       ),

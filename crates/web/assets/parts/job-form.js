@@ -37,6 +37,12 @@ function labelled(label, control, hint) {
   );
 }
 
+/** Lines cannot hold an empty argument or one of several lines, so those are shown as JSON. @param {string[]} argv */
+const argvAsText = (argv) => (argv.some((own) => !own || /[\r\n]/.test(own)) ? JSON.stringify(argv) : argv.join("\n"));
+
+/** @param {string} text */
+const textAsArgv = (text) => (/^\s*\[\s*"/.test(text) ? JSON.parse(text) : text.split("\n").filter(Boolean));
+
 /**
  * @param {Job} [job]
  * @returns {Entries}
@@ -56,7 +62,7 @@ function entriesOf(job) {
         : "",
     tz,
     action: payload?.kind ?? "agentTurn",
-    text: payload?.text ?? payload?.message ?? payload?.argv?.join("\n") ?? "",
+    text: payload?.text ?? payload?.message ?? (payload?.argv ? argvAsText(payload.argv) : ""),
   };
 }
 
@@ -66,7 +72,7 @@ function draftOf({ name, agentId, kind, every, cron, at, tz, action, text }) {
     name: name.trim() || undefined,
     agentId,
     schedule: { kind, tz, ...{ every: { every }, cron: { expr: cron }, at: { at } }[kind] },
-    payload: { kind: action, ...(action === "command" ? { argv: text.split("\n").filter(Boolean) } : { text }) },
+    payload: { kind: action, ...(action === "command" ? { argv: textAsArgv(text) } : { text }) },
   };
 }
 
@@ -127,7 +133,7 @@ export function editJob(job) {
   }
   const entries = entriesOf(job);
   const before = Object.entries(draftOf(entries)).map(([, value]) => JSON.stringify(value));
-  const submit = () => {
+  const submit = async () => {
     // What is not sent stays as it is, so a new name does not restart an interval.
     const changed = Object.entries(draftOf(entries)).filter(
       ([, value], at) => !job || JSON.stringify(value) !== before[at],
