@@ -43,6 +43,11 @@ impl Gateway {
         }
         config["gateway"] = json!({ "port": 0, "auth": { "token": TOKEN } });
         std::fs::write(home.join("yabby.json"), config.to_string())?;
+        let gateway = Self::open(binary, home).await?;
+        gateway.ask(json!({ "action": "reindex" })).await.map(|_| gateway)
+    }
+
+    async fn open(binary: &str, home: &Path) -> Result<Self> {
         let mut command = Command::new(binary);
         command.arg("gateway").env_clear().env("YABBY_HOME", home).stdout(Stdio::null());
         let mut process = command.stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
@@ -53,8 +58,7 @@ impl Gateway {
                     format!("{url}/api/v1/memory"),
                     reqwest::Client::builder().no_proxy().build()?,
                 );
-                let gateway = Self { process, url, http };
-                return gateway.ask(json!({ "action": "reindex" })).await.map(|_| gateway);
+                return Ok(Self { process, url, http });
             }
         }
         bail!("the gateway did not start")
@@ -85,19 +89,14 @@ impl Gateway {
             .collect())
     }
 
+    /// Its heap and stacks. The rest is code, which the gateways here share.
     async fn idle_kilobytes(&self) -> Result<String> {
         self.search("one more search").await?;
         tokio::time::sleep(UNTIL_IDLE).await;
-        let memory = std::fs::read_to_string(format!(
-            "/proc/{}/smaps_rollup",
-            self.process.id().context("it has ended")?
-        ))?;
-        Ok(memory
-            .split_whitespace()
-            .skip_while(|word| *word != "Pss:")
-            .nth(1)
-            .context("no Pss")?
-            .to_owned())
+        let process = self.process.id().context("it has ended")?;
+        let memory = std::fs::read_to_string(format!("/proc/{process}/smaps_rollup"))?;
+        let size = memory.split_whitespace().skip_while(|word| *word != "Pss_Anon:").nth(1);
+        Ok(size.context("no Pss_Anon")?.to_owned())
     }
 }
 
@@ -185,7 +184,7 @@ async fn speed(binary: &str, files: &[String]) -> Result<()> {
     let (small, large) = (tempfile::tempdir()?, tempfile::tempdir()?);
     fill(large.path(), files)?;
     let began = Instant::now();
-    let gateway = Gateway::start(binary, large.path(), json!({})).await?;
+    let mut gateway = Gateway::start(binary, large.path(), json!({})).await?;
     let index = Connection::open(large.path().join("agents/main/index.sqlite"))?;
     let count: i64 = index.query_row("SELECT count(*) FROM chunks", [], |row| row.get(0))?;
     println!("{count} chunks, indexed in {:.0?}", began.elapsed());
@@ -202,8 +201,12 @@ async fn speed(binary: &str, files: &[String]) -> Result<()> {
     println!("search: median {median:.1?}, 95th percentile {p95:.1?}, worst {worst:.1?}");
     report("keywords, among all those", &results);
     let beside = Gateway::start(binary, small.path(), json!({})).await?;
-    let (large, small) = tokio::try_join!(gateway.idle_kilobytes(), beside.idle_kilobytes())?;
-    println!("idle memory: {large} kB with that index, {small} kB with the notes alone");
+    let (built, without) = tokio::try_join!(gateway.idle_kilobytes(), beside.idle_kilobytes())?;
+    gateway.process.kill().await?;
+    let reopened = Gateway::open(binary, large.path()).await?.idle_kilobytes().await?;
+    println!(
+        "idle heap: {without} kB with the notes alone; with that index, {built} kB after building it and {reopened} kB after a restart"
+    );
     Ok(())
 }
 

@@ -32,10 +32,14 @@ impl Agent {
             library.note_use(id, &Audience::Owner);
         }
         let terms = terms::of_question(words).into_iter().take(MAX_TERMS).map(|(term, _)| term);
-        let entries = self.index().await?.entries_with(terms.collect(), limit).await?;
-        let mut found = store.passages(entries).await?;
         let words = words.split_whitespace().take(MAX_TERMS).map(str::to_lowercase).collect();
-        found.extend(store.scan_background(words, BACKGROUND_TURNS, limit).await?);
+        // Each has its own database, and so its own thread.
+        let index = self.index().await?;
+        let (entries, mut found) = tokio::try_join!(
+            index.entries_with(terms.collect(), limit),
+            store.scan_background(words, BACKGROUND_TURNS, limit)
+        )?;
+        found.extend(store.passages(entries).await?);
         Ok((found, is_behind))
     }
 }
