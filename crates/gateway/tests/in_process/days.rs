@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
@@ -20,6 +21,12 @@ fn set_clock(outside: &Outside, time: &str) {
 /// The store offers no event for a row's end. Each read waits for its thread.
 async fn until_idle(store: &GatewayStore) {
     while store.backlog().await.is_ok_and(|backlog| backlog.open + backlog.unsent > 0) {}
+}
+
+/// How many nights' work on memory has ended.
+async fn nights(store: &GatewayStore) -> usize {
+    let records = store.records_before(i64::MAX, 100).await.unwrap();
+    records.iter().filter(|record| record.source == "memory" && record.closed.is_some()).count()
 }
 
 async fn pass_days(outside: &Outside, store: &GatewayStore, days: usize) {
@@ -81,11 +88,13 @@ async fn notes_are_consolidated_at_night_and_only_when_enough_is_new() {
     set_clock(outside, "2027-03-01T00:00Z");
     let week = async |store: &GatewayStore| {
         outside.sent.subscribe().wait_for(|sent| sent.len() == 1).await.unwrap();
-        for (name, lines, calls) in
-            [("2027-03-01.md", 10, 1), ("2027-03-03.md", 200, 2), ("2027-03-05.md", 10, 2)]
-        {
-            fs::write(memory.join(name), "- Something happened.\n".repeat(lines)).unwrap();
-            pass_days(outside, store, 2).await;
+        for (day, lines, calls) in [(1, 10, 1), (2, 200, 2), (3, 10, 2)] {
+            let notes = "- Something happened.\n".repeat(lines);
+            fs::write(memory.join(format!("2027-03-0{day}.md")), notes).unwrap();
+            set_clock(outside, &format!("2027-03-0{}T05:00Z", day + 1));
+            while nights(store).await < day {
+                tokio::time::sleep(Duration::from_mins(1)).await;
+            }
             assert_eq!(outside.requests.lock().len(), calls);
         }
     };

@@ -146,6 +146,7 @@ impl Stage {
         // A paused clock leaps ahead whenever SQLite is busy, so a turn's limit must be out of its reach.
         let config = "{ channels: { telegram: { botToken: '1:x' } },
                         agents: { defaults: { model: 'openai/echo', timeoutSeconds: 4000000000,
+                                              compaction: { timeoutSeconds: 4000000000 },
                                               userTimezone: 'UTC', heartbeat: { every: '30m' } } },
                         messages: { queue: { mode: 'followup' } },
                         commands: { ownerAllowFrom: ['telegram:1'] } }";
