@@ -94,7 +94,7 @@ scenario(
     await say(page, "for main");
     await see(page, "re: for main");
     await page.getByRole("combobox", { name: "Agent" }).selectOption("flight");
-    await see(page, "Say hello");
+    await see(page, "Say hello to Yabby");
     await say(page, "/status");
     await see(page.locator(".notice"), "agent:flight:main");
     await say(page, "for flight");

@@ -32,8 +32,6 @@ export async function load(params) {
   if (before && before !== id) clear(agent.id);
   conversations.set(agent.id, id);
   lastTurns.set(agent.id, transcript.turns.at(-1)?.id);
-  for (const exchange of exchanges)
-    exchange.hasTurn ||= transcript.turns.some((turn) => turn.id === exchange.stored?.id);
   // A terminal may be waiting for what is under way. A gateway that is stopping refuses, and keeps them.
   if (!document.hidden && !state.activity.running.some(({ isLocal }) => isLocal))
     await takeMissed(agent.id).catch(() => {});
@@ -45,6 +43,8 @@ export function draw({ agent, transcript }) {
   const { conversation, earlier } = transcript;
   const [key, name] = [mainSession(agent.id), agent.name ?? agent.id];
   const own = exchanges.filter((exchange) => exchange.agent === agent.id);
+  // Here and not in `load`, whose result may never be shown.
+  for (const exchange of own) exchange.hasTurn ||= transcript.turns.some(({ id }) => id === exchange.stored?.id);
   const isWaiting = own.some(({ isOver }) => !isOver);
   const isRunning = state.activity.running.some(({ sessionKey }) => sessionKey === key);
   const sessions = [key, ...transcript.children.map((child) => child.key)];
