@@ -19,12 +19,7 @@ macro_rules! fare_rules_files {
 }
 
 pub(crate) fn reply(request: &ModelRequest) -> Reply {
-    // Calls that crashes have made it repeat may earn it a warning.
-    let last = request
-        .messages
-        .iter()
-        .rfind(|(_, text)| !text.contains("round in circles"))
-        .map_or("", |(_, text)| text);
+    let last = request.messages.last().map_or("", |(_, text)| text);
     match request.system.contains("Agent: fare_rules") {
         true => fare_rules(request, last),
         false if request.system.contains("Audience: your owner") => with_owner(last),

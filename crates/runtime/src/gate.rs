@@ -14,7 +14,7 @@ use crate::{Agent, Controls, Deed, Services, Turn, memory};
 const PENDING: &str = "Not run yet: it is pending approval. You will be told what is decided.";
 const BEHIND_PENDING: &str =
     "Not run: an earlier call is pending approval. Call it again after that.";
-const OUTCOME_UNKNOWN: &str = "Yabby was interrupted during this call, so its outcome is unknown. \
+pub(crate) const OUTCOME_UNKNOWN: &str = "Yabby was interrupted during this call, so its outcome is unknown. \
                                Check whether it took effect before you repeat it.";
 const EXPOSED: &str =
     "it changes instructions for everyone, in a conversation that has read outside content";
