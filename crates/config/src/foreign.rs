@@ -49,7 +49,3 @@ pub fn by_key<'a>(
 ) -> impl Iterator<Item = (&'a [String], &'a str)> {
     problems.into_iter().flat_map(|problem| &problem.1).map(|(key, why)| (&key.0[..], why.as_str()))
 }
-
-pub fn problems(error: &ConfigError) -> &[Problem] {
-    &error.0
-}

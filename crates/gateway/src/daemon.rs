@@ -20,7 +20,7 @@ use crate::admission::Admission;
 use crate::control::SignIns;
 use crate::delivery::{self, Sender};
 use crate::dispatch::{Dispatcher, Worker};
-use crate::http::{self, Mounted, Server};
+use crate::http::{self, Server};
 use crate::notifier::Notifier;
 use crate::persist::persist;
 use crate::preferences::Preferences;
@@ -76,7 +76,7 @@ pub struct Gateway {
     inspector: Arc<Inspector>,
     setups: watch::Sender<Arc<Setup>>,
     lifetime: Lifetime,
-    mount: Box<dyn FnOnce(Router) -> Mounted + Send>,
+    mount: Box<dyn FnOnce(Router) -> Router + Send>,
 }
 
 /// Changes the config of a running gateway.
@@ -143,12 +143,12 @@ impl Gateway {
             store,
             clock,
         });
-        Ok(Self { inspector, setups, lifetime, mount: Box::new(|_| Mounted::default()) })
+        Ok(Self { inspector, setups, lifetime, mount: Box::new(|_| Router::new()) })
     }
 
-    /// Serves more routes. `mount` is given those under `/api/v1`, which act as the owner and then check
-    /// no token.
-    pub fn mount(&mut self, mount: impl FnOnce(Router) -> Mounted + Send + 'static) {
+    /// Serves more routes, which must check for themselves who is calling. `mount` is given those under
+    /// `/api/v1`, which act as the owner and then check no token.
+    pub fn mount(&mut self, mount: impl FnOnce(Router) -> Router + Send + 'static) {
         self.mount = Box::new(mount);
     }
 

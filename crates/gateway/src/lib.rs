@@ -43,7 +43,6 @@ pub use control::{SignInLink, SignIns};
 pub use daemon::{Gateway, GatewayError, Lifetime, Reloader, Signals};
 pub use directory::jobs;
 pub use explain::{Explanation, Supposition, explain_route};
-pub use http::Mounted;
 pub use memory::describe_memory;
 pub use message_tool::message_tool;
 pub use models::{ModelSummary, list_models, try_models};

@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use yabby_config::{Config, Current, Home, Watcher};
-use yabby_gateway::{Gateway, Lifetime, Mounted, Pulse, SignInLink, Signals};
+use yabby_gateway::{Gateway, Lifetime, Pulse, SignInLink, Signals};
 use yabby_store::GatewayStore;
 
 use crate::lock::{Holder, Lock};
@@ -75,7 +75,7 @@ pub(crate) async fn start(home: &Home, lifetime: Lifetime) -> anyhow::Result<Opt
     let setup = wiring.setup(&config, vec![furnished.token, key.clone()]).context(BadConfig)?;
     let mut gateway = Gateway::open(setup, store, wiring.services.clock.clone(), lifetime).await?;
     let sign_ins = gateway.sign_ins();
-    gateway.mount(|api| Mounted { open: yabby_web::router(api, sign_ins), ..Mounted::default() });
+    gateway.mount(|api| yabby_web::router(api, sign_ins));
     let (reloader, owner_code) = (gateway.reloader(), gateway.owner_code());
     match &problem {
         None => reload::keep_as_last_good(&config),

@@ -106,7 +106,7 @@ impl Sorter {
         {
             return Work::pass_over(Outcome::Refused, "its requester's access has changed");
         }
-        job.language = self.language_of(&requester.person);
+        job.language = self.inspector.language_of(&requester.person);
         (job.place, job.requester, job.reply_to) = (place, Some(requester), Some(reply_to));
         job.route = Some(Route { session, audience });
         work(job)

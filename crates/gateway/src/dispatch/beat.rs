@@ -52,7 +52,7 @@ impl Sorter {
         let chat = Chats { config, owners: &owners }.route(&place, former_id.as_deref(), agent);
         let events = persist(|| self.inspector.store.left_for_beat(agent.clone(), job.seq)).await?;
         let owner = Requester { role: Role::Owner, person: self.owners_chat().0 };
-        job.language = self.language_of(&owner.person);
+        job.language = self.inspector.language_of(&owner.person);
         job.requester = Some(owner);
         job.route =
             Some(Route { session: SessionKey::heartbeat(agent), audience: chat.audience.clone() });

@@ -107,7 +107,7 @@ impl Sorter {
             (SessionTarget::Isolated, _) => format!("hook:{}", job.id),
         };
         job.route = Some(Route { session: SessionKey::new(&task.agent, &rest), audience });
-        job.language = self.language_of(&self.reader_of(task));
+        job.language = self.inspector.language_of(&self.reader_of(task));
         (job.requester, job.place) = (Some(requester), place);
         Ok(chat)
     }
@@ -131,7 +131,7 @@ impl Sorter {
         };
         let is_direct = to == terminal::address() || to.user().unwrap_or(&to.chat) == person.id;
         let reader = Reader {
-            language: self.language_of(&person),
+            language: self.inspector.language_of(&person),
             sees_details: is_direct && admission.is_owner(&person),
         };
         (job.reply_to, job.language) = (Some(to), reader.language);

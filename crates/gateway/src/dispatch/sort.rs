@@ -77,7 +77,7 @@ impl Sorter {
             }
             Some(Wake::Notice { notice }) => {
                 let (owner, chat) = self.owners_chat();
-                (job.reply_to, job.language) = (Some(chat), self.language_of(&owner));
+                (job.reply_to, job.language) = (Some(chat), self.inspector.language_of(&owner));
                 match notice {
                     Notice::Approval { approval } => Work::Question(approval.clone()),
                     other => Work::Notice(notice::for_owner(other, job.language)),
@@ -89,7 +89,8 @@ impl Sorter {
             }
             Some(Wake::Paired { to }) => {
                 let person = Person::new(&to.account.channel, to.user().unwrap_or(&to.chat));
-                (job.reply_to, job.language) = (Some(to.clone()), self.language_of(&person));
+                (job.reply_to, job.language) =
+                    (Some(to.clone()), self.inspector.language_of(&person));
                 Work::tell(Outcome::Answered, job.say(notice::PAIRED))
             }
             Some(Wake::Decision { approval, verdict }) => {
@@ -198,10 +199,6 @@ impl Sorter {
     /// The terminal, if there is no other.
     pub(super) fn owners_chat(&self) -> (Person, Address) {
         self.inspector.owners_chat().unwrap_or((Requester::terminal().person, terminal::address()))
-    }
-
-    pub(super) fn language_of(&self, person: &Person) -> Language {
-        self.inspector.language_of(person)
     }
 
     /// The language to answer in, and whether that is news about the sender.

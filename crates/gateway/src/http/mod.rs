@@ -35,15 +35,6 @@ pub(crate) struct Server {
     pub(crate) draining: CancellationToken,
 }
 
-/// More routes for the gateway's port.
-#[derive(Default)]
-pub struct Mounted {
-    /// These check for themselves who is calling.
-    pub open: Router,
-    /// These need the gateway token.
-    pub guarded: Router,
-}
-
 type Shared = State<Arc<Server>>;
 
 #[derive(Clone)]
@@ -69,21 +60,20 @@ fn refused(why: impl Into<String>) -> Refusal {
 }
 
 /// `mount` is given the operations, which act as the owner and check no token.
-pub(crate) fn router(server: Server, mount: impl FnOnce(Router) -> Mounted) -> Router {
+pub(crate) fn router(server: Server, mount: impl FnOnce(Router) -> Router) -> Router {
     let (webhooks, server) = (crate::webhooks::router(server.inspector.clone()), Arc::new(server));
     let operations = operations(&server).with_state(server.clone());
-    let Mounted { open, guarded } = mount(operations.clone());
+    let mounted = mount(operations.clone());
     let health = Router::new()
         .route("/healthz", get(Json(json!({ "alive": true }))))
         .route("/readyz", get(ready))
         .with_state(server.clone());
     operations
-        .merge(guarded)
         .route("/metrics", get(metrics::serve).with_state(server.clone()))
         .route_layer(from_fn_with_state(server.clone(), guards::authenticate))
         .merge(openai::router(&server))
         .merge(health)
-        .merge(open)
+        .merge(mounted)
         .fallback_service(webhooks)
 }
 

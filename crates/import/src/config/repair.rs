@@ -140,7 +140,7 @@ pub(super) fn until_it_loads(
         };
         remedies += 1;
         // One at a time, since a remedy can move the indexes in the others' keys.
-        let mut problems = foreign::by_key(foreign::problems(&error));
+        let mut problems = foreign::by_key(error.problems());
         let is_mended = remedies < MAX_REMEDIES
             && problems.any(|(key, why)| remedy(draft, &Key(key.to_vec()), why));
         drop(problems);
