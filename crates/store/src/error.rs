@@ -17,10 +17,8 @@ pub enum StoreError {
 impl StoreError {
     pub(crate) fn new(path: &Path, error: &rusqlite::Error) -> Self {
         let message = format!("{}: {error}", path.display());
-        let is_full = || {
-            let disk = path.parent().and_then(|folder| rustix::fs::statvfs(folder).ok());
-            disk.is_some_and(|disk| disk.f_bavail * disk.f_frsize < NEXT_TO_NOTHING)
-        };
+        let is_full =
+            || path.parent().and_then(free_bytes).is_some_and(|free| free < NEXT_TO_NOTHING);
         match error.sqlite_error_code() {
             // SQLite words it so when it cannot make a database's two side files.
             Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen) if is_full() => {
@@ -39,4 +37,9 @@ impl StoreError {
             _ => Self::Unusable(message),
         }
     }
+}
+
+/// What this user may still write on the file system that holds `folder`.
+pub fn free_bytes(folder: &Path) -> Option<u64> {
+    rustix::fs::statvfs(folder).ok().map(|disk| disk.f_bavail * disk.f_frsize)
 }

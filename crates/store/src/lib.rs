@@ -20,7 +20,7 @@ pub use agent::{
 };
 pub use agent::{ImportedEntry, ImportedSession};
 pub use commits::commits;
-pub use error::StoreError;
+pub use error::{StoreError, free_bytes};
 pub use gateway::{
     Alert, ApiMessage, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, CallFilter, Chore,
     Closing, Content, Decided, Decision, Delivery, Firing, GatewayStore, Grouping, Handling,

@@ -69,9 +69,9 @@ fn health(inspector: &Inspector, out: &mut Exposition) {
         .sample(&[], u8::from(inspector.config_problem.lock().is_none()));
     out.family("yabby_storage_writable", "gauge", "0 while nothing can be stored.")
         .sample(&[], u8::from(inspector.store.failure().is_none()));
-    if let Ok(disk) = rustix::fs::statvfs(inspector.live.now().config.home.root()) {
+    if let Some(free) = yabby_store::free_bytes(inspector.live.now().config.home.root()) {
         out.family("yabby_disk_free_bytes", "gauge", "On the home's file system.")
-            .sample(&[], disk.f_bavail * disk.f_frsize);
+            .sample(&[], free);
     }
     let channels = inspector.channels();
     out.family("yabby_channel_up", "gauge", "1 while an account receives.");

@@ -80,15 +80,13 @@ pub(super) async fn storage(home: &Home) -> Vec<Finding> {
             ),
         });
     }
-    found.extend(rustix::fs::statvfs(home.root()).map(|disk| disk.f_bavail * disk.f_frsize).map(
-        |free| match free {
-            ..LOW_DISK_BYTES => Finding::warning(
-                format!("the disk has only {} free", HumanBytes(free)),
-                "free some space, and lower `retention` if Yabby is what fills it",
-            ),
-            _ => Finding::ok(format!("the disk has {} free", HumanBytes(free))),
-        },
-    ));
+    found.extend(yabby_store::free_bytes(home.root()).map(|free| match free {
+        ..LOW_DISK_BYTES => Finding::warning(
+            format!("the disk has only {} free", HumanBytes(free)),
+            "free some space, and lower `retention` if Yabby is what fills it",
+        ),
+        _ => Finding::ok(format!("the disk has {} free", HumanBytes(free))),
+    }));
     found
 }
 
