@@ -20,7 +20,7 @@ use crate::admission::Admission;
 use crate::control::SignIns;
 use crate::delivery::{self, Sender};
 use crate::dispatch::{Dispatcher, Worker};
-use crate::http::{self, Server};
+use crate::http::{self, Server, Traffic, webhooks};
 use crate::notifier::Notifier;
 use crate::persist::persist;
 use crate::preferences::Preferences;
@@ -29,7 +29,7 @@ use crate::setup::{Live, Setup};
 use crate::status::Inspector;
 use crate::terminal::Terminals;
 use crate::vigil::Pulse;
-use crate::{notice, profile, webhooks};
+use crate::{notice, profile};
 
 const LOOK_FOR_NIGHT: Duration = Duration::from_mins(20);
 const FIRST_LOOK: Duration = Duration::from_mins(1);
@@ -129,7 +129,7 @@ impl Gateway {
         let (live, preferences) = (Live(live), Arc::new(Preferences::load(store.clone()).await?));
         let inspector = Arc::new(Inspector {
             admission: Admission::open(live.clone(), store.clone(), preferences.clone()).await?,
-            traffic: Mutex::default(),
+            traffic: Traffic::default(),
             preferences,
             receivers: Mutex::default(),
             config_problem: Mutex::default(),

@@ -6,7 +6,6 @@
 
 mod admission;
 pub mod api;
-mod calls;
 mod code;
 mod command;
 mod control;
@@ -36,7 +35,6 @@ mod tally;
 mod terminal;
 mod usage;
 mod vigil;
-mod webhooks;
 mod why;
 
 pub use control::{SignInLink, SignIns};

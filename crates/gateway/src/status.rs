@@ -13,9 +13,8 @@ use yabby_store::{GatewayStore, JobFilter, StoreError};
 
 use crate::admission::{self, Admission};
 use crate::api::{AgentStatus, ChannelStatus, HeartbeatStatus, Owner, Queues, Status};
-
-use crate::calls::Traffic;
 use crate::control::RunningTurns;
+use crate::http::Traffic;
 use crate::preferences::{self, Preferences};
 use crate::reception::Receiver;
 use crate::routing::Route;
@@ -33,7 +32,7 @@ pub(crate) struct Inspector {
     pub(crate) admission: Admission,
     pub(crate) preferences: Arc<Preferences>,
     pub(crate) receivers: Mutex<Vec<Arc<Receiver>>>,
-    pub(crate) traffic: Mutex<Traffic>,
+    pub(crate) traffic: Traffic,
     pub(crate) config_problem: Mutex<Option<String>>,
     pub(crate) underway: Underway,
     pub(crate) tally: Arc<Mutex<Tally>>,

@@ -1,11 +1,13 @@
 //! The HTTP server. Health checks are open, webhooks check their own secrets, and all else needs the
 //! gateway token.
 
+mod calls;
 mod guards;
 mod manage;
 mod metrics;
 mod openai;
 mod talk;
+pub(crate) mod webhooks;
 
 use std::sync::Arc;
 
@@ -21,6 +23,7 @@ use tower::ServiceBuilder;
 use tower::limit::GlobalConcurrencyLimitLayer;
 use yabby_store::StoreError;
 
+pub(crate) use self::calls::Traffic;
 use crate::status::Inspector;
 use crate::terminal::Terminals;
 use crate::{api, control};
@@ -61,7 +64,7 @@ fn refused(why: impl Into<String>) -> Refusal {
 
 /// `mount` is given the operations, which act as the owner and check no token.
 pub(crate) fn router(server: Server, mount: impl FnOnce(Router) -> Router) -> Router {
-    let (webhooks, server) = (crate::webhooks::router(server.inspector.clone()), Arc::new(server));
+    let (webhooks, server) = (webhooks::router(server.inspector.clone()), Arc::new(server));
     let operations = operations(&server).with_state(server.clone());
     let mounted = mount(operations.clone());
     let health = Router::new()

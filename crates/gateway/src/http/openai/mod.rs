@@ -14,32 +14,29 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 use tower::ServiceBuilder;
 use yabby_core::InboxId;
 use yabby_store::Wake;
 
 use self::answer::Answer;
 use self::request::Completion;
-use super::{Refusal, Server, Shared, guards, talk};
+use super::guards::{self, Minute};
+use super::{Refusal, Server, Shared, talk};
 
 const MAX_BODY_BYTES: usize = 20 * 1024 * 1024;
 const MAX_OPEN_REQUESTS: usize = 64;
-const MINUTE: Duration = Duration::from_mins(1);
 
 struct Traffic {
     server: Arc<Server>,
-    /// When the present minute ends, and how many requests it has had.
-    minute: Mutex<(Instant, u32)>,
+    minute: Minute,
     open: Arc<Semaphore>,
 }
 
 pub(super) fn router(server: &Arc<Server>) -> Router {
-    let (minute, open) =
-        (Mutex::new((Instant::now(), 0)), Semaphore::new(MAX_OPEN_REQUESTS).into());
+    let (minute, open) = (Minute::default(), Semaphore::new(MAX_OPEN_REQUESTS).into());
     let traffic = Arc::new(Traffic { server: server.clone(), minute, open });
     let layers = ServiceBuilder::new()
         .layer(map_response(in_openai_form))
@@ -92,7 +89,7 @@ async fn limit(State(traffic): State<Arc<Traffic>>, request: Request, next: Next
     if !rules.serves_completions {
         let why = "gateway.http.endpoints.chatCompletions.enabled is false";
         return Refusal(StatusCode::NOT_FOUND, why.to_owned()).into_response();
-    } else if let Err(wait) = traffic.count(rules.completions_per_minute) {
+    } else if let Err(wait) = traffic.minute.count(rules.completions_per_minute) {
         let most = rules.completions_per_minute;
         return too_many(
             wait,
@@ -110,18 +107,6 @@ async fn limit(State(traffic): State<Arc<Traffic>>, request: Request, next: Next
         let release = stream::once(async { drop(permit) }).filter_map(async |()| None);
         axum::body::Body::from_stream(body.into_data_stream().chain(release))
     })
-}
-
-impl Traffic {
-    /// The error is what remains of the minute.
-    fn count(&self, most: u32) -> Result<(), Duration> {
-        let ((ends_at, taken), now) = (&mut *self.minute.lock(), Instant::now());
-        if now >= *ends_at {
-            (*ends_at, *taken) = (now + MINUTE, 0);
-        }
-        *taken = taken.saturating_add(1);
-        if *taken <= most { Ok(()) } else { Err(*ends_at - now) }
-    }
 }
 
 fn describe(server: &Server, id: &str) -> Value {

@@ -4,21 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use tokio::net::TcpListener;
 use yabby_core::{Intake, Reception, WebRequest};
 
+use super::guards::whole_body;
+use super::{calls, refused};
 use crate::api::MAX_BODY_BYTES;
-use crate::calls;
 use crate::status::Inspector;
 
 const TRY_PORT_AGAIN: Duration = Duration::from_secs(5);
 
 /// Takes every path, since a reload may change them.
-pub(crate) fn router(inspector: Arc<Inspector>) -> Router {
-    Router::new().fallback(take).layer(DefaultBodyLimit::max(MAX_BODY_BYTES)).with_state(inspector)
+pub(super) fn router(inspector: Arc<Inspector>) -> Router {
+    Router::new().fallback(take).with_state(inspector)
 }
 
 async fn take(State(inspector): State<Arc<Inspector>>, request: Request) -> Response {
@@ -28,11 +29,16 @@ async fn take(State(inspector): State<Arc<Inspector>>, request: Request) -> Resp
     {
         return calls::take(&inspector, &config, rules, name, request).await;
     }
-    let (method, headers) = (request.method().clone(), request.headers().clone());
-    match String::from_request(request, &()).await {
-        Ok(body) => for_channel(&inspector, method, path.trim_end_matches('/'), headers, body)
-            .await
-            .into_response(),
+    let (head, body) = request.into_parts();
+    let text = whole_body(body, MAX_BODY_BYTES).await.and_then(|bytes| {
+        String::from_utf8(bytes.into()).map_err(|_| refused("the body is not UTF-8"))
+    });
+    match text {
+        Ok(body) => {
+            for_channel(&inspector, head.method, path.trim_end_matches('/'), head.headers, body)
+                .await
+                .into_response()
+        }
         Err(refusal) => refusal.into_response(),
     }
 }

@@ -1,13 +1,9 @@
 //! The webhooks by which other programs wake an agent. A 200 means that the call is stored.
 
-use std::time::Duration;
-
 use axum::Json;
-use axum::body::to_bytes;
 use axum::extract::Request;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use yabby_config::{Config, Id, Mapping, Webhooks, can_wait_for_heartbeat};
@@ -16,36 +12,29 @@ use yabby_core::{
     Task, text,
 };
 
+use super::guards::{Minute, whole_body};
+use super::{Refusal, refused};
 use crate::directory::Chats;
 use crate::status::Inspector;
 
-const MINUTE: Duration = Duration::from_mins(1);
 const MAX_WRONG_TOKENS: u32 = 20;
 const MAX_WAITING: u32 = 1_000;
 const MAX_KEY_BYTES: usize = 256;
 const MAX_NAME_CHARS: usize = 80;
-const READ_DEADLINE: Duration = Duration::from_secs(30);
 
-/// The calls of the present minute.
+/// Wrong tokens have a count of their own, so that they cannot lock the right one out.
 #[derive(Default)]
 pub(crate) struct Traffic {
-    ends_at: Timestamp,
-    taken: u32,
-    wrong_tokens: u32,
-}
-
-type Refusal = (StatusCode, String);
-
-fn bad(why: impl Into<String>) -> Refusal {
-    (StatusCode::BAD_REQUEST, why.into())
+    taken: Minute,
+    wrong_tokens: Minute,
 }
 
 /// The part of the path that names the webhook, if it is under theirs.
-pub(crate) fn name_in<'a>(path: &'a str, rules: &Webhooks) -> Option<&'a str> {
+pub(super) fn name_in<'a>(path: &'a str, rules: &Webhooks) -> Option<&'a str> {
     Some(path.strip_prefix(&rules.path)?.strip_prefix('/')?.trim_end_matches('/'))
 }
 
-pub(crate) async fn take(
+pub(super) async fn take(
     inspector: &Inspector,
     config: &Config,
     rules: &Webhooks,
@@ -54,7 +43,7 @@ pub(crate) async fn take(
 ) -> Response {
     match store(inspector, config, rules, name, request).await {
         Ok(answer) => Json(answer).into_response(),
-        Err((status, why)) => {
+        Err(Refusal(status, why)) => {
             let wait =
                 (status == StatusCode::TOO_MANY_REQUESTS).then_some([(header::RETRY_AFTER, "60")]);
             (status, wait, Json(json!({ "ok": false, "error": why }))).into_response()
@@ -71,9 +60,9 @@ async fn store(
 ) -> Result<Value, Refusal> {
     let (head, body) = request.into_parts();
     if head.method != Method::POST {
-        return Err((StatusCode::METHOD_NOT_ALLOWED, "use POST".to_owned()));
+        return Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "use POST".to_owned()));
     } else if head.uri.query().is_some_and(|query| query.contains("token=")) {
-        return Err(bad(
+        return Err(refused(
             "a token in the address ends up in logs; send it as \"Authorization: Bearer <token>\"",
         ));
     }
@@ -81,21 +70,15 @@ async fn store(
     let key =
         head.headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()));
     if key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_KEY_BYTES) {
-        return Err(bad(format!("an Idempotency-Key has 1 to {MAX_KEY_BYTES} bytes")));
+        return Err(refused(format!("an Idempotency-Key has 1 to {MAX_KEY_BYTES} bytes")));
     }
-    let bytes = tokio::time::timeout(READ_DEADLINE, to_bytes(body, rules.max_body_bytes)).await;
-    let too_large = |_| {
-        (StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {} bytes", rules.max_body_bytes))
-    };
-    let bytes = bytes
-        .map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body did not come".to_owned()))?
-        .map_err(too_large)?;
+    let bytes = whole_body(body, rules.max_body_bytes).await?;
     let body: Value = match text::decode(&bytes)
-        .map_err(|why| bad(format!("the body cannot be read: {why}")))?
+        .map_err(|why| refused(format!("the body cannot be read: {why}")))?
         .trim()
     {
         "" => json!({}),
-        json => json.parse().map_err(|why| bad(format!("the body is not JSON: {why}")))?,
+        json => json.parse().map_err(|why| refused(format!("the body is not JSON: {why}")))?,
     };
 
     let call = match name {
@@ -106,12 +89,13 @@ async fn store(
     let key = key.map(|key| format!("{name}:{key}"));
     match inspector.store.add_call(errand, key, MAX_WAITING, inspector.clock.now()).await {
         Ok(Some(id)) => Ok(json!({ "ok": true, "runId": id })),
-        Ok(None) => {
-            Err((StatusCode::TOO_MANY_REQUESTS, format!("{MAX_WAITING} calls are waiting already")))
-        }
+        Ok(None) => Err(Refusal(
+            StatusCode::TOO_MANY_REQUESTS,
+            format!("{MAX_WAITING} calls are waiting already"),
+        )),
         Err(error) => {
             tracing::error!("a webhook call could not be stored: {error}");
-            Err((
+            Err(Refusal(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the call cannot be stored now; send it again".to_owned(),
             ))
@@ -119,32 +103,22 @@ async fn store(
     }
 }
 
-/// Wrong tokens have a count of their own, so that they cannot lock the right one out.
 fn admit(inspector: &Inspector, rules: &Webhooks, headers: &HeaderMap) -> Result<(), Refusal> {
     let value = |name: &str| headers.get(name)?.to_str().ok();
     let bearer = value("authorization")
         .and_then(|value| value.strip_prefix("Bearer ").or(value.strip_prefix("bearer ")));
     let offered = bearer.or(value("x-yabby-token")).or(value("x-openclaw-token"));
-    let (traffic, now) = (&mut *inspector.traffic.lock(), inspector.clock.now());
-    if now.duration_until(traffic.ends_at).try_into().map_or(true, |left: Duration| left > MINUTE) {
-        *traffic = Traffic { ends_at: now + MINUTE, taken: 0, wrong_tokens: 0 };
-    }
-    let is_right = offered.is_some_and(|offered| rules.token.matches(offered.trim()));
-    let (count, most) = match is_right {
-        true => (&mut traffic.taken, rules.max_per_minute),
-        false => (&mut traffic.wrong_tokens, MAX_WRONG_TOKENS),
+    let count = |minute: &Minute, most: u32| {
+        minute.count(most).map_err(|_| {
+            Refusal(StatusCode::TOO_MANY_REQUESTS, format!("over {most} such calls in a minute"))
+        })
     };
-    *count = count.saturating_add(1);
-    match is_right {
-        _ if *count > most => {
-            Err((StatusCode::TOO_MANY_REQUESTS, format!("over {most} such calls in a minute")))
-        }
-        true => Ok(()),
-        false => Err((
-            StatusCode::UNAUTHORIZED,
-            "send hooks.token as \"Authorization: Bearer <token>\"".to_owned(),
-        )),
+    if offered.is_some_and(|offered| rules.token.matches(offered.trim())) {
+        return count(&inspector.traffic.taken, rules.max_per_minute);
     }
+    count(&inspector.traffic.wrong_tokens, MAX_WRONG_TOKENS)?;
+    let why = "send hooks.token as \"Authorization: Bearer <token>\"";
+    Err(Refusal(StatusCode::UNAUTHORIZED, why.to_owned()))
 }
 
 #[derive(Deserialize)]
@@ -173,17 +147,17 @@ struct Call {
 
 impl Call {
     fn direct(route: &str, body: Value) -> Result<Self, Refusal> {
-        let body =
-            Body::deserialize(body).map_err(|why| bad(format!("the body is not valid: {why}")))?;
+        let body = Body::deserialize(body)
+            .map_err(|why| refused(format!("the body is not valid: {why}")))?;
         let Body { model, timeout_seconds, .. } = body;
         if body.session_key.is_some() {
-            return Err(bad("a caller may not choose a session; leave out sessionKey"));
+            return Err(refused("a caller may not choose a session; leave out sessionKey"));
         }
         let field = if route == "wake" { "text" } else { "message" };
         let text = body.text.or(body.message).filter(|text| !text.trim().is_empty());
-        let text = text.ok_or_else(|| bad(format!("the body needs a {field}")))?;
+        let text = text.ok_or_else(|| refused(format!("the body needs a {field}")))?;
         let can_wait =
-            can_wait_for_heartbeat(body.mode.as_deref().unwrap_or("now")).map_err(bad)?;
+            can_wait_for_heartbeat(body.mode.as_deref().unwrap_or("now")).map_err(refused)?;
         let channel =
             body.channel.filter(|channel| channel != "last").map(|channel| channel.to_lowercase());
         let chat = ChatName { channel, to: body.to.map(|id| id.0), ..ChatName::default() };
@@ -212,8 +186,9 @@ impl Call {
             mapping.path.as_ref().is_none_or(|path| path == name)
                 && mapping.source.as_ref().is_none_or(|source| body["source"] == **source)
         };
-        let unknown =
-            || (StatusCode::NOT_FOUND, "nothing in hooks.mappings matches this call".to_owned());
+        let unknown = || {
+            Refusal(StatusCode::NOT_FOUND, "nothing in hooks.mappings matches this call".to_owned())
+        };
         let mapping = rules.mappings.iter().find(matches).ok_or_else(unknown)?;
         let (text, model) = (fill(&mapping.template, body), mapping.model.clone());
         Ok(Self {
@@ -241,19 +216,19 @@ impl Call {
     ) -> Result<Errand, Refusal> {
         let agent = config
             .choose_agent(self.agent.as_deref())
-            .map_err(|_| bad("there is no such agent; set agentId"))?;
+            .map_err(|_| refused("there is no such agent; set agentId"))?;
         if rules.agents.as_ref().is_some_and(|allowed| !allowed.contains(&agent)) {
-            return Err((
+            return Err(Refusal(
                 StatusCode::FORBIDDEN,
                 format!("hooks.allowedAgentIds does not list {agent}"),
             ));
         } else if let Payload::AgentTurn { model: Some(name), .. } = &self.payload {
-            config.model(name).map_err(bad)?;
+            config.model(name).map_err(refused)?;
         }
         if let Destination::Chat(chat) = &self.destination {
             Chats { config, owners: &inspector.admission.owners() }
                 .find_or_terminal(chat)
-                .map_err(bad)?;
+                .map_err(refused)?;
         }
         let task = Task {
             creator: Requester {
