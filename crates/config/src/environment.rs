@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::document::read_text;
 use crate::edit::replace_file;
-use crate::{ConfigError, Home, Problem};
+use crate::{ConfigError, Home, Problem, dotenv};
 
 pub const GATEWAY_TOKEN_VARIABLE: &str = "YABBY_GATEWAY_TOKEN";
 
@@ -23,11 +23,9 @@ impl Environment {
         let path = home.env_file();
         let text = read_text(&path)?.unwrap_or_default();
         let mut variables = Vec::new();
-        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
-            if !line.is_empty() && !line.starts_with('#') {
-                // The line may hold a key, so the error gives only its number.
-                variables.push(assignment(line).map_err(|why| Problem::at(&path, number, why))?);
-            }
+        for (number, variable) in dotenv::assignments(&text) {
+            // The line may hold a key, so the error gives only its number.
+            variables.push(variable.map_err(|why| Problem::at(&path, number, why))?);
         }
         let from_process = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -53,28 +51,13 @@ impl Environment {
     /// Writes variables into `.env`, and changes no other line.
     pub fn save(home: &Home, changes: &[(String, String)]) -> Result<(), ConfigError> {
         let path = home.env_file();
-        let mut lines =
-            Vec::from_iter(read_text(&path)?.unwrap_or_default().lines().map(str::to_owned));
+        let mut text = read_text(&path)?.unwrap_or_default();
         for (name, value) in changes {
-            let reads_back = |line: &String| {
-                !line.contains('\n') && assignment(line) == Ok((name.clone(), value.clone()))
-            };
-            let line = ["", "'", "\""]
-                .map(|quote| format!("{name}={quote}{value}{quote}"))
-                .into_iter()
-                .find(reads_back);
-            let line = line.ok_or_else(|| {
+            text = dotenv::with_variable(&text, name, value).ok_or_else(|| {
                 Problem::general(format!("{name} cannot be written in {}", path.display()))
             })?;
-            let sets_it =
-                |line: &String| assignment(line.trim()).is_ok_and(|(own, _)| own == *name);
-            let placeholder = || lines.iter().position(|line| *line == format!("# {name}="));
-            match lines.iter().rposition(sets_it).or_else(placeholder) {
-                Some(at) => lines[at] = line,
-                None => lines.push(line),
-            }
         }
-        replace_file(&path, &(lines.join("\n") + "\n")).map_err(|error| {
+        replace_file(&path, &text).map_err(|error| {
             Problem::general(format!("cannot write {}: {error}", path.display())).into()
         })
     }
@@ -95,18 +78,4 @@ impl FromIterator<(String, String)> for Environment {
         let trimmed = variables.into_iter().map(|(name, value)| (name, value.trim().to_owned()));
         Self { values: trimmed.filter(|(_, value)| !value.is_empty()).collect(), ..Self::default() }
     }
-}
-
-/// A value means what it says. Keys hold `$` and `\`, and a shell's rules would change them unseen.
-fn assignment(line: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = line.split_once('=').ok_or("expected NAME=value")?;
-    let (name, value) = (name.strip_prefix("export ").unwrap_or(name).trim(), value.trim());
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-        return Err("expected NAME=value, with a name made of letters, digits and _");
-    }
-    let value = match value.strip_prefix(['"', '\'']).zip(value.chars().next()) {
-        Some((quoted, quote)) => quoted.split_once(quote).ok_or("the quote is never closed")?.0,
-        None => value.split(" #").next().unwrap_or_default(),
-    };
-    Ok((name.to_owned(), value.to_owned()))
 }

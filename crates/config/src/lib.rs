@@ -11,6 +11,7 @@ mod choices;
 mod config;
 mod current;
 mod document;
+pub mod dotenv;
 mod draft;
 pub mod edit;
 mod environment;

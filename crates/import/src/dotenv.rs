@@ -1,4 +1,6 @@
-//! `.env` files, as OpenClaw reads them and as Yabby does.
+//! `.env` as OpenClaw reads it: unlike Yabby's, it may have backticks and values of several lines.
+
+use yabby_config::dotenv::is_name;
 
 /// Each name and value, in order, and the numbers of the lines that are neither.
 pub(crate) fn parse(text: &str) -> (Vec<(String, String)>, Vec<usize>) {
@@ -28,27 +30,8 @@ pub(crate) fn parse(text: &str) -> (Vec<(String, String)>, Vec<usize>) {
     (variables, unreadable)
 }
 
-pub(crate) fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
 fn split(line: &str) -> Option<(&str, &str)> {
     let (name, value) = line.trim().split_once('=')?;
     let name = name.strip_prefix("export ").unwrap_or(name).trim();
     is_name(name).then_some((name, value.trim()))
-}
-
-/// `None` if Yabby's format cannot hold the value.
-pub(crate) fn line(name: &str, value: &str) -> Option<String> {
-    let is_bare = !value.starts_with(['"', '\'', '`']) && !value.contains(" #");
-    let quote = if is_bare { "" } else { ["'", "\""].into_iter().find(|q| !value.contains(q))? };
-    (!value.contains(['\n', '\r'])).then(|| format!("{name}={quote}{value}{quote}"))
-}
-
-/// With `new` in place of each line that sets `name`, or else at the end.
-pub(crate) fn with_line(text: &str, name: &str, new: &str) -> String {
-    let sets_it = |line: &str| split(line).is_some_and(|(own, _)| own == name);
-    let lines = text.lines().map(|line| if sets_it(line) { new } else { line });
-    let last = (!text.lines().any(sets_it)).then_some(new);
-    lines.chain(last).flat_map(|line| [line, "\n"]).collect()
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use yabby_config::Environment;
+use yabby_config::dotenv::{assignments, is_name, with_variable};
 use yabby_core::Secret;
 
 use crate::source::read_text;
@@ -13,6 +14,10 @@ const SECRET_WORDS: [&str; 7] = ["AUTH", "COOKIE", "CRED", "KEY", "PASS", "SECRE
 
 fn sounds_secret(name: &str) -> bool {
     SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word))
+}
+
+fn variables_in(own_file: &str) -> impl Iterator<Item = (String, String)> {
+    assignments(own_file).filter_map(|(_, variable)| variable.ok())
 }
 
 /// Those that OpenClaw had, each with where it was kept.
@@ -64,7 +69,7 @@ impl Variables {
     /// With each `${NAME}` that is set filled in.
     pub(crate) fn fill(&self, text: &str) -> String {
         let names = text.split("${").skip(1).filter_map(|tail| Some(tail.split_once('}')?.0));
-        names.filter(|name| dotenv::is_name(name)).fold(text.to_owned(), |text, name| {
+        names.filter(|name| is_name(name)).fold(text.to_owned(), |text, name| {
             self.get(name).map_or(text.clone(), |v| text.replace(&format!("${{{name}}}"), &v))
         })
     }
@@ -80,21 +85,21 @@ impl Variables {
         let path = target.home.env_file();
         let before = read_text(&path).map_err(ImportError::Source)?;
         let before = before.unwrap_or_else(|| target.options.starter_env.to_owned());
-        let (ours, mut text) = (BTreeMap::from_iter(dotenv::parse(&before).0), before.clone());
+        let (ours, mut text) = (BTreeMap::from_iter(variables_in(&before)), before.clone());
         let mut written = Vec::new();
         for (name, (value, origin)) in &self.0 {
             let is_openclaws = ["OPENCLAW_", "CLAWDBOT_"].iter().any(|own| name.starts_with(own));
             let (item, own) =
                 (format!("variable {name}"), ours.get(name).filter(|v| !v.is_empty()));
-            let (status, detail) = match dotenv::line(name, value) {
+            let (status, detail) = match with_variable(&text, name, value) {
                 _ if is_openclaws && !config.contains(name) => {
                     (Status::Unsupported, "only OpenClaw reads it".to_owned())
                 }
                 None => (Status::Unsupported, ".env takes only values of one line".to_owned()),
-                Some(line) => {
+                Some(with_it) => {
                     match target.judge(&item, &digest(value), own.map(digest).as_deref(), false) {
                         Verdict::Write => {
-                            text = dotenv::with_line(&text, name, &line);
+                            text = with_it;
                             written.push((item, digest(value)));
                             (Status::Imported, format!("from {origin}"))
                         }
@@ -114,6 +119,6 @@ impl Variables {
         let exported = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
-        Ok(dotenv::parse(&text).0.into_iter().chain(exported).collect())
+        Ok(variables_in(&text).chain(exported).collect())
     }
 }

@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 use yabby_core::Secret;
 
 use super::draft::{Draft, Key};
-use crate::dotenv;
 use crate::secrets::Variables;
 use crate::source::{State, members, word};
 
@@ -12,7 +11,7 @@ pub(super) fn gather(draft: &mut Draft, state: &State, variables: &mut Variables
     let key = Key::of("env");
     if let Some(block) = draft.take(&key) {
         for (name, value) in members(&block["vars"]).chain(members(&block)) {
-            if let Some(value) = word(value).filter(|_| dotenv::is_name(name)) {
+            if let Some(value) = word(value).filter(|_| yabby_config::dotenv::is_name(name)) {
                 variables.offer(name, &variables.fill(&value), "the config's env");
             }
         }

@@ -33,7 +33,7 @@ pub(super) fn translate(draft: &mut Draft, state: &State, variables: &mut Variab
         let key = provider.join("apiKey");
         let is_variable = |name: &String| name.ends_with("_KEY") && *name == name.to_uppercase();
         if let Some(name) =
-            word(draft.get(&key)).filter(|n| is_variable(n) && crate::dotenv::is_name(n))
+            word(draft.get(&key)).filter(|n| is_variable(n) && yabby_config::dotenv::is_name(n))
         {
             draft.change(&key, format!("${{{name}}}"), "a variable's name is written ${NAME} here");
         }
