@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand};
 use clap_complete::Shell;
 use yabby_core::{Person, SessionKey};
 
 use crate::commands::agents::Agents;
 use crate::commands::audit::Audit;
+use crate::commands::config::Settings;
 use crate::commands::cron::{Cron, System};
 use crate::commands::dashboard::Dashboard;
 use crate::commands::doctor::Doctor;
@@ -16,8 +17,13 @@ use crate::commands::memory::Memory;
 use crate::commands::models::Models;
 use crate::commands::onboard::Onboard;
 use crate::commands::outbox::Outbox;
+use crate::commands::pairing::Pairing;
 use crate::commands::people::People;
+use crate::commands::route::Route;
 use crate::commands::service::{Logs, Service};
+use crate::commands::sessions::Sessions;
+use crate::commands::skills::Skills;
+use crate::commands::status::Channels;
 use crate::commands::usage::Usage;
 use crate::commands::why::Why;
 use crate::logging::LogFormat;
@@ -181,155 +187,4 @@ impl Command {
                 | Self::Man { .. }
         )
     }
-}
-
-#[derive(Args)]
-pub(crate) struct Route {
-    /// telegram, slack or discord
-    #[arg(long)]
-    pub(crate) channel: String,
-    /// The id of a user, for a direct chat, or of a room
-    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
-    pub(crate) peer: String,
-    /// What the peer is, if its id or --guild does not tell
-    #[arg(long)]
-    pub(crate) kind: Option<Kind>,
-    /// Which of the platform's accounts, if not "default"
-    #[arg(long, value_name = "ID")]
-    pub(crate) account: Option<String>,
-    /// A thread or topic in the room
-    #[arg(long, value_name = "ID")]
-    pub(crate) thread: Option<String>,
-    /// The Discord server
-    #[arg(long, value_name = "ID", conflicts_with = "team")]
-    pub(crate) guild: Option<String>,
-    /// The Slack workspace
-    #[arg(long, value_name = "ID")]
-    pub(crate) team: Option<String>,
-    /// A Discord role of the sender's; may be repeated
-    #[arg(long, value_name = "ID")]
-    pub(crate) role: Vec<String>,
-    /// Print JSON
-    #[arg(long)]
-    pub(crate) json: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Kind {
-    Direct,
-    Group,
-    Channel,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Channels {
-    /// Show when each account last received, and why one does not (exits 3 if no gateway runs)
-    Status {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Sessions {
-    /// List conversations, latest first
-    List {
-        /// Only this agent's
-        #[arg(long, value_name = "ID")]
-        agent: Option<String>,
-        /// Include those that /new has ended
-        #[arg(long)]
-        all: bool,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
-    /// Print a transcript
-    Show {
-        /// A session key such as agent:main:main, or an id from `sessions list --all`
-        session: String,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
-}
-
-#[derive(Clone, Subcommand)]
-pub(crate) enum Pairing {
-    /// List who is asking to be let in, and who has been
-    List {
-        /// Only this platform's
-        channel: Option<String>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
-    /// Let in the person who was given this code
-    Approve {
-        /// Such as telegram
-        channel: String,
-        code: String,
-        /// As the owner, and not as a guest
-        #[arg(long)]
-        owner: bool,
-    },
-    /// Take back what a code has given someone
-    Revoke {
-        /// Such as telegram
-        channel: String,
-        /// Their id, as `yabby pairing list` shows it
-        id: String,
-    },
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Skills {
-    /// List the skills that an agent's folders hold
-    List {
-        /// Which agent, if not the default one
-        #[arg(long, value_name = "ID")]
-        agent: Option<String>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
-    /// Say why each skipped skill is skipped (exits 1 if one is broken)
-    Check {
-        /// Which agent, if not the default one
-        #[arg(long, value_name = "ID")]
-        agent: Option<String>,
-    },
-    /// Copy skills from a folder or a git repository, running nothing
-    Install {
-        #[arg(value_name = "PATH-OR-GIT-URL")]
-        source: String,
-        /// Into this agent's workspace, and not the home's folder for all agents
-        #[arg(long, value_name = "ID")]
-        agent: Option<String>,
-        /// Replace a skill of the same name
-        #[arg(long)]
-        force: bool,
-    },
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Settings {
-    /// Print a key's value as it is written, with credentials masked
-    Get {
-        /// Such as agents.defaults.model or channels.telegram.allowFrom[0]
-        key: String,
-    },
-    /// Change one key, and no other line
-    Set {
-        /// Such as agents.defaults.userTimezone
-        key: String,
-        /// JSON5, or plain text; null unsets the key
-        #[arg(allow_hyphen_values = true)]
-        value: String,
-    },
-    /// Check the config, and list its warnings
-    Validate,
-    /// Print the config's JSON Schema
-    Schema,
 }

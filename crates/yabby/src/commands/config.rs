@@ -3,11 +3,32 @@
 use std::process::ExitCode;
 
 use anyhow::Context;
+use clap::Subcommand;
 use serde_json::Value;
 use yabby_config::{Home, edit};
 
-use crate::cli::Settings;
 use crate::{reload, screen, setup};
+
+#[derive(Subcommand)]
+pub(crate) enum Settings {
+    /// Print a key's value as it is written, with credentials masked
+    Get {
+        /// Such as agents.defaults.model or channels.telegram.allowFrom[0]
+        key: String,
+    },
+    /// Change one key, and no other line
+    Set {
+        /// Such as agents.defaults.userTimezone
+        key: String,
+        /// JSON5, or plain text; null unsets the key
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Check the config, and list its warnings
+    Validate,
+    /// Print the config's JSON Schema
+    Schema,
+}
 
 pub(super) fn run(home: &Home, command: Settings) -> anyhow::Result<ExitCode> {
     match command {

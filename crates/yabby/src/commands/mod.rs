@@ -5,7 +5,7 @@ pub(crate) mod agents;
 pub(crate) mod audit;
 mod backup;
 mod chat;
-mod config;
+pub(crate) mod config;
 pub(crate) mod cron;
 pub(crate) mod dashboard;
 pub(crate) mod doctor;
@@ -17,14 +17,14 @@ pub(crate) mod memory;
 pub(crate) mod models;
 pub(crate) mod onboard;
 pub(crate) mod outbox;
-mod pairing;
+pub(crate) mod pairing;
 pub(crate) mod people;
 mod prompt;
-mod route;
+pub(crate) mod route;
 pub(crate) mod service;
-mod sessions;
-mod skills;
-mod status;
+pub(crate) mod sessions;
+pub(crate) mod skills;
+pub(crate) mod status;
 pub(crate) mod usage;
 pub(crate) mod why;
 
@@ -33,7 +33,9 @@ use std::process::ExitCode;
 use yabby_config::Home;
 use yabby_gateway::api::Look;
 
-use crate::cli::{Channels, Command, Sessions};
+use self::sessions::Sessions;
+use self::status::Channels;
+use crate::cli::Command;
 
 pub(crate) async fn run(command: Command, home: &Home) -> anyhow::Result<ExitCode> {
     match command {

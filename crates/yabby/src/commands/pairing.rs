@@ -2,14 +2,42 @@
 
 use std::process::ExitCode;
 
+use clap::Subcommand;
 use yabby_config::Home;
 use yabby_core::{Person, Role};
 use yabby_gateway::Lifetime;
 use yabby_gateway::api::{Approve, Paired, Pairings};
 
-use crate::cli::Pairing;
 use crate::client::Client;
 use crate::{link, screen};
+
+#[derive(Clone, Subcommand)]
+pub(crate) enum Pairing {
+    /// List who is asking to be let in, and who has been
+    List {
+        /// Only this platform's
+        channel: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let in the person who was given this code
+    Approve {
+        /// Such as telegram
+        channel: String,
+        code: String,
+        /// As the owner, and not as a guest
+        #[arg(long)]
+        owner: bool,
+    },
+    /// Take back what a code has given someone
+    Revoke {
+        /// Such as telegram
+        channel: String,
+        /// Their id, as `yabby pairing list` shows it
+        id: String,
+    },
+}
 
 pub(super) async fn run(home: &Home, command: Pairing) -> anyhow::Result<ExitCode> {
     link::with_gateway(home, Lifetime::OneCommand, async |client, _| {

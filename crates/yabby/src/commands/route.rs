@@ -3,12 +3,50 @@
 use std::process::ExitCode;
 
 use anyhow::anyhow;
+use clap::{Args, ValueEnum};
 use yabby_config::Home;
 use yabby_core::ChatKind;
 use yabby_gateway::{Supposition, explain_route};
 
-use crate::cli::{Kind, Route};
 use crate::{reload, screen};
+
+#[derive(Args)]
+pub(crate) struct Route {
+    /// telegram, slack or discord
+    #[arg(long)]
+    channel: String,
+    /// The id of a user, for a direct chat, or of a room
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    peer: String,
+    /// What the peer is, if its id or --guild does not tell
+    #[arg(long)]
+    kind: Option<Kind>,
+    /// Which of the platform's accounts, if not "default"
+    #[arg(long, value_name = "ID")]
+    account: Option<String>,
+    /// A thread or topic in the room
+    #[arg(long, value_name = "ID")]
+    thread: Option<String>,
+    /// The Discord server
+    #[arg(long, value_name = "ID", conflicts_with = "team")]
+    guild: Option<String>,
+    /// The Slack workspace
+    #[arg(long, value_name = "ID")]
+    team: Option<String>,
+    /// A Discord role of the sender's; may be repeated
+    #[arg(long, value_name = "ID")]
+    role: Vec<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    Direct,
+    Group,
+    Channel,
+}
 
 pub(super) async fn run(home: &Home, question: Route) -> anyhow::Result<ExitCode> {
     let Route { channel, peer, kind, account, thread, guild, team, role: roles, json } = question;

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use clap::Subcommand;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
@@ -12,6 +13,30 @@ use yabby_core::{AgentId, Message, SessionKey, Usage};
 use yabby_store::{AgentStore, Entry, SessionSummary};
 
 use crate::screen;
+
+#[derive(Subcommand)]
+pub(crate) enum Sessions {
+    /// List conversations, latest first
+    List {
+        /// Only this agent's
+        #[arg(long, value_name = "ID")]
+        agent: Option<String>,
+        /// Include those that /new has ended
+        #[arg(long)]
+        all: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a transcript
+    Show {
+        /// A session key such as agent:main:main, or an id from `sessions list --all`
+        session: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
 
 pub(super) async fn list(
     home: &Home,

@@ -3,15 +3,45 @@
 use std::process::ExitCode;
 
 use anyhow::Context;
+use clap::Subcommand;
 use serde_json::json;
 use yabby_config::{Agent, Config, Home};
 use yabby_core::text;
 use yabby_runtime::skills::{Catalogue, Found};
 
-use crate::cli::Skills;
 use crate::{install, reload, screen};
 
 const DESCRIPTION_CHARS: usize = 70;
+
+#[derive(Subcommand)]
+pub(crate) enum Skills {
+    /// List the skills that an agent's folders hold
+    List {
+        /// Which agent, if not the default one
+        #[arg(long, value_name = "ID")]
+        agent: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Say why each skipped skill is skipped (exits 1 if one is broken)
+    Check {
+        /// Which agent, if not the default one
+        #[arg(long, value_name = "ID")]
+        agent: Option<String>,
+    },
+    /// Copy skills from a folder or a git repository, running nothing
+    Install {
+        #[arg(value_name = "PATH-OR-GIT-URL")]
+        source: String,
+        /// Into this agent's workspace, and not the home's folder for all agents
+        #[arg(long, value_name = "ID")]
+        agent: Option<String>,
+        /// Replace a skill of the same name
+        #[arg(long)]
+        force: bool,
+    },
+}
 
 pub(super) fn run(home: &Home, command: Skills) -> anyhow::Result<ExitCode> {
     let config = reload::config_in_use(home)?;

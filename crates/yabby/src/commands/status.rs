@@ -1,7 +1,8 @@
-//! `yabby status`
+//! `yabby status` and `yabby channels`
 
 use std::process::ExitCode;
 
+use clap::Subcommand;
 use yabby_config::Home;
 use yabby_gateway::api::{AgentStatus, ChannelStatus, Queues, Status};
 
@@ -13,6 +14,16 @@ pub(super) const NOT_RUNNING: u8 = 3;
 
 const NO_CHANNEL: &str =
     "none; set TELEGRAM_BOT_TOKEN, DISCORD_BOT_TOKEN, or SLACK_BOT_TOKEN and SLACK_APP_TOKEN";
+
+#[derive(Subcommand)]
+pub(crate) enum Channels {
+    /// Show when each account last received, and why one does not (exits 3 if no gateway runs)
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
 
 pub(super) async fn run(home: &Home, json: bool) -> anyhow::Result<ExitCode> {
     let status = fetch(home).await?;
