@@ -149,6 +149,9 @@ async fn a_skill_is_skipped_with_a_reason_and_the_others_stay() {
     let checked = world.run(&["skills", "check"]).await;
     assert_has(checked.stdout, "no closing ---\n3 ready, 7 not used, 1 broken");
     assert_eq!(checked.code, 1);
+    let checked = world.json(&["skills", "check"]).await;
+    assert_eq!([&checked["ready"], &checked["unused"], &checked["broken"]], [3, 7, 1]);
+    assert_has(checked["remarks"].to_string(), "no closing ---");
 }
 
 #[tokio::test]

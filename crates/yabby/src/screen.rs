@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use yabby_core::{Clock, Finding, Level, SystemClock, mask_secrets, text};
 
+const MAX_BUSY_CHARS: usize = 70;
+
 /// Without the control characters that start escape sequences or overwrite a line.
 pub(crate) fn harmless(text: &str) -> String {
     text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
@@ -44,11 +46,16 @@ pub(crate) fn since(at: Timestamp) -> String {
 
 /// Shows a spinner for as long as `work` takes, if there is a terminal.
 pub(crate) async fn busy<T>(what: &str, work: impl Future<Output = T>) -> T {
-    let spinner = ProgressBar::new_spinner()
-        .with_message(what.to_owned())
-        .with_finish(ProgressFinish::AndClear);
+    busy_telling(what, async |_| work.await).await
+}
+
+/// The same, for work that tells what it is at.
+pub(crate) async fn busy_telling<T>(what: &str, work: impl AsyncFnOnce(&dyn Fn(&str)) -> T) -> T {
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    let tell = |what: &str| spinner.set_message(harmless(&text::abridge(what, MAX_BUSY_CHARS)));
+    tell(what);
     spinner.enable_steady_tick(Duration::from_millis(100));
-    work.await
+    work(&tell).await
 }
 
 /// A bar that counts bytes, and goes when it is dropped.

@@ -2,20 +2,15 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::bail;
 use clap::Subcommand;
-use indicatif::ProgressBar;
 use yabby_config::Home;
-use yabby_core::{Clock, SystemClock, text};
+use yabby_core::{Clock, SystemClock};
 use yabby_import::{Item, Kind, Options, Report, Source, Status};
 
 use crate::lock::{Lock, Presence, outwait_commands, presence};
 use crate::{ownership, screen, setup};
-
-const SPIN: Duration = Duration::from_millis(100);
-const MAX_PROGRESS_CHARS: usize = 70;
 
 #[derive(Subcommand)]
 pub(crate) enum Import {
@@ -42,21 +37,18 @@ pub(super) async fn run(home: &Home, command: Import) -> anyhow::Result<ExitCode
     let source = Source::find(dir.as_deref(), home)?;
     let _lock = if dry_run { None } else { Some(lock(home).await?) };
 
-    let spinner = ProgressBar::new_spinner();
-    spinner.enable_steady_tick(SPIN);
-    let show = |work: &str| {
-        spinner.set_message(screen::harmless(&text::abridge(work, MAX_PROGRESS_CHARS)));
-    };
-    let options = Options {
-        is_dry_run: dry_run,
-        replaces_config: replace_config,
-        starter_config: setup::STARTER_CONFIG,
-        starter_env: setup::STARTER_ENV,
-        now: SystemClock.now(),
-        progress: &show,
-    };
-    let report = yabby_import::from_openclaw(&source, home, &options).await;
-    spinner.finish_and_clear();
+    let report = screen::busy_telling("importing", async |progress| {
+        let options = Options {
+            is_dry_run: dry_run,
+            replaces_config: replace_config,
+            starter_config: setup::STARTER_CONFIG,
+            starter_env: setup::STARTER_ENV,
+            now: SystemClock.now(),
+            progress,
+        };
+        yabby_import::from_openclaw(&source, home, &options).await
+    })
+    .await;
     if let Some(owner) = ownership::other_owner(home).filter(|_| !dry_run) {
         ownership::hand_over(home.root(), owner)?;
     }

@@ -63,6 +63,11 @@ pub(super) async fn run(
     home: &Home,
     Memory { action, agent, of, json }: Memory,
 ) -> anyhow::Result<ExitCode> {
+    let long_work = match action {
+        Action::Reindex => Some("indexing"),
+        Action::Dream { .. } => Some("consolidating the notes"),
+        _ => None,
+    };
     let request = match action {
         Action::Log { limit } => MemoryRequest::Log { limit },
         Action::Diff { number } => MemoryRequest::Diff { number },
@@ -76,7 +81,10 @@ pub(super) async fn run(
     };
     let manage = Manage { agent, of, request };
     link::with_gateway(home, Lifetime::OneCommand, async |client, _| {
-        let outcome = client.memory(&manage).await?;
+        let outcome = match long_work {
+            Some(what) => screen::busy(what, client.memory(&manage)).await?,
+            None => client.memory(&manage).await?,
+        };
         match json {
             true => screen::json(&outcome)?,
             false => screen::line(&yabby_gateway::describe_memory(

@@ -34,7 +34,7 @@ pub(super) async fn run(home: &Home, command: Models) -> anyhow::Result<ExitCode
         }
         Models::Test { names, json } => {
             link::with_gateway(home, Lifetime::OneCommand, async |client, _| {
-                show(&client.try_models(&names).await?, json)
+                show(&screen::busy("calling the models", client.try_models(&names)).await?, json)
             })
             .await
         }

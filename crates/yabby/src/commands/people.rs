@@ -37,7 +37,7 @@ pub(crate) enum People {
 pub(super) async fn run(home: &Home, command: People) -> anyhow::Result<ExitCode> {
     let (People::Export { person, .. } | People::Erase { person, .. }) = &command;
     link::with_gateway(home, Lifetime::OneCommand, async |client, _| {
-        let held = client.export_person(person).await?;
+        let held = screen::busy("gathering their data", client.export_person(person)).await?;
         let summary = summary(&held);
         match &command {
             People::Export { out, .. } => {
@@ -48,7 +48,7 @@ pub(super) async fn run(home: &Home, command: People) -> anyhow::Result<ExitCode
             }
             People::Erase { yes, .. } => {
                 ensure!(*yes, "this would remove for good: {summary}. Add --yes to go ahead");
-                client.erase_person(person).await?;
+                screen::busy("erasing", client.erase_person(person)).await?;
                 screen::line(&format!("Erased: {summary}. They are still let in, if they were."))?;
             }
         }

@@ -29,6 +29,9 @@ pub(crate) enum Skills {
         /// Which agent, if not the default one
         #[arg(long, value_name = "ID")]
         agent: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Copy skills from a folder or a git repository, running nothing
     Install {
@@ -47,7 +50,7 @@ pub(super) fn run(home: &Home, command: Skills) -> anyhow::Result<ExitCode> {
     let config = reload::config_in_use(home)?;
     match command {
         Skills::List { agent, json } => list(&scan(&config, agent.as_deref())?, json),
-        Skills::Check { agent } => check(&scan(&config, agent.as_deref())?),
+        Skills::Check { agent, json } => check(&scan(&config, agent.as_deref())?, json),
         Skills::Install { source, agent, force } => {
             let into = match &agent {
                 Some(_) => choose(&config, agent.as_deref())?.workspace.join("skills"),
@@ -110,17 +113,26 @@ fn list(found: &[Found], as_json: bool) -> anyhow::Result<ExitCode> {
 }
 
 /// Fails only for a skill that is broken: one that this machine cannot run is no fault.
-fn check(found: &[Found]) -> anyhow::Result<ExitCode> {
+fn check(found: &[Found], as_json: bool) -> anyhow::Result<ExitCode> {
     let dispatch = "its command-dispatch has no effect; /skill goes through the model";
-    for entry in found {
+    let remarks = found.iter().filter_map(|entry| {
         let remark = entry.usable().filter(|skill| skill.wants_dispatch).map(|_| dispatch);
-        if let Some(why) = entry.skipped.as_deref().or(remark) {
-            screen::line(&format!("{}: {why}", entry.file.display()))?;
-        }
-    }
+        Some((entry.file.display().to_string(), entry.skipped.as_deref().or(remark)?))
+    });
     let ready = found.iter().filter(|entry| entry.usable().is_some()).count();
     let broken = found.iter().filter(|entry| entry.skill.is_none()).count();
     let unused = found.len() - ready - broken;
-    screen::line(&format!("{ready} ready, {unused} not used, {broken} broken"))?;
+    if as_json {
+        let remarks =
+            Vec::from_iter(remarks.map(|(file, why)| json!({ "file": file, "why": why })));
+        screen::json(
+            &json!({ "ready": ready, "unused": unused, "broken": broken, "remarks": remarks }),
+        )?;
+    } else {
+        for (file, why) in remarks {
+            screen::line(&format!("{file}: {why}"))?;
+        }
+        screen::line(&format!("{ready} ready, {unused} not used, {broken} broken"))?;
+    }
     Ok(if broken == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
