@@ -105,7 +105,7 @@ async fn a_bad_call_is_refused_with_the_reason_and_wakes_nobody() {
     let world = with_webhooks(json!({ "maxBodyBytes": 200 }));
     let daemon = world.start().await;
     for (body, status, reason) in [
-        (json!({ "message": "x".repeat(200) }), 413, "over 200 bytes"),
+        (json!({ "message": "x".repeat(200) }), 413, "over the limit of 200 bytes"),
         (json!({ "message": " " }), 400, "needs a message"),
         (json!({ "message": 7 }), 400, "not valid"),
         (json!({ "message": "x", "sessionKey": "main" }), 400, "may not choose a session"),

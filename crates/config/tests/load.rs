@@ -36,16 +36,6 @@ fn the_shipped_configs_load_without_a_warning() {
 }
 
 #[test]
-fn the_shipped_schema_is_current() {
-    let (path, schema) =
-        (shipped("yabby.schema.json"), format!("{:#}\n", yabby_config::json_schema()));
-    if std::env::var_os("UPDATE_SCHEMA").is_some() {
-        fs::write(&path, &schema).unwrap();
-    }
-    assert!(fs::read_to_string(path).unwrap() == schema, "run this test with UPDATE_SCHEMA=1");
-}
-
-#[test]
 fn each_mistake_names_its_line_its_key_and_its_fix() {
     for (block, expected) in [
         ("gateway: { prot: 1 }", "gateway.prot: unknown key; did you mean \"port\"?"),

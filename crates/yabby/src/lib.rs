@@ -21,7 +21,7 @@ mod wiring;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use rustix::fs::Mode;
 use yabby_config::{ConfigError, Home};
 use yabby_core::mask_secrets;
@@ -30,6 +30,11 @@ use crate::cli::{Cli, Command};
 
 /// `EX_CONFIG`, which tells a supervisor that a restart will not help.
 const BAD_CONFIG: u8 = 78;
+
+/// Every command and flag, from which the man pages, the completions and the manual's list are made.
+pub fn command_line() -> clap::Command {
+    Cli::command()
+}
 
 /// Runs the command line. It must be called before any thread starts.
 pub fn main() -> ExitCode {

@@ -122,10 +122,14 @@ impl<'a> Resolver<'a> {
             }
         }
         if !path.is_file() {
-            self.report.warn(
-                key,
-                format!("there is no program {}; arguments go in a list", path.display()),
-            );
+            let why = match program.contains(' ') {
+                true => format!("there is no program \"{program}\"; arguments go in a list"),
+                false if program.contains('/') => format!("there is no program {}", path.display()),
+                false => {
+                    format!("there is no program {program} on PATH; install it, or give its path")
+                }
+            };
+            self.report.warn(key, why);
         }
         Some(Program { path, arguments: arguments.to_vec(), env: BTreeMap::new(), timeout })
     }

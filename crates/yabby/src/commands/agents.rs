@@ -25,6 +25,7 @@ pub(crate) enum Agents {
     Add {
         /// Made of a-z, 0-9, _ and -
         id: String,
+        /// What it calls itself
         #[arg(long)]
         name: Option<String>,
         /// What it is for. Without it, the agent interviews you in its first chat

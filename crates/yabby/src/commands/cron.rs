@@ -25,7 +25,8 @@ enum Action {
     Add(Fields),
     /// List the jobs, in the order that they were made
     List {
-        #[arg(long, default_value_t = 200)]
+        /// How many
+        #[arg(long, value_name = "N", default_value_t = 200)]
         limit: u32,
     },
     /// Change what is given, and keep the rest
@@ -48,7 +49,8 @@ enum Action {
     /// Show what became of each time that a job was due, latest first
     Runs {
         id: String,
-        #[arg(long, default_value_t = 20)]
+        /// How many
+        #[arg(long, value_name = "N", default_value_t = 20)]
         limit: u32,
     },
 }

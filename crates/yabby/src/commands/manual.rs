@@ -5,24 +5,23 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::cli::Cli;
+use crate::command_line;
 
 pub(super) fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
     // The generator panics at a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "yabby", &mut script);
+    clap_complete::generate(shell, &mut command_line(), "yabby", &mut script);
     io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub(super) fn pages(folder: Option<PathBuf>) -> anyhow::Result<ExitCode> {
     match folder {
-        None => clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?,
+        None => clap_mangen::Man::new(command_line()).render(&mut io::stdout())?,
         Some(folder) => std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .and_then(|()| clap_mangen::generate_to(command_line(), &folder))
             .with_context(|| format!("cannot write to {}", folder.display()))?,
     }
     Ok(ExitCode::SUCCESS)

@@ -29,6 +29,7 @@ pub(crate) struct Memory {
 enum Action {
     /// List the changes that the agent has made to its memory, skills and prompt files
     Log {
+        /// How many
         #[arg(long, value_name = "N", default_value_t = 30)]
         limit: u32,
     },
@@ -40,6 +41,7 @@ enum Action {
     Search {
         #[arg(required = true)]
         words: Vec<String>,
+        /// How many
         #[arg(long, value_name = "N", default_value_t = 6)]
         limit: u32,
     },

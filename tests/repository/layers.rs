@@ -1,0 +1,82 @@
+//! Which crate may use which.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::pages::{assert_none, files, read};
+
+/// Each crate may use these, and whatever they may use.
+const LAYERS: [(&str, &[&str]); 12] = [
+    ("core", &[]),
+    ("config", &["core"]),
+    ("store", &["core"]),
+    ("channels", &["config"]),
+    ("providers", &["config"]),
+    ("tools", &["config", "store"]),
+    ("runtime", &["tools", "providers"]),
+    ("scheduler", &["config", "store"]),
+    ("gateway", &["runtime", "scheduler"]),
+    ("web", &["gateway"]),
+    ("import", &["gateway"]),
+    ("yabby", &["channels", "web", "import"]),
+];
+
+/// Libraries that only some crates may use. The importer reads OpenClaw's databases.
+const CONFINED: [(&str, &[&str]); 4] = [
+    ("teloxide", &["channels"]),
+    ("serenity", &["channels"]),
+    ("slack-morphism", &["channels"]),
+    ("rusqlite", &["store", "import"]),
+];
+
+/// Each crate under `crates/` by its folder's name, with the packages that its product code uses.
+fn crates() -> Vec<(String, Vec<String>)> {
+    let arguments = ["metadata", "--no-deps", "--offline", "--format-version", "1"];
+    let output = Command::new(env!("CARGO")).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let folder = format!("{}/crates/", metadata["workspace_root"].as_str().unwrap());
+    let describe = |package: &Value| {
+        let name = package["manifest_path"].as_str()?.strip_prefix(&folder)?.split('/').next()?;
+        let used = package["dependencies"].as_array()?.iter().filter(|used| used["kind"] != "dev");
+        Some((name.to_owned(), used.map(|used| used["name"].as_str().unwrap().into()).collect()))
+    };
+    let crates = Vec::from_iter(metadata["packages"].as_array().unwrap().iter().flat_map(describe));
+    assert_eq!(crates.len(), LAYERS.len(), "each crate needs a row in LAYERS");
+    crates
+}
+
+fn may_use(user: &str, used: &str) -> bool {
+    let below = LAYERS.iter().filter(|(name, _)| *name == user).flat_map(|(_, below)| *below);
+    below.into_iter().any(|next| *next == used || may_use(next, used))
+}
+
+#[test]
+fn each_crate_uses_only_what_lies_below_it() {
+    let mut faults = Vec::new();
+    for (user, packages) in crates() {
+        for package in packages {
+            let is_allowed = match package.strip_prefix("yabby-") {
+                Some(sibling) => may_use(&user, sibling),
+                None => {
+                    CONFINED.iter().all(|(own, users)| *own != package || users.contains(&&*user))
+                }
+            };
+            faults.extend((!is_allowed).then(|| format!("{user} may not use {package}")));
+        }
+    }
+    assert_none(faults);
+}
+
+#[test]
+fn each_dependency_is_named_in_its_crates_code() {
+    let mut faults = Vec::new();
+    for (user, packages) in crates() {
+        let code = String::from_iter(files(&format!("crates/{user}/src"), ".rs").iter().map(read));
+        let unused =
+            packages.iter().filter(|name| !code.contains(&(name.replace('-', "_") + "::")));
+        faults.extend(unused.map(|name| format!("{user} does not use {name}")));
+    }
+    assert_none(faults);
+}

@@ -1,0 +1,8 @@
+//! Holds the repository to its own rules: the crates' layers, and a manual that matches the code.
+#![cfg(test)]
+
+mod commands;
+mod keys;
+mod layers;
+mod links;
+mod pages;
