@@ -197,7 +197,7 @@ const PROGRAMS: [&str; 4] =
 
 fn load(example: &str) -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
-    let home = Home::at(&folder.path().join("home"));
+    let home = Home::at(folder.path().join("home"));
     for program in PROGRAMS.map(|path| home.root().join(path)) {
         fs::create_dir_all(program.parent().unwrap()).unwrap();
         fs::write(program, "").unwrap();

@@ -46,16 +46,20 @@ pub(crate) fn since(at: Timestamp) -> String {
 
 /// Shows a spinner for as long as `work` takes, if there is a terminal.
 pub(crate) async fn busy<T>(what: &str, work: impl Future<Output = T>) -> T {
-    busy_telling(what, async |_| work.await).await
+    let _spinner = spinner(what);
+    work.await
 }
 
 /// The same, for work that tells what it is at.
 pub(crate) async fn busy_telling<T>(what: &str, work: impl AsyncFnOnce(&dyn Fn(&str)) -> T) -> T {
-    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    let tell = |what: &str| spinner.set_message(harmless(&text::abridge(what, MAX_BUSY_CHARS)));
-    tell(what);
+    let spinner = spinner(what);
+    work(&|what| spinner.set_message(harmless(&text::abridge(what, MAX_BUSY_CHARS)))).await
+}
+
+fn spinner(what: &str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(what.to_owned());
     spinner.enable_steady_tick(Duration::from_millis(100));
-    work(&tell).await
+    spinner.with_finish(ProgressFinish::AndClear)
 }
 
 /// A bar that counts bytes, and goes when it is dropped.
