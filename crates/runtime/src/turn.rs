@@ -245,7 +245,7 @@ impl From<StoreError> for Halt {
 
 impl Failure {
     /// Given if it may pass by itself: the wait that the provider has asked for, or zero.
-    pub fn outage(&self) -> Option<Duration> {
+    pub(crate) fn outage(&self) -> Option<Duration> {
         if let Self::Model(error) = self { error.kind.wait() } else { None }
     }
 }

@@ -10,7 +10,7 @@ use yabby_core::{
     AgentId, Audience, Caller, Replay, Risk, Role, Tool, ToolContext, ToolSpec, mask_secrets, text,
 };
 use yabby_store::{Chunk, Corpus, Payer};
-use yabby_tools::with_view;
+use yabby_tools::{Edit, with_view};
 
 use super::note::{self, Note, one_line};
 use super::search::{Hit, Question};
@@ -247,13 +247,7 @@ impl Call<'_> {
         let edit = with_view(self.context, move |view| view.add_lines(&path, &[line]))
             .await
             .map_err(MemoryError::Refused)?;
-        self.agent
-            .record_edits(
-                &self.context.audience,
-                self.caller.cause("memory_save"),
-                std::slice::from_ref(&edit),
-            )
-            .await?;
+        self.record(&edit).await?;
         if edit.before == edit.after {
             return Ok(format!(
                 "That line is in {} already. If it has become true again, save it in other words.",
@@ -268,6 +262,11 @@ impl Call<'_> {
             edit.path,
             if is_long { " That file is long; keep details in notes." } else { "" }
         ))
+    }
+
+    async fn record(&self, edit: &Edit) -> Result<(), MemoryError> {
+        let (cause, edits) = (self.caller.cause("memory_save"), std::slice::from_ref(edit));
+        self.agent.record_edits(&self.context.audience, cause, edits).await.map(drop)
     }
 
     async fn save_note(&self, title: &str, text: String) -> Result<String, MemoryError> {
@@ -295,13 +294,7 @@ impl Call<'_> {
             view.revise(&path, |before| addition.added_to(before, replaces))
         };
         let edit = with_view(self.context, save).await.map_err(MemoryError::Refused)?;
-        self.agent
-            .record_edits(
-                &self.context.audience,
-                self.caller.cause("memory_save"),
-                std::slice::from_ref(&edit),
-            )
-            .await?;
+        self.record(&edit).await?;
 
         let is_other_note = |chunk: &Chunk| chunk.path != edit.path;
         let mut near = self
