@@ -11,6 +11,7 @@ mod finding;
 mod id;
 mod inbound;
 mod job;
+mod json;
 mod language;
 mod message;
 mod outbound;
@@ -36,6 +37,7 @@ pub use inbound::{
     Attachment, AttachmentKind, Inbound, OWN_MENTION, Parsed, Place, Remark, Sender, Series,
 };
 pub use job::{Cause, ChatName, Destination, Errand, Job, Need, Payload, SessionTarget, Task};
+pub use json::{MAX_JSON_DEPTH, is_too_deep};
 pub use language::Language;
 pub use message::{
     Answer, Approver, Ask, Finish, Image, Message, Script, Source, ToolCall, ToolResult, Usage,

@@ -24,7 +24,7 @@ use crate::openai::OpenAi;
 use crate::responses::Responses;
 use crate::sse::Events;
 use crate::think::{Veil, without_thoughts};
-use crate::wire::{Subject, Wire};
+use crate::wire::{Subject, Wire, check_calls};
 use crate::{classify, discover};
 
 const MAX_STREAM_BYTES: usize = 64 * 1024 * 1024;
@@ -42,12 +42,6 @@ impl Connector {
     }
 
     pub fn connect(&self, model: &Model) -> Arc<dyn Provider> {
-        let wire: Box<dyn Wire> = match model.api {
-            Api::AnthropicMessages => Box::<Anthropic>::default(),
-            Api::OpenaiCompletions => Box::<OpenAi>::default(),
-            Api::OpenaiResponses => Box::new(Responses),
-            Api::Ollama => Box::new(Ollama),
-        };
         let sources = model.keys.iter().map(|key| key.source.clone()).collect();
         let named = if let ModelId::Named(id) = &model.id { Some(id.clone()) } else { None };
         Arc::new(ModelClient {
@@ -62,8 +56,17 @@ impl Connector {
             id: OnceCell::new_with(named),
             refused_levels: Mutex::default(),
             omits_think_tag: AtomicBool::new(false),
-            wire,
+            wire: wire_of(model.api),
         })
+    }
+}
+
+pub(crate) fn wire_of(api: Api) -> Box<dyn Wire> {
+    match api {
+        Api::AnthropicMessages => Box::<Anthropic>::default(),
+        Api::OpenaiCompletions => Box::<OpenAi>::default(),
+        Api::OpenaiResponses => Box::new(Responses),
+        Api::Ollama => Box::new(Ollama),
     }
 }
 
@@ -126,6 +129,7 @@ impl ModelClient {
             other => preview(other),
         };
         let answer = self.read_stream(response, &veiled).await?;
+        check_calls(answer.calls.len())?;
         let text = without_thoughts(&answer.text).to_owned();
         let lacks_tag =
             text.len() < answer.text.len() && !answer.text.trim_start().starts_with('<');

@@ -5,9 +5,12 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 use yabby_config::Model;
 use yabby_core::{
-    Answer, Message, ModelError, ModelRequest, PreviewSink, Thinking, ToolCall, ToolResult, Usage,
-    text,
+    Answer, MAX_JSON_DEPTH, Message, ModelError, ModelErrorKind, ModelRequest, PreviewSink,
+    Thinking, ToolCall, ToolResult, Usage, is_too_deep, text,
 };
+
+/// Of one answer. A model that gets there is repeating itself.
+const MAX_CALLS: usize = 256;
 
 /// Always an object.
 pub(crate) type Body = Value;
@@ -80,15 +83,29 @@ impl<'a> Subject<'a> {
 }
 
 pub(crate) fn parse_event(data: &str) -> Result<Value, ModelError> {
-    serde_json::from_str(data)
-        .map_err(|error| ModelError::transient(&format!("the stream was garbled ({error})")))
+    let garbled = |why: String| ModelError::transient(&format!("the stream was garbled ({why})"));
+    let event = serde_json::from_str(data).map_err(|error| garbled(error.to_string()))?;
+    match is_too_deep(&event) {
+        true => Err(garbled(format!("it is nested more than {MAX_JSON_DEPTH} deep"))),
+        false => Ok(event),
+    }
+}
+
+pub(crate) fn check_calls(count: usize) -> Result<(), ModelError> {
+    if count > MAX_CALLS {
+        let why = format!("the answer has more than {MAX_CALLS} tool calls");
+        return Err(ModelError::new(ModelErrorKind::Unusable, &why));
+    }
+    Ok(())
+}
+
+/// A call's arguments, if they are an object that can be stored and sent back.
+pub(crate) fn arguments_in(json: &str) -> Option<Value> {
+    serde_json::from_str(json).ok().filter(|value: &Value| value.is_object() && !is_too_deep(value))
 }
 
 pub(crate) fn window_full() -> ModelError {
-    ModelError::new(
-        yabby_core::ModelErrorKind::Overflow(None),
-        "the window was full before the answer began",
-    )
+    ModelError::new(ModelErrorKind::Overflow(None), "the window was full before the answer began")
 }
 
 pub(crate) fn cut_off() -> ModelError {
@@ -103,12 +120,11 @@ pub(crate) fn replayable(call: &ToolCall) -> (String, Value) {
         "" => "unnamed".to_owned(),
         name => name.replace(|c| !allowed(c), "_"),
     };
-    let arguments = serde_json::from_str::<Map<_, _>>(&call.arguments).unwrap_or_default();
-    (name, arguments.into())
+    (name, arguments_in(&call.arguments).unwrap_or(Map::new().into()))
 }
 
 pub(crate) fn is_well_formed(call: &ToolCall) -> bool {
-    replayable(call).0 == call.name && serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok()
+    replayable(call).0 == call.name && arguments_in(&call.arguments).is_some()
 }
 
 /// Another provider's ids may repeat, or hold characters that this one refuses.
@@ -171,4 +187,17 @@ pub(crate) fn base64(bytes: &[u8]) -> String {
 
 pub(crate) fn data_url((media_type, bytes): (&str, &[u8])) -> String {
     format!("data:{media_type};base64,{}", base64(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_is_taken_only_as_deep_as_it_can_be_stored() {
+        let nested = |depth: usize| format!("{}0{}", "{\"a\":".repeat(depth), "}".repeat(depth));
+        assert!(parse_event(&nested(64)).is_ok() && arguments_in(&nested(64)).is_some());
+        assert!(parse_event(&nested(65)).unwrap_err().detail.contains("more than 64 deep"));
+        assert_eq!(arguments_in(&nested(65)), None);
+    }
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use yabby_core::{Answer, Finish, ModelError, Preview, PreviewSink, ToolCall, Usage};
 
 use crate::classify;
-use crate::wire::{Reader, cut_off, extend_text, parse_event};
+use crate::wire::{Reader, arguments_in, cut_off, extend_text, parse_event};
 
 #[derive(Default)]
 pub(super) struct Stream {
@@ -88,9 +88,9 @@ impl Reader for Stream {
                     true => block["input"].to_string(),
                     false => partial_json,
                 };
-                let input = serde_json::from_str::<Map<_, _>>(&arguments).unwrap_or_default();
+                let input = arguments_in(&arguments).unwrap_or(Map::new().into());
                 answer.calls.push(ToolCall { id: field("id"), name: field("name"), arguments });
-                block["input"] = input.into();
+                block["input"] = input;
             }
             raw.push(block);
         }

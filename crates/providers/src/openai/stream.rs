@@ -5,7 +5,8 @@ use yabby_core::{Answer, Finish, ModelError, Preview, PreviewSink, ToolCall, Usa
 
 use crate::classify;
 use crate::wire::{
-    Reader, cut_off, extend_text, new_call_id, parse_event, usage_with_cache_inside, window_full,
+    Reader, check_calls, cut_off, extend_text, new_call_id, parse_event, usage_with_cache_inside,
+    window_full,
 };
 
 #[derive(Default)]
@@ -47,7 +48,7 @@ impl Reader for Stream {
             self.finish_reason = Some(reason.to_owned());
         }
         for (name, fragment) in choice["delta"].as_object().into_iter().flatten() {
-            self.extend(name, fragment, preview);
+            self.extend(name, fragment, preview)?;
         }
         Ok(false)
     }
@@ -87,13 +88,19 @@ impl Reader for Stream {
 }
 
 impl Stream {
-    fn extend(&mut self, name: &str, fragment: &Value, preview: &PreviewSink<'_>) {
+    fn extend(
+        &mut self,
+        name: &str,
+        fragment: &Value,
+        preview: &PreviewSink<'_>,
+    ) -> Result<(), ModelError> {
         match (name, fragment) {
             ("role", _) | (_, Value::Null) => {}
             ("tool_calls", Value::Array(parts)) => {
                 for part in parts {
                     preview(Preview::Calling);
                     self.extend_call(part);
+                    check_calls(self.calls.len())?;
                 }
             }
             (_, Value::String(text)) => {
@@ -111,6 +118,7 @@ impl Stream {
                 (field, _) => field.clone_from(fragment),
             },
         }
+        Ok(())
     }
 
     /// Some servers give no index, or the same one to every call, so a new id starts a new call.
@@ -142,7 +150,9 @@ impl Stream {
 /// OpenRouter streams a reasoning block in parts that share an index, and wants it back whole.
 fn extend_details(items: &mut Vec<Value>, part: &Value) {
     let is_same = |last: &&mut Value| {
-        ["type", "index"].iter().all(|name| last[name] == part[name]) && part["data"].is_null()
+        last.is_object()
+            && ["type", "index"].iter().all(|name| last[name] == part[name])
+            && part["data"].is_null()
     };
     let Some((last, fields)) = items
         .last_mut()
@@ -182,5 +192,30 @@ mod tests {
         let seen: Vec<_> = calls.iter().map(|c| (c.name.as_str(), c.arguments.as_str())).collect();
         assert_eq!(seen, [("read", "{\"path\":\"x\"}"), ("list", "{}"), ("list", "")]);
         assert!(calls[2].id.starts_with("call_"));
+    }
+
+    fn delta(fields: Value) -> String {
+        json!({ "choices": [{ "delta": fields }] }).to_string()
+    }
+
+    #[test]
+    fn a_detail_is_not_joined_to_what_is_no_block() {
+        let mut stream = Box::<Stream>::default();
+        for detail in [json!(1), json!({ "type": null, "text": "a" })] {
+            stream.read(&delta(json!({ "details": [detail] })), &|_| {}).unwrap();
+        }
+        stream.read("[DONE]", &|_| {}).unwrap();
+        let details = json!([1, { "type": null, "text": "a" }]);
+        assert_eq!(stream.finish().unwrap().raw["details"], details);
+    }
+
+    #[test]
+    fn the_stream_is_given_up_at_one_call_too_many() {
+        let mut stream = Stream::default();
+        let mut call = |index: usize| {
+            stream.read(&delta(json!({ "tool_calls": [{ "index": index }] })), &|_| {})
+        };
+        assert!((0..256).all(|index| call(index).is_ok()));
+        assert_eq!(call(256).unwrap_err().detail, "the answer has more than 256 tool calls");
     }
 }
