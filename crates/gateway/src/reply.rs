@@ -4,13 +4,12 @@
 
 use yabby_core::text;
 
-/// As [`letters`] gives them. The first is `{"action": "NO_REPLY"}`.
+/// Their letters alone, in upper case. The first is `{"action": "NO_REPLY"}`.
 const CONTROL_WORDS: [&str; 3] = ["ACTIONNOREPLY", "NOREPLY", "HEARTBEATOK"];
 /// As they must be spelt to count within a longer answer.
 const TOKENS: [&str; 4] = ["NO_REPLY", "HEARTBEAT_OK", "NO\\_REPLY", "HEARTBEAT\\_OK"];
 const MEDIA: &str = "MEDIA:";
-/// More than any control word takes with its dressing, or any tag.
-const MAX_TOKEN_CHARS: usize = 64;
+const MAX_TAG_CHARS: usize = 64;
 const CLAUSE_ENDS: &str = ".!?,;。！？，；";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -53,14 +52,24 @@ impl Reply {
         self.text.is_empty() && self.media.is_empty() && self.reaction.is_none()
     }
 
-    fn without_tags(&mut self, line: &str) -> String {
-        let (mut kept, mut rest) = (String::new(), line);
+    /// Of a line that may go on, only the part whose reading no more text can change.
+    fn without_tags(&mut self, line: &str, may_go_on: bool) -> String {
+        let (mut kept, mut rest, mut is_after_tick) = (String::new(), line, false);
+        let mut ticks_ahead = line.matches('`').count();
         while let Some((before, tail)) = rest.split_once("[[") {
             kept += before;
-            let is_in_code = kept.matches('`').count() % 2 == 1 && tail.contains('`');
-            let tag = text::head(tail, MAX_TOKEN_CHARS).split_once("]]").map(|(tag, _)| tag);
+            let ticks = before.matches('`').count();
+            (is_after_tick, ticks_ahead) = (is_after_tick ^ (ticks % 2 == 1), ticks_ahead - ticks);
+            let within_reach = text::head(tail, MAX_TAG_CHARS);
+            let tag = within_reach.split_once("]]").map(|(tag, _)| tag);
+            let is_in_code = is_after_tick && ticks_ahead > 0;
+            let is_open = is_after_tick || (tag.is_none() && within_reach.len() == tail.len());
+            if may_go_on && is_open && !is_in_code {
+                return kept;
+            }
             match tag.filter(|tag| !is_in_code && self.take_tag(tag)) {
                 Some(tag) => {
+                    ticks_ahead -= tag.matches('`').count();
                     rest = tail.split_at(tag.len() + "]]".len()).1;
                     if kept.is_empty() || kept.ends_with(' ') {
                         rest = rest.trim_start_matches(' ');
@@ -69,7 +78,7 @@ impl Reply {
                 None => (kept, rest) = (kept + "[[", tail),
             }
         }
-        kept + rest
+        kept + rest.strip_suffix('[').filter(|_| may_go_on).unwrap_or(rest)
     }
 
     /// Returns whether it is one of Yabby's.
@@ -109,7 +118,7 @@ impl Sieve {
 
     pub(crate) fn quotes(&self) -> Option<Target> {
         let mut so_far = Reply { quotes: self.reply.quotes.clone(), ..Reply::default() };
-        so_far.without_tags(&self.line);
+        so_far.without_tags(&self.line, true);
         so_far.quotes
     }
 
@@ -117,7 +126,7 @@ impl Sieve {
     /// turn out to be a token.
     pub(crate) fn visible(&self, skipped: usize) -> String {
         let (done, line) = (&self.reply.text, self.safe_part_of_line());
-        if done.len() < MAX_TOKEN_CHARS && may_be_control(&format!("{done}{line}")) {
+        if lacking_of_control(done.chars().chain(line.chars())).is_some() {
             return String::new();
         }
         let rest_of_line = line.get(skipped.saturating_sub(done.len())..);
@@ -128,43 +137,38 @@ impl Sieve {
         if self.fence.is_some() {
             return self.line.clone();
         }
-        let mut line = Reply::default().without_tags(&self.line);
+        let line = Reply::default().without_tags(&self.line, true);
         let start = line.trim_start_matches(is_dressing);
-        if MEDIA.starts_with(start) || start.starts_with(MEDIA) {
+        if MEDIA.starts_with(start)
+            || start.starts_with(MEDIA)
+            || opened_fence(&self.line).is_some()
+        {
             return String::new();
         }
-        let tail_at = line.len() - text::tail(&line, MAX_TOKEN_CHARS).len();
-        let may_begin_token = |(at, c): &(usize, char)| {
-            let (before, rest) = line.split_at(*at);
-            let is_tag = rest == "[" || (rest.starts_with("[[") && !rest.contains("]]"));
-            let begins_word = !(before.ends_with(|c: char| c.is_ascii_alphanumeric())
-                || c.is_whitespace()
-                || CLAUSE_ENDS.contains(*c));
-            is_tag || (begins_word && !letters(rest).is_empty() && may_be_control(rest))
-        };
-        let held = line.char_indices().skip_while(|(at, _)| *at < tail_at).find(may_begin_token);
-        line.truncate(held.map_or(line.len(), |(at, _)| at));
-        without_controls(&line).to_owned()
+        let mut settled = without_possible_controls(&line);
+        while let Some(rest) = after_control(settled).filter(|_| !is_indented(settled)) {
+            settled = rest;
+        }
+        settled.to_owned()
     }
 
     fn take_line(&mut self) {
         let line = std::mem::take(&mut self.line);
-        let marks = String::from_iter(line.trim_start().chars().take_while(|c| "`~".contains(*c)));
-        let after_marks = line.trim().split_at(marks.len()).1;
         let was_in_code = self.fence.is_some();
         if was_in_code {
-            self.fence.take_if(|fence| marks.starts_with(&**fence) && after_marks.is_empty());
-        } else if marks.len() >= 3 && !after_marks.contains('`') {
-            self.fence = Some(marks);
+            let (marks, after) = fence_marks(&line);
+            self.fence.take_if(|fence| marks.starts_with(&**fence) && after.is_empty());
+        } else {
+            self.fence = opened_fence(&line).map(str::to_owned);
         }
         if was_in_code || self.fence.is_some() {
             return self.reply.text += &line;
         }
-        let untagged = self.reply.without_tags(line.trim_end_matches('\n'));
+        let untagged = self.reply.without_tags(line.trim_end_matches('\n'), false);
         let named = untagged
             .trim_start_matches([' ', '*'])
             .strip_prefix(MEDIA)
-            .filter(|_| !untagged.starts_with("    "));
+            .filter(|_| !is_indented(&untagged));
         let named = named
             .map(|named| named.trim_matches(|c: char| c.is_whitespace() || "*`\"'<>".contains(c)));
         // "MEDIA: BBC and Reuters" names no file.
@@ -185,37 +189,67 @@ impl Sieve {
     }
 }
 
+/// The backticks and tildes that a line begins with, and the rest of it.
+fn fence_marks(line: &str) -> (&str, &str) {
+    let line = line.trim();
+    line.split_at(line.len() - line.trim_start_matches(['`', '~']).len())
+}
+
+fn opened_fence(line: &str) -> Option<&str> {
+    let (marks, after) = fence_marks(line);
+    (marks.len() >= 3 && !after.contains('`')).then_some(marks)
+}
+
+/// As code is.
+fn is_indented(line: &str) -> bool {
+    line.starts_with("    ")
+}
+
 /// What models put in front of a token.
 fn is_dressing(c: char) -> bool {
     c.is_whitespace() || "*_\"'([（「『【“".contains(c)
 }
 
-/// In upper case, without the marks that models put around and within a control word.
-fn letters(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_uppercase()).collect()
-}
-
-fn may_be_control(text: &str) -> bool {
-    let bare = letters(text);
-    let rest = CONTROL_WORDS.iter().fold(bare.as_str(), |rest, word| rest.trim_start_matches(word));
-    CONTROL_WORDS.iter().any(|word| word.starts_with(rest))
+/// If its letters, in any case, are only control words: what the last of those still lacks.
+fn lacking_of_control(text: impl Iterator<Item = char>) -> Option<&'static str> {
+    let mut letters = text.filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_uppercase());
+    letters.try_fold("", |lacking: &str, letter| match lacking {
+        "" => CONTROL_WORDS.iter().find_map(|word| word.strip_prefix(letter)),
+        _ => lacking.strip_prefix(letter),
+    })
 }
 
 /// Whether a whole answer is only control words, in any case. "No reply." and "Heartbeat: OK" are not.
 fn is_control(text: &str) -> bool {
-    let bare = letters(text);
-    let rest = CONTROL_WORDS.iter().fold(bare.clone(), |rest, word| rest.replace(word, ""));
-    (text.contains('_') || text.contains("HEARTBEAT OK")) && !bare.is_empty() && rest.is_empty()
+    lacking_of_control(text.chars()) == Some("")
+        && text.contains(char::is_alphanumeric)
+        && (text.contains('_') || text.contains("HEARTBEAT OK"))
 }
 
 /// A line without the control words at its edges. Within a sentence they are only being talked about.
 fn without_controls(mut line: &str) -> &str {
-    while let Some(shorter) =
-        after_control(line).or_else(|| before_control(line)).filter(|_| !line.starts_with("    "))
-    {
-        line = shorter;
+    for shorten in [after_control, before_control] {
+        while let Some(shorter) = shorten(line).filter(|_| !is_indented(line)) {
+            line = shorter;
+        }
     }
     line
+}
+
+/// An unfinished line without all at its end that [`before_control`] may yet take.
+fn without_possible_controls(line: &str) -> &str {
+    let starts =
+        TOKENS.iter().flat_map(|token| (1..token.len()).filter_map(|end| token.get(..end)));
+    let begun = starts.filter_map(|start| line.strip_suffix(start)).min_by_key(|rest| rest.len());
+    let mut said = begun.unwrap_or(line);
+    loop {
+        let words = said.trim_end_matches(|c: char| !c.is_alphanumeric());
+        match TOKENS.iter().find_map(|token| words.strip_suffix(token)) {
+            Some(before) => said = before,
+            None if words.is_empty() => return "",
+            None => return said.trim_end_matches(is_dressing),
+        }
+    }
 }
 
 fn after_control(line: &str) -> Option<&str> {
@@ -234,7 +268,7 @@ fn before_control(line: &str) -> Option<&str> {
     let (body, after) = line.split_at(line.trim_end_matches(|c: char| !c.is_alphanumeric()).len());
     let before = TOKENS.iter().find_map(|token| body.strip_suffix(token))?;
     let said = before.trim_end_matches(is_dressing);
-    let is_alone = said.trim_matches('`').is_empty();
+    let is_alone = said.trim_end_matches('`').is_empty();
     let is_quoted = after.contains(['`', '"', '.', '。']) || said.ends_with([':', '：', '=', '`']);
     let is_bare = !is_quoted && !before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
     if is_alone {

@@ -1,6 +1,7 @@
 use super::*;
 
-const SILENT: [&str; 14] = [
+const SILENT: [&str; 15] = [
+    "no_reply no_reply no_reply no_reply\nno_reply no_reply no_reply no_reply\nheartbeat_ok no_reply",
     "NO_REPLY",
     " no_reply. ",
     "**NO_REPLY**。",
@@ -17,7 +18,12 @@ const SILENT: [&str; 14] = [
     "[[reply_to_current]] NO_REPLY",
 ];
 
-const DRESSED: [(&str, &str); 12] = [
+const DRESSED: [(&str, &str); 17] = [
+    ("Done. **NO_REPLY NO_REPLY", "Done."),
+    ("Done (NO_REPLY)", "Done"),
+    ("Write `[[react:👍]] ` for that", "Write `[[react:👍]] ` for that"),
+    ("```a [[react:👍]] b\nc", "```a [[react:👍]] b\nc"),
+    ("Yes\n`NO_REPLY`", "Yes"),
     ("Done.\n\n**NO_REPLY**", "Done."),
     ("Done NO_REPLY", "Done"),
     ("HEARTBEAT_OK - rent is due", "rent is due"),
