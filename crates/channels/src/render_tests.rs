@@ -69,6 +69,8 @@ fn markdown_becomes_telegram_html() {
         ("![](https://a.example/p)", "<a href=\"https://a.example/p\">https://a.example/p</a>"),
         ("[Ann](tg://user?id=1)", "Ann (tg://user?id=1)"),
         ("[注意]: 带伞\n\n出发", "[注意]: 带伞\n\n出发"),
+        ("[注意]: 带伞\n[注意]: 早到\n\n出发", "[注意]: 带伞\n[注意]: 早到\n\n出发"),
+        ("[map](https://a.example/ \"Gate 4\")", "<a href=\"https://a.example/\">map</a> (Gate 4)"),
         ("2*3*4 and 2**3 + 4**2", "2*3*4 and 2**3 + 4**2"),
         ("__init__.py, **/*.rs and **/*.py", "__init__.py, **/*.rs and **/*.py"),
         ("a[^1]\n\n[^1]: foot", "a[^1]\n\n[^1]: foot"),
@@ -119,6 +121,13 @@ fn a_cut_falls_between_paragraphs_and_never_inside_an_emoji() {
     for piece in render(&family.repeat(50), 100) {
         assert_eq!(piece.plain.replace(family, ""), "");
     }
+}
+
+#[test]
+fn a_long_heading_is_not_repeated_however_narrow_it_is() {
+    let (heading, row) = ("\u{301}".repeat(500), format!("|{}|\n", "wide ".repeat(10)));
+    let shown = one(&format!("|a{heading}|\n|-|\n{}", row.repeat(3)));
+    assert_eq!(shown.matches(&heading).count(), 1);
 }
 
 /// Markup, and words that must each come through whole.

@@ -64,12 +64,12 @@ pub(crate) fn addresses(mut text: &str) -> impl Iterator<Item = (&str, bool)> {
     let length_at = |at: usize, text: &str| {
         let tail = text.get(at..)?;
         let host = tail.strip_prefix("https://").or_else(|| tail.strip_prefix("http://"))?;
+        host.strip_prefix(|c: char| c.is_ascii_alphanumeric())?;
         let is_end = |c: char| !c.is_ascii_graphic() || "<>\"`".contains(c);
         let whole = tail.split(is_end).next()?;
         let is_balanced = whole.matches('(').count() >= whole.matches(')').count();
         let trailing = if is_balanced { ".,:;!?'*]" } else { ".,:;!?'*])" };
-        let address = whole.trim_end_matches(|c| trailing.contains(c));
-        host.starts_with(|c: char| c.is_ascii_alphanumeric()).then_some(address.len())
+        Some(whole.trim_end_matches(|c| trailing.contains(c)).len())
     };
     std::iter::from_fn(move || {
         let next = text.match_indices("http").find_map(|(at, _)| Some((at, length_at(at, text)?)));

@@ -1,10 +1,9 @@
 //! Lays Markdown out as the lines of a chat message.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 use std::rc::Rc;
 
-use pulldown_cmark::{CodeBlockKind, CowStr, Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::emphasis::{pad, unpad};
 use super::table::Table;
@@ -19,16 +18,12 @@ pub(super) fn parse(markdown: &str) -> Vec<Run> {
     let source = pad(markdown);
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    let parser = Parser::new_ext(&source, options);
-    let mut definitions: Vec<Range<usize>> =
-        parser.reference_definitions().iter().map(|(_, found)| found.span.clone()).collect();
-    definitions.sort_by_key(|span| Reverse(span.start));
-    let mut layout = Layout { source: &source, definitions, ..Layout::default() };
-    for (event, span) in parser.into_offset_iter() {
+    let mut layout = Layout { source: &source, ..Layout::default() };
+    for (event, span) in Parser::new_ext(&source, options).into_offset_iter() {
         layout.recover_skipped(&event, &span);
         layout.take(event);
     }
-    layout.recover_until(source.len());
+    layout.recover_definitions(source.get(layout.covered..).unwrap_or_default());
     layout.runs
 }
 
@@ -37,8 +32,6 @@ struct Layout<'a> {
     source: &'a str,
     /// How far into the source the events have reached.
     covered: usize,
-    /// Where the link definitions not yet shown are, last first.
-    definitions: Vec<Range<usize>>,
     runs: Vec<Run>,
     style: Style,
     /// For each open tag: the style to go back to, and text that must follow it.
@@ -103,7 +96,15 @@ impl Layout<'_> {
             Tag::Emphasis => self.style.italic = true,
             Tag::Strong => self.style.bold = true,
             Tag::Strikethrough => self.style.struck = true,
-            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => self.link(&dest_url),
+            Tag::Link { link_type, dest_url, title, .. }
+            | Tag::Image { link_type, dest_url, title, .. } => {
+                self.link(&dest_url);
+                // Any other link has its title in a definition, which is shown.
+                let has_title = link_type == LinkType::Inline && !title.is_empty();
+                if let Some((_, suffix)) = self.open.last_mut().filter(|_| has_title) {
+                    suffix.extend([" (", &title, ")"]);
+                }
+            }
             Tag::Heading { .. } => {
                 self.block(2);
                 self.style.bold = true;
@@ -220,18 +221,25 @@ impl Layout<'_> {
             Event::End(_) => (span.end, span.end),
             _ => (span.start, span.end),
         };
-        if matches!(event, Event::End(TagEnd::TableRow)) {
-            let surplus = self.source.get(self.covered..gap_end).unwrap_or_default();
-            self.write(surplus.trim_end().trim_end_matches('|').trim_end());
+        let gap = self.source.get(self.covered..gap_end).unwrap_or_default();
+        match event {
+            Event::End(TagEnd::TableRow) => {
+                self.write(gap.trim_end().trim_end_matches('|').trim_end())
+            }
+            // Their gaps are an address and a fence's line, which are shown in other ways.
+            Event::End(TagEnd::Link | TagEnd::Image) => {}
+            _ if self.style.block.is_some() => {}
+            _ => self.recover_definitions(gap),
         }
-        self.recover_until(gap_end);
         self.covered = self.covered.max(reached);
     }
 
-    fn recover_until(&mut self, end: usize) {
-        while let Some(definition) = self.definitions.pop_if(|span| span.start < end) {
+    /// The parser's own list of them has only the first for each label.
+    fn recover_definitions(&mut self, gap: &str) {
+        let Some(start) = gap.find('[').filter(|_| gap.contains("]:")) else { return };
+        for line in gap.split_at(start).1.lines() {
             self.block(1);
-            self.write(self.source.get(definition).unwrap_or_default().trim());
+            self.write(line.trim_start_matches([' ', '>']).trim());
             self.block(1);
         }
     }

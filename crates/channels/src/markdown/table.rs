@@ -45,7 +45,9 @@ impl Table {
             let style = Style { block: Some("".into()), ..around.clone() };
             return vec![Run { text: grid(&texts, &widths), style }];
         }
-        let labelled = texts.len() > 1 && headings.iter().all(|h| h.width() <= MAX_LABEL_WIDTH);
+        // Some characters have no width.
+        let is_short = |heading: &String| heading.width().max(heading.len() / 4) <= MAX_LABEL_WIDTH;
+        let labelled = texts.len() > 1 && headings.iter().all(is_short);
         let bold = Style { bold: true, ..around.clone() };
         let mut runs = Vec::new();
         for row in self.rows.iter().skip(labelled.into()) {
