@@ -1,5 +1,6 @@
 //! JSON5 files as one tree, with `$include` followed, in which each value remembers its line.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -8,13 +9,15 @@ use std::sync::Arc;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::Value;
-use yabby_core::text;
+use yabby_core::{MAX_JSON_DEPTH, text};
 
 use crate::Problem;
 
 const MAX_FILE_BYTES: u64 = 2 * 1024 * 1024;
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_INCLUDES: usize = 1_000;
+/// Of the whole way to a value, of which each value keeps a copy.
+const MAX_KEY_BYTES: usize = 1_000;
 
 /// The way from the root to a value. Array indexes are steps too.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -75,6 +78,7 @@ impl Node {
             open: path.canonicalize().into_iter().collect(),
             files: vec![path.to_owned()],
             draft,
+            depth: 0,
         };
         let text = loader.read(path)?;
         let root = loader.parse(path, &text)?;
@@ -138,9 +142,11 @@ impl Node {
     fn merge(&mut self, later: Self) {
         match (&mut self.content, later.content) {
             (Content::Object(members), Content::Object(later_members)) => {
+                let names = members.iter().map(|(name, _)| name.clone());
+                let places: HashMap<String, usize> = names.zip(0..).collect();
                 for (key, node) in later_members {
-                    match members.iter_mut().find(|member| member.0 == key) {
-                        Some((_, earlier)) => earlier.merge(node),
+                    match places.get(&key) {
+                        Some(at) => members[*at].1.merge(node),
                         None => members.push((key, node)),
                     }
                 }
@@ -180,6 +186,8 @@ struct Loader<'a> {
     /// The files being read, outermost first.
     open: Vec<PathBuf>,
     files: Vec<PathBuf>,
+    /// How many objects and lists are open, in all of those files.
+    depth: usize,
 }
 
 struct Source {
@@ -227,17 +235,26 @@ impl Loader<'_> {
         value: ast::Value<'_>,
         source: &Source,
     ) -> Result<Node, Problem> {
-        let content = match value {
-            ast::Value::Object(object) => return self.convert_object(origin, object, source),
+        if origin.key.0.iter().map(String::len).sum::<usize>() > MAX_KEY_BYTES {
+            return Err(origin.problem(format!("a key is longer than {MAX_KEY_BYTES} bytes")));
+        }
+        self.depth += 1;
+        let node = match value {
+            ast::Value::Object(_) | ast::Value::Array(_) if self.depth > MAX_JSON_DEPTH => {
+                Err(origin.problem(format!("it is nested more than {MAX_JSON_DEPTH} deep")))
+            }
+            ast::Value::Object(object) => self.convert_object(origin, object, source),
             ast::Value::Array(array) => {
                 let items = array.elements.into_iter().enumerate().map(|(index, item)| {
                     self.convert(source.origin(item.start(), origin.key.join(index)), item, source)
                 });
-                Content::Array(items.collect::<Result<_, _>>()?)
+                let items = items.collect::<Result<_, _>>();
+                items.map(|items| Node { origin, content: Content::Array(items) })
             }
-            scalar => Content::Scalar(scalar.into()),
+            scalar => Ok(Node { origin, content: Content::Scalar(scalar.into()) }),
         };
-        Ok(Node { origin, content })
+        self.depth -= 1;
+        node
     }
 
     fn convert_object(
@@ -246,12 +263,11 @@ impl Loader<'_> {
         object: ast::Object<'_>,
         source: &Source,
     ) -> Result<Node, Problem> {
-        let mut members: Vec<(String, Node)> = Vec::new();
+        let (mut members, mut lines) = (Vec::new(), HashMap::new());
         for property in object.properties {
             let at = source.origin(property.start(), origin.key.join(property.name.as_str()));
             let key = property.name.into_string();
-            if let Some((_, first)) = members.iter().find(|member| member.0 == key) {
-                let line = first.origin.line;
+            if let Some(line) = lines.insert(key.clone(), at.line) {
                 return Err(at.problem(format!("{key}: already set on line {line}; join the two")));
             }
             members.push((key, self.convert(at, property.value, source)?));

@@ -5,6 +5,9 @@ use std::path::Path;
 
 use crate::document::{KeyPath, Node};
 
+/// Of errors, and of warnings.
+const MAX_PROBLEMS: usize = 1_000;
+
 /// Reads `file:line: key: what is wrong and how to mend it`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem(String, pub(crate) Option<(KeyPath, String)>);
@@ -61,7 +64,9 @@ impl Report {
     }
 
     pub(crate) fn error(&mut self, key: &KeyPath, message: impl fmt::Display) {
-        self.add(self.locate(key, message));
+        if self.errors.len() < MAX_PROBLEMS {
+            self.add(self.locate(key, message));
+        }
     }
 
     /// Several agents may trip over the same default, which is still one problem.
@@ -72,10 +77,8 @@ impl Report {
     }
 
     pub(crate) fn warn(&mut self, key: &KeyPath, message: impl fmt::Display) {
-        let problem = self.locate(key, message);
-        if !self.warnings.contains(&problem) {
-            self.warnings.push(problem);
-        }
+        let problem = (self.warnings.len() < MAX_PROBLEMS).then(|| self.locate(key, message));
+        self.warnings.extend(problem.filter(|new| !self.warnings.contains(new)));
     }
 
     pub(crate) fn stop_on_errors(&mut self) -> Result<(), ConfigError> {

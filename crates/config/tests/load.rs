@@ -215,3 +215,31 @@ fn a_value_in_dot_env_means_what_it_says() {
     let problem = load_with(&[], &[("OPENAI_API_KEY", "“sk-1”")]).unwrap_err();
     assert!(problem.starts_with("OPENAI_API_KEY holds a space, a curly quote"), "{problem}");
 }
+
+#[test]
+fn nesting_and_keys_have_limits_that_includes_do_not_lift() {
+    let nested =
+        |depth: usize, inner: &str| format!("{}{inner}{}", "{a:".repeat(depth), "}".repeat(depth));
+    assert!(load(&nested(64, "0")).is_ok());
+    assert_eq!(
+        load(&nested(65, "0")).err().unwrap(),
+        "yabby.json:1: it is nested more than 64 deep"
+    );
+    let (outer, inner) = (nested(40, "{ $include: 'more.json' }"), nested(40, "0"));
+    let refusal = load_with(&[("yabby.json", &outer), ("more.json", &inner)], &[]).err().unwrap();
+    assert_eq!(refusal, "more.json:1: it is nested more than 64 deep");
+
+    let long = format!("{{ {}: [0] }}", "k".repeat(1_001));
+    assert_eq!(load(&long).err().unwrap(), "yabby.json:1: a key is longer than 1000 bytes");
+    let many = String::from_iter((0..1_200).map(|number| format!("k{number}: 0,")));
+    assert_eq!(load(&format!("{{ {many} }}")).unwrap().warnings.len(), 1_000);
+    assert!(load(&" ".repeat(2 * 1024 * 1024 + 1)).err().unwrap().contains("larger than 2 MiB"));
+}
+
+#[test]
+fn a_job_takes_no_arguments_too_deep_to_be_stored() {
+    let deep = format!("{}{}", "[".repeat(64), "]".repeat(64));
+    let draft = format!(r#"{{ "needs": [{{ "tool": "exec", "arguments": {{ "a": {deep} }} }}] }}"#);
+    let draft: yabby_config::JobDraft = serde_json::from_str(&draft).unwrap();
+    assert_eq!(draft.approved_calls().unwrap_err(), "needs is nested more than 64 deep");
+}

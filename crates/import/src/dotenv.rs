@@ -18,9 +18,12 @@ pub(crate) fn parse(text: &str) -> (Vec<(String, String)>, Vec<usize>) {
             None => value.split(" #").next().unwrap_or_default().trim().to_owned(),
             Some((rest, quote)) => {
                 let mut quoted = rest.to_owned();
-                while !quoted.contains(quote) && lines.clone().any(|(_, l)| l.contains(quote)) {
-                    quoted.push('\n');
-                    quoted.extend(lines.next().map(|(_, line)| line));
+                // A search in vain is the last for its quote, since no later line has one to open.
+                let closes = |(_, line): (usize, &str)| line.contains(quote);
+                let more =
+                    (!rest.contains(quote)).then(|| lines.clone().position(closes)).flatten();
+                for (_, line) in lines.by_ref().take(more.map_or(0, |last| last + 1)) {
+                    quoted.extend(["\n", line]);
                 }
                 quoted.split(quote).next().unwrap_or_default().to_owned()
             }

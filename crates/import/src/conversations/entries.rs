@@ -164,7 +164,8 @@ impl<'a> Converter<'a> {
         let Some(text) = word(&event.json["summary"]) else { return };
         self.close_calls();
         let kept_from = event.first_kept.unwrap_or(event.position);
-        let first_kept = self.cuts.iter().find(|(position, _)| *position >= kept_from);
+        let first_kept =
+            self.cuts.get(self.cuts.partition_point(|(position, _)| *position < kept_from));
         let cut = first_kept.map_or(self.last_sent, |(_, cut)| *cut);
         let turn = self.begin_turn(event);
         let before_all = Spot { turn: self.first_turn.unwrap_or(turn), step: u32::MAX };

@@ -3,7 +3,7 @@
 //! itself, so that one odd value cannot spoil the others.
 
 use serde_json::{Map, Value};
-use yaml_rust2::scanner::{Scanner, TokenType};
+use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::{Yaml, YamlLoader};
 
 const MAX_NESTING: usize = 32;
@@ -20,6 +20,8 @@ pub(super) fn parse(text: &str) -> Result<(Map<String, Value>, &str), String> {
     let first_key = rest.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
     let margin = first_key.strip_suffix(first_key.trim_start()).unwrap_or_default();
     let mut blocks: Vec<(&str, String)> = Vec::new();
+    // Of the last block.
+    let mut open_braces = 0;
     loop {
         if rest.is_empty() {
             return Err("its frontmatter has no closing ---".to_owned());
@@ -30,15 +32,15 @@ pub(super) fn parse(text: &str) -> Result<(Map<String, Value>, &str), String> {
         match (top_level(line), blocks.last_mut()) {
             _ if is_fence(line) => break,
             // JSON5 need not be indented.
-            (_, Some(("metadata", block)))
-                if block.matches('{').count() > block.matches('}').count() =>
-            {
-                block.extend(["\n", line])
+            (_, Some(("metadata", block))) if open_braces > 0 => block.extend(["\n", line]),
+            (Some((key, value)), _) => {
+                open_braces = 0;
+                blocks.push((key, value.to_owned()));
             }
-            (Some((key, value)), _) => blocks.push((key, value.to_owned())),
             (None, Some((_, block))) if !line.starts_with('#') => block.extend(["\n", line]),
-            (None, _) => {}
+            (None, _) => continue,
         }
+        open_braces += line.matches('{').count() as isize - line.matches('}').count() as isize;
     }
     let field = |(key, block): (&str, String)| Ok((key.to_lowercase(), value(key, &block)?));
     Ok((blocks.into_iter().map(field).collect::<Result<_, String>>()?, rest.trim()))
@@ -81,23 +83,39 @@ fn gating(block: &str) -> Result<Value, String> {
 
 fn yaml(block: &str) -> Result<Value, String> {
     let document = format!("field: {}", block.replace('\t', "  "));
-    // Aliases let a few lines expand to gigabytes, and no skill needs them.
-    if Scanner::new(document.chars()).any(|token| matches!(token.1, TokenType::Alias(_))) {
-        return Err("it uses a YAML alias".to_owned());
-    }
+    check_shape(&document)?;
     let parsed = YamlLoader::load_from_str(&document)
         .map_err(|error| format!("it is neither YAML nor JSON5: {}", error.info()))?;
-    Ok(parsed.first().map_or(Value::Null, |root| to_json(&root["field"], MAX_NESTING)))
+    Ok(parsed.first().map_or(Value::Null, |root| to_json(&root["field"])))
 }
 
-fn to_json(yaml: &Yaml, depth: usize) -> Value {
+/// The loader would overflow the stack on deep nesting, and copies whatever has an anchor.
+fn check_shape(document: &str) -> Result<(), String> {
+    let (mut parser, mut depth) = (Parser::new_from_str(document), 0);
+    loop {
+        match parser.next_token().map(|(event, _)| event) {
+            // Aliases let a few lines expand to gigabytes, and no skill needs them.
+            Ok(Event::Alias(_)) => return Err("it uses a YAML alias".to_owned()),
+            Ok(Event::SequenceStart(..) | Event::MappingStart(..)) if depth == MAX_NESTING => {
+                return Err(format!("it is nested more than {MAX_NESTING} deep"));
+            }
+            Ok(Event::SequenceStart(..) | Event::MappingStart(..)) => depth += 1,
+            Ok(Event::SequenceEnd | Event::MappingEnd) => depth -= 1,
+            Ok(Event::StreamEnd) | Err(_) => return Ok(()),
+            Ok(_) => {}
+        }
+    }
+}
+
+fn to_json(yaml: &Yaml) -> Value {
     match yaml {
         Yaml::String(text) | Yaml::Real(text) => text.as_str().into(),
         Yaml::Integer(number) => number.to_string().into(),
         Yaml::Boolean(switch) => (*switch).into(),
-        Yaml::Array(items) if depth > 0 => items.iter().map(|i| to_json(i, depth - 1)).collect(),
-        Yaml::Hash(members) if depth > 0 => (members.iter())
-            .filter_map(|(key, value)| Some((key.as_str()?, to_json(value, depth - 1))))
+        Yaml::Array(items) => items.iter().map(to_json).collect(),
+        Yaml::Hash(members) => members
+            .iter()
+            .filter_map(|(key, value)| Some((key.as_str()?, to_json(value))))
             .collect(),
         _ => Value::Null,
     }
@@ -146,7 +164,9 @@ mod tests {
 
     #[test]
     fn what_cannot_be_read_says_why() {
+        let deep = format!("---\nmetadata:\n  openclaw:\n    {}a\n---", "- ".repeat(100_000));
         for (text, why) in [
+            (&*deep, "nested more than 32 deep"),
             ("# Just Markdown", "does not start with frontmatter"),
             ("---\nname: x\n", "no closing ---"),
             ("---\nmetadata:\n  openclaw: [\n---", "neither YAML nor JSON5"),

@@ -230,6 +230,7 @@ mod tests {
             "date <<x",
             "(date)",
             "date $X",
+            "date \\\0",
             "date {a,b}",
             "date 'open",
             "date &&",

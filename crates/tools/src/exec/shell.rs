@@ -2,7 +2,6 @@
 //! lists, and throwing output away. For anything else, such as `$`, a subshell or a redirection to a
 //! file, there is no answer.
 
-use std::iter::Peekable;
 use std::str::Chars;
 
 /// Longer ones come before those that they begin with.
@@ -90,12 +89,12 @@ fn after_redirection<'a>(text: &'a str, redirection: &str) -> Option<&'a str> {
 }
 
 fn next_word(text: &str) -> Option<(Word, &str)> {
-    let (mut word, mut chars) = (Word::default(), text.chars().peekable());
+    let (mut word, mut chars) = (Word::default(), text.chars());
     let mut plain = String::new();
-    while let Some(c) = chars.next_if(|c| !ends_word(*c)) {
+    while let Some(c) = next_if(&mut chars, |c| !ends_word(c)) {
         match c {
             '\'' | '"' => plain.push_str(&quotation(&mut chars, c)?),
-            '\\' => plain.push(chars.next().filter(|c| *c != '\n')?),
+            '\\' => plain.push(chars.next().filter(|c| !matches!(c, '\n' | '\0'))?),
             '*' | '?' => {
                 word.push(&std::mem::take(&mut plain));
                 word.text.push(c);
@@ -108,23 +107,27 @@ fn next_word(text: &str) -> Option<(Word, &str)> {
         }
     }
     word.push(&plain);
-    let (written, rest) = text.split_at(text.len() - chars.map(char::len_utf8).sum::<usize>());
+    let (written, rest) = text.split_at(text.len() - chars.as_str().len());
     // Digits before a redirection would be its descriptor.
     let is_descriptor = rest.starts_with(['<', '>']) && written.bytes().all(|b| b.is_ascii_digit());
     (!written.is_empty() && !is_descriptor).then_some((word, rest))
 }
 
-fn quotation(chars: &mut Peekable<Chars<'_>>, mark: char) -> Option<String> {
+fn next_if(chars: &mut Chars<'_>, is_wanted: impl Fn(char) -> bool) -> Option<char> {
+    if chars.as_str().starts_with(is_wanted) { chars.next() } else { None }
+}
+
+fn quotation(chars: &mut Chars<'_>, mark: char) -> Option<String> {
     let mut text = String::new();
     loop {
         match chars.next()? {
             c if c == mark => return Some(text),
             '\0' => return None,
-            '$' if mark == '"' && chars.peek() != Some(&'"') => return None,
+            '$' if mark == '"' && !chars.as_str().starts_with('"') => return None,
             '`' if mark == '"' => return None,
-            '\\' if mark == '"' && chars.peek() == Some(&'\n') => return None,
+            '\\' if mark == '"' && chars.as_str().starts_with('\n') => return None,
             '\\' if mark == '"' => {
-                text.push(chars.next_if(|c| "$`\"\\".contains(*c)).unwrap_or('\\'))
+                text.push(next_if(chars, |c| "$`\"\\".contains(c)).unwrap_or('\\'))
             }
             c => text.push(c),
         }
