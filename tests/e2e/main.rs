@@ -22,6 +22,7 @@ mod identity;
 mod import;
 mod inspection;
 mod languages;
+mod limits;
 mod mcp;
 mod mcp_stdio;
 mod memory;

@@ -188,10 +188,11 @@ impl Gateway {
         let (live, draining) = (inspector.live.clone(), stages.draining.clone());
         let router =
             http::router(Server { inspector, terminals: terminals.clone(), draining }, mount);
-        let hung_up = stages.hung_up.clone().cancelled_owned();
+        let hung_up = stages.hung_up.clone();
         let mut serving = Tasks::new();
         serving.spawn(async {
-            Ok(axum::serve(listener, router).with_graceful_shutdown(hung_up).await?)
+            http::serve(listener, router, hung_up).await;
+            Ok(())
         });
 
         tokio::select! {

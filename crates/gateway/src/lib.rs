@@ -14,6 +14,9 @@ mod delivery;
 mod directory;
 mod dispatch;
 mod explain;
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod heartbeat;
 mod http;
 mod memory;

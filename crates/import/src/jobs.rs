@@ -92,6 +92,11 @@ async fn save(
     Ok(None)
 }
 
+#[cfg(feature = "fuzz")]
+pub(crate) fn translate(theirs: &Value, chats: &Chats<'_>, now: Timestamp) -> Result<Job, String> {
+    Translator { theirs, chats, changes: Vec::new() }.job("id", "name", now)
+}
+
 struct Translator<'a> {
     theirs: &'a Value,
     chats: &'a Chats<'a>,

@@ -86,3 +86,7 @@ async fn bring_over(source: &Source, target: &mut Target<'_>) -> Result<(), Impo
     target.commit().await?;
     conversations::import(&state, &chats, target).await
 }
+
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz;

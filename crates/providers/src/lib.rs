@@ -5,6 +5,9 @@ mod anthropic;
 mod classify;
 mod client;
 mod discover;
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod keys;
 mod ollama;
 mod openai;

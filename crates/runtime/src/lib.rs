@@ -54,3 +54,10 @@ pub use turn::{
     Approvals, Attached, Chat, Child, Controls, Deed, Ending, Failure, Grant, Incident, Origin,
     Report, Stage, Turn,
 };
+
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz {
+    pub use crate::memory::fuzz::{notes, patch};
+    pub use crate::skills::fuzz::frontmatter;
+}

@@ -46,6 +46,7 @@ impl View<'_> {
         if *self.audience() != Audience::Owner && used + size > MAX_FOLDER_BYTES {
             return Err(FileError::FolderFull);
         }
+        self.check_quota(&own, &Path::new(FOLDER).join(&name), size)?;
         disk::replace(&folder, PathBuf::from(&name), &file.bytes)?;
         leave_receipt(&folder, &name)?;
         Ok(format!("{FOLDER}/{name}"))

@@ -33,6 +33,8 @@ pub enum FileError {
     TooDeep,
     #[error("this chat's attachments fill their limit of 1 GiB")]
     FolderFull,
+    #[error("this chat's folder is at its limit of 20,000 files or 2 GiB; delete something first")]
+    OverQuota,
     #[error("it is too large to keep a copy of; delete it first")]
     TooLargeToKeep,
     #[error("{0} has been changed since")]

@@ -8,6 +8,7 @@ mod files;
 mod history;
 mod mcp;
 mod notes;
+mod quota;
 mod results;
 mod scripts;
 mod view;
@@ -41,3 +42,10 @@ pub async fn with_view<T: Send + 'static>(
     done.map_err(|panic| panic.to_string())?.map_err(|error| error.to_string())
 }
 pub use attachments::prune_attachments;
+
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz {
+    pub use crate::exec::fuzz::shell;
+    pub use crate::web::fuzz::html;
+}

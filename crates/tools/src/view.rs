@@ -115,6 +115,7 @@ impl<'a> View<'a> {
         path: PathBuf,
         content: &[u8],
     ) -> Result<(), FileError> {
+        self.check_quota(own, &path, content.len() as u64)?;
         self.keep_version(own, &path)?;
         match self.in_dotfiles(&path) {
             Some(target) => {

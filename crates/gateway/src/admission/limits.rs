@@ -1,6 +1,7 @@
 //! How much guests and other bots may ask. The counts start over with each run.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,11 +9,25 @@ use yabby_core::{Address, Person};
 
 /// In one chat, with no person's message between them. It ends any exchange between two bots.
 const MAX_BOT_TURNS: u32 = 5;
+/// Whom only an open policy or a room admits, in one day.
+const MAX_UNLISTED_GUESTS: usize = 100_000;
+/// Further newcomers hear nothing, so that a flood of them does not fill the outbox.
+const MAX_TOLD: usize = 1_000;
+const DAY: Duration = Duration::from_hours(24);
 
 #[derive(Default)]
 pub(crate) struct Limits {
+    crowd: Crowd,
     guests: HashMap<Person, [Window; 2]>,
     bot_turns: HashMap<(yabby_core::Account, String), u32>,
+}
+
+/// One day's unlisted guests, each as a hash.
+#[derive(Default)]
+struct Crowd {
+    ends_at: Timestamp,
+    taken: HashSet<u64>,
+    told: HashSet<u64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -29,6 +44,20 @@ pub(crate) struct Excess {
 }
 
 impl Limits {
+    pub(crate) fn count_unlisted(&mut self, guest: &Person, now: Timestamp) -> Result<(), Excess> {
+        if self.crowd.ends_at <= now {
+            self.crowd = Crowd { ends_at: now + DAY, ..Crowd::default() };
+        }
+        let Crowd { ends_at, taken, told } = &mut self.crowd;
+        let guest = taken.hasher().hash_one(guest);
+        if taken.len() < MAX_UNLISTED_GUESTS || taken.contains(&guest) {
+            taken.insert(guest);
+            return Ok(());
+        }
+        let is_first = told.len() < MAX_TOLD && told.insert(guest);
+        Err(Excess { wait: now.duration_until(*ends_at).unsigned_abs(), is_first })
+    }
+
     pub(crate) fn count_guest(
         &mut self,
         guest: &Person,
@@ -62,5 +91,25 @@ impl Limits {
 
     pub(crate) fn heard_a_person(&mut self, chat: &Address) {
         self.bot_turns.remove(&(chat.account.clone(), chat.chat.clone()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_day_takes_no_newcomers_tells_each_once_and_ends() {
+        let (mut limits, start) = (Limits::default(), Timestamp::UNIX_EPOCH);
+        let mut count = |number: usize, hours: u64| {
+            let guest = Person::new("telegram", &number.to_string());
+            let counted = limits.count_unlisted(&guest, start + Duration::from_hours(hours));
+            counted.map_err(|Excess { wait, is_first }| (wait.as_secs() / 3_600, is_first))
+        };
+        assert!((0..100_000).all(|number| count(number, 0).is_ok()));
+        assert_eq!(count(7, 4), Ok(()));
+        assert_eq!([count(100_000, 4), count(100_000, 4)], [Err((20, true)), Err((20, false))]);
+        assert_eq!((100_001..102_000).filter(|n| count(*n, 4) == Err((20, true))).count(), 999);
+        assert_eq!(count(100_000, 24), Ok(()));
     }
 }

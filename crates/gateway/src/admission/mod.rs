@@ -195,6 +195,12 @@ impl Admission {
         self.as_owner(person).or(as_guest.map(|rule| (Role::Guest, rule)))
     }
 
+    /// Whether the owner has let them in by name, and not only by opening the bot or a room.
+    pub(crate) fn lists(&self, bot: &Bot, person: &Person) -> bool {
+        bot.access.allow_from.contains(&person.id)
+            || self.state.lock().paired.iter().any(|pairing| pairing.person == *person)
+    }
+
     /// What someone who once asked in a place, or outside any, is there now. `None` if they would be
     /// turned away.
     pub(crate) fn role_at(&self, place: Option<&Place>, person: &Person) -> Option<Role> {

@@ -109,6 +109,11 @@ impl Sorter {
 
         (job.reply_to, job.place) = (Some(place.address.clone()), Some(place.clone()));
         let is_sequel = self.recent.is_continued_by(&message, job.received_at);
+        if role == Role::Guest
+            && let Some(refusal) = self.limit_crowd(job, bot, &sender.person)
+        {
+            return Ok(refusal);
+        }
         if bot.platform.has_history() {
             persist(|| inspector.store.visit(place.address.clone(), job.received_at)).await?;
         }
@@ -252,6 +257,16 @@ impl Sorter {
             .await?;
         }
         Ok(Work::Close { outcome: Outcome::Overheard, detail: None, notice: None })
+    }
+
+    fn limit_crowd(&mut self, job: &Job, bot: &Bot, guest: &Person) -> Option<Work> {
+        let excess = self.limits.count_unlisted(guest, job.received_at).err();
+        let Excess { wait, is_first } =
+            excess.filter(|_| !self.inspector.admission.lists(bot, guest))?;
+        let notice =
+            is_first.then(|| notice::TOO_MANY_GUESTS.with(job.language, &[&text::span(wait)]));
+        let detail = Some("the day's limit on guests is reached".to_owned());
+        Some(Work::Close { outcome: Outcome::TurnedAway, detail, notice })
     }
 
     fn limit_guest(&mut self, job: &Job, message: &Inbound) -> Option<Work> {

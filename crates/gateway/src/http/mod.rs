@@ -2,6 +2,7 @@
 //! gateway token.
 
 mod calls;
+mod connections;
 mod guards;
 mod manage;
 mod metrics;
@@ -24,6 +25,7 @@ use tower::limit::GlobalConcurrencyLimitLayer;
 use yabby_store::StoreError;
 
 pub(crate) use self::calls::Traffic;
+pub(crate) use self::connections::serve;
 use crate::status::Inspector;
 use crate::terminal::Terminals;
 use crate::{api, control};

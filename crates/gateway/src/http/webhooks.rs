@@ -8,10 +8,11 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 use yabby_core::{Intake, Reception, WebRequest};
 
 use super::guards::whole_body;
-use super::{calls, refused};
+use super::{calls, connections, refused};
 use crate::api::MAX_BODY_BYTES;
 use crate::status::Inspector;
 
@@ -75,7 +76,8 @@ pub(crate) async fn serve(inspector: Arc<Inspector>, port: u16) {
             let address = inspector.live.now().config.gateway.address;
             let listener = TcpListener::bind((address, port)).await?;
             tracing::info!("webhooks are served on http://{}", listener.local_addr()?);
-            axum::serve(listener, router(inspector.clone())).await
+            connections::serve(listener, router(inspector.clone()), CancellationToken::new()).await;
+            std::io::Result::Ok(())
         };
         if let Err(error) = served.await {
             let why = format!(

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::Value;
 use yabby_core::AgentId;
 
+use super::events::MAX_EVENT_BYTES;
 use crate::chats::{Hints, rest_of};
 use crate::source::{AgentState, Snapshot, children, members, name_of, read_json, word};
 use crate::target::Target;
@@ -42,7 +43,7 @@ pub(super) enum Location {
 }
 
 impl Transcript {
-    fn new(
+    pub(super) fn new(
         id: String,
         key: Option<String>,
         standing: Standing,
@@ -213,7 +214,8 @@ fn in_files(folder: &Path, index: &Value, archive_names: &[String], found: &mut 
 /// After a reset, only the first line of a session's log of runs still has its key.
 fn logged_key(folder: &Path, id: &str) -> Option<String> {
     let log = File::open(folder.join(format!("{id}.trajectory.jsonl"))).ok()?;
-    let first: Value = BufReader::new(log).lines().next()?.ok()?.parse().ok()?;
+    let first: Value =
+        BufReader::new(log.take(MAX_EVENT_BYTES)).lines().next()?.ok()?.parse().ok()?;
     word(&first["sessionKey"])
 }
 

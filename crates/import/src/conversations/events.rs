@@ -1,7 +1,7 @@
 //! Reads a transcript's events one by one, from rows, blobs or files.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Take};
 
 use rusqlite::types::ValueRef;
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
@@ -9,11 +9,13 @@ use serde_json::Value;
 use yabby_core::text;
 
 use super::catalog::{Location, Transcript};
-use crate::source::Snapshot;
+use crate::source::{MAX_TEXT_BYTES, Snapshot};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// Far more than a message with its images, and a limit on what a damaged blob can unpack to.
-const MAX_EVENT_BYTES: u64 = 64 * 1024 * 1024;
+pub(super) const MAX_EVENT_BYTES: u64 = 64 * 1024 * 1024;
+/// Of one file or archive, unpacked.
+const MAX_TRANSCRIPT_BYTES: u64 = 4 * 1024 * 1024 * 1024;
 
 /// Takes an event's number, and its JSON unless that could not be read. With false, reading stops.
 pub(super) type Sink<'a> = dyn FnMut(i64, Option<Value>) -> bool + 'a;
@@ -117,13 +119,27 @@ fn unpack(packed: &[u8]) -> Option<Vec<u8>> {
 fn lines(mut input: impl BufRead, sink: &mut Sink<'_>) -> io::Result<()> {
     let start = input.fill_buf()?;
     if start.starts_with(&ZSTD_MAGIC) {
-        split(BufReader::new(Frames::of(input)?), sink)
+        within(MAX_TRANSCRIPT_BYTES, BufReader::new(Frames::of(input)?), |input| split(input, sink))
     } else if matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] | [0, b'{', ..]) {
         let mut bytes = Vec::new();
-        input.read_to_end(&mut bytes)?;
+        within(MAX_TEXT_BYTES, input, |input| input.read_to_end(&mut bytes).map(drop))?;
         split(text::decode(&bytes).map_err(io::Error::other)?.as_bytes(), sink)
     } else {
-        split(input, sink)
+        within(MAX_TRANSCRIPT_BYTES, input, |input| split(input, sink))
+    }
+}
+
+/// Lets `read` have up to `limit` bytes, and fails if it has wanted more.
+fn within<R: Read>(
+    limit: u64,
+    input: R,
+    read: impl FnOnce(&mut Take<R>) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut input = input.take(limit + 1);
+    read(&mut input)?;
+    match input.limit() {
+        0 => Err(io::Error::other(format!("it goes on past the limit of {} MiB", limit >> 20))),
+        _ => Ok(()),
     }
 }
 
@@ -173,4 +189,19 @@ fn without_lone_surrogates(json: &str) -> String {
         rest = after;
     }
     mended + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reading_stops_at_the_limit_and_says_so() {
+        let drain = |size: u64| {
+            let input = io::repeat(b' ').take(size);
+            within(1 << 20, input, |input| io::copy(input, &mut io::sink()).map(drop))
+        };
+        assert!(drain(1 << 20).is_ok());
+        assert_eq!(drain(u64::MAX).unwrap_err().to_string(), "it goes on past the limit of 1 MiB");
+    }
 }

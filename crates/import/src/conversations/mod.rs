@@ -8,6 +8,8 @@ mod branch;
 mod catalog;
 mod entries;
 mod events;
+#[cfg(feature = "fuzz")]
+pub(crate) mod fuzz;
 mod messages;
 mod placement;
 

@@ -17,6 +17,8 @@ use crate::ImportError;
 
 /// OpenClaw's name, and those that it had before.
 const NAMES: [&str; 3] = ["openclaw", "clawdbot", "moltbot"];
+/// Of a file that is read whole.
+pub(crate) const MAX_TEXT_BYTES: u64 = 256 * 1024 * 1024;
 
 pub struct Source {
     root: PathBuf,
@@ -131,6 +133,9 @@ pub(crate) fn name_of(path: &Path) -> String {
 
 /// In whatever encoding it was saved. `None` if there is no such file.
 pub(crate) fn read_text(path: &Path) -> Result<Option<String>, String> {
+    if path.metadata().is_ok_and(|file| file.len() > MAX_TEXT_BYTES) {
+        return Err("it is over the limit of 256 MiB".to_owned());
+    }
     match fs::read(path) {
         Ok(bytes) => text::decode(&bytes).map(Some).map_err(|why| why.to_string()),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -162,4 +167,16 @@ pub(crate) fn words(list: &Value) -> Vec<String> {
 
 pub(crate) fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_over_the_limit_is_refused_unread() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(MAX_TEXT_BYTES + 1).unwrap();
+        assert_eq!(read_json(file.path()).unwrap_err(), "it is over the limit of 256 MiB");
+    }
 }

@@ -8,6 +8,8 @@ mod control;
 mod daily;
 mod dreaming;
 mod editing;
+#[cfg(feature = "fuzz")]
+pub(crate) mod fuzz;
 mod indexing;
 mod learning;
 mod lookup;

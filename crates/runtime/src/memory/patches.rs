@@ -58,7 +58,7 @@ pub(super) fn taken_back(view: &View<'_>, patch: &Patch) -> Result<Edit, FileErr
 
 /// `None` if both change one line of `base`. Unlike in diff3, neighbouring lines are no conflict, since
 /// notes grow a line at a time.
-fn merge(base: &str, one: &str, other: &str) -> Option<String> {
+pub(super) fn merge(base: &str, one: &str, other: &str) -> Option<String> {
     let (lines, mut all) = (
         Vec::from_iter(base.split_inclusive('\n')),
         [changes(base, one), changes(base, other)].concat(),

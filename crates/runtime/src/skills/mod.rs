@@ -2,6 +2,8 @@
 //! next; a file is parsed again only when it has changed.
 
 mod frontmatter;
+#[cfg(feature = "fuzz")]
+pub(crate) mod fuzz;
 mod skill;
 
 use std::collections::{HashMap, HashSet};

@@ -4,6 +4,8 @@
 //! `helper` process. `processes` holds each that is `running`, and `tools` is what the model sees.
 
 mod allowlist;
+#[cfg(feature = "fuzz")]
+pub(crate) mod fuzz;
 mod helper;
 mod jail;
 #[cfg(target_os = "linux")]

@@ -1,6 +1,8 @@
 //! The `web_fetch` and `web_search` tools.
 
 mod fetch;
+#[cfg(feature = "fuzz")]
+pub(crate) mod fuzz;
 mod guard;
 mod html;
 mod search;

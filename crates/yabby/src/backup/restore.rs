@@ -14,6 +14,9 @@ use super::{FORMAT, HOME, MANIFEST, Manifest, OUTSIDE, SET_ASIDE, STAGING, datab
 use crate::lock::Lock;
 use crate::{ownership, screen, setup};
 
+/// What a restore leaves free, however far a backup unpacks.
+const SPARE_BYTES: u64 = 64 * 1024 * 1024;
+
 pub(crate) struct Restored {
     pub(crate) manifest: Manifest,
     /// Where the home's earlier content is.
@@ -78,11 +81,10 @@ fn move_into(folder: &Path, paths: &[PathBuf]) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The crate keeps every entry within `folder`, through symlinks too.
 fn unpack(backup: File, folder: &Path) -> anyhow::Result<Manifest> {
     let bar = screen::bar("reading", backup.metadata()?.len());
     let mut archive = tar::Archive::new(GzDecoder::new(bar.wrap_read(backup)));
-    archive.unpack(folder)?;
+    unpack_while_there_is_room(&mut archive, folder)?;
     // The checksum is at the very end.
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
     let manifest = fs::read(folder.join(MANIFEST))
@@ -99,6 +101,30 @@ fn unpack(backup: File, folder: &Path) -> anyhow::Result<Manifest> {
     #[cfg(target_os = "linux")]
     rustix::fs::syncfs(File::open(folder)?)?;
     Ok(manifest)
+}
+
+/// The crate keeps every entry within `folder`, through symlinks too.
+fn unpack_while_there_is_room(
+    archive: &mut tar::Archive<impl io::Read>,
+    folder: &Path,
+) -> anyhow::Result<()> {
+    let mut folders = Vec::new();
+    for entry in archive.entries()? {
+        let (mut entry, free) = (entry?, yabby_store::free_bytes(folder).unwrap_or(u64::MAX));
+        ensure!(
+            entry.size().saturating_add(SPARE_BYTES) <= free,
+            "{} would leave less than {} MiB of the disk free; make room",
+            entry.path()?.display(),
+            SPARE_BYTES >> 20
+        );
+        match entry.header().entry_type().is_dir() {
+            true => folders.push(entry),
+            false => drop(entry.unpack_in(folder)?),
+        }
+    }
+    // Last and innermost first, since a folder's mode may forbid writing in it.
+    folders.sort_by(|a, b| b.path_bytes().cmp(&a.path_bytes()));
+    Ok(folders.iter_mut().try_for_each(|entry| entry.unpack_in(folder).map(drop))?)
 }
 
 /// Opening a database also refuses one from a newer Yabby, and migrates one from an older.
@@ -148,4 +174,21 @@ fn copy_across(from: &Path, to: &Path) -> io::Result<()> {
     let staging = tempfile::Builder::new().prefix(STAGING).tempdir_in(to.parent().unwrap_or(to))?;
     copy(from, &staging.path().join(OUTSIDE))?;
     fs::rename(staging.path().join(OUTSIDE), to)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_would_fill_the_disk_is_refused_before_it_is_begun() {
+        let (mut header, folder) = (tar::Header::new_gnu(), tempfile::tempdir().unwrap());
+        header.set_path("huge").unwrap();
+        header.set_size(1 << 60);
+        header.set_cksum();
+        let mut archive = tar::Archive::new(&header.as_bytes()[..]);
+        let refusal = unpack_while_there_is_room(&mut archive, folder.path()).unwrap_err();
+        assert!(refusal.to_string().starts_with("huge would leave less than 64 MiB"), "{refusal}");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
 }

@@ -75,6 +75,10 @@ words! {
         "You are writing too fast. This message was not taken, nor will others be for {}.",
         "你傳得太快了。這則訊息沒有受理，接下來 {} 內的訊息也不會受理。",
         "你发得太快了。这条消息没有受理，接下来 {} 内的消息也不会受理。";
+    TOO_MANY_GUESTS:
+        "Too many people have written today, so this message was not taken. Try again in {}.",
+        "今天來訊的人太多，這則訊息沒有受理。請在 {} 後再試。",
+        "今天来信的人太多，这条消息没有受理。请在 {} 后再试。";
     OVERLOADED:
         "Too many messages are waiting, so this one was not taken. Send it again once I have \
          caught up, or send /stop.",

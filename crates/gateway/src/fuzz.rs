@@ -1,0 +1,35 @@
+//! What must hold of any answer, and of any message that may be a command.
+
+use yabby_core::OWN_MENTION;
+
+use crate::command::{self, Command};
+use crate::reply::{Reply, Sieve};
+
+/// A longer answer is looked at this often, and a shorter one after each character.
+const MAX_GLIMPSES: usize = 100;
+
+/// A preview shows only what the answer will have, and a text with no token loses nothing.
+pub fn reply(answer: &str) {
+    let (whole, chars) = (Reply::of(answer).text, Vec::from_iter(answer.chars()));
+    let (mut sieve, mut streamed) = (Sieve::default(), String::new());
+    for chunk in chars.chunks(1 + chars.len() / MAX_GLIMPSES) {
+        sieve.push(&String::from_iter(chunk));
+        streamed += &sieve.visible(streamed.len());
+        for shown in [&sieve.visible(0), &streamed] {
+            assert!(whole.starts_with(shown.trim_end()), "it showed {shown:?} of {whole:?}");
+        }
+    }
+    if !["_", "HEARTBEAT OK", "MEDIA:", "[["].iter().any(|sign| answer.contains(sign)) {
+        assert!(whole.split_whitespace().eq(answer.split_whitespace()), "it became {whole:?}");
+    }
+}
+
+/// Only what starts with a slash is a command, and a mention or space around it changes nothing.
+pub fn command(text: &str) {
+    let parsed = Command::parse(text);
+    assert!(parsed.is_none() || command::bare(text).starts_with(['/', '／']));
+    if !text.trim_start().starts_with(OWN_MENTION) {
+        let addressed = Command::parse(&format!(" {OWN_MENTION} {text}\n"));
+        assert_eq!(format!("{parsed:?}"), format!("{addressed:?}"));
+    }
+}

@@ -1,0 +1,73 @@
+//! Limits of size and nesting that no other topic's tests reach.
+
+use serde_json::json;
+use yabby_fakes::{Reply, Wire};
+
+use crate::calling::{result_for, result_of};
+use crate::world::{GUEST, OTHER_GUEST, OWNER, World, assert_has, assert_lacks};
+
+#[tokio::test]
+async fn a_guest_whose_folder_is_full_is_told_and_can_make_room() {
+    let (world, note) = (World::new(), json!({ "path": "note.md", "content": "a" }));
+    for large in [format!("users/telegram-{GUEST}/large"), "large".to_owned()] {
+        world.write(&large, "");
+        std::fs::File::create(world.path(&large)).unwrap().set_len(2 << 30).unwrap();
+    }
+    let _daemon = world.start().await;
+    assert_has(result_for(&world, GUEST, "write", note.clone()).await, "20,000 files or 2 GiB");
+    assert!(!world.path(&format!("users/telegram-{GUEST}/note.md")).exists());
+    for user in [OWNER, OTHER_GUEST] {
+        assert_lacks(result_for(&world, user, "write", note.clone()).await, "limit");
+    }
+    std::fs::remove_file(world.path(&format!("users/telegram-{GUEST}/large"))).unwrap();
+    result_for(&world, GUEST, "write", note).await;
+    assert_eq!(world.read(&format!("users/telegram-{GUEST}/note.md")), "a");
+}
+
+#[tokio::test]
+async fn the_file_tools_name_the_limit_that_a_call_is_past() {
+    let world = World::new();
+    world.write("large.md", "a".repeat(2 * 1024 * 1024 + 1));
+    (0..501).for_each(|number| world.write(&format!("many/{number}"), ""));
+    let _daemon = world.start().await;
+    let edits = vec![json!({ "oldText": "a", "newText": "b" }); 101];
+    for (tool, arguments, refusal) in [
+        ("read", json!({ "path": "large.md" }), "over the limit of 2 MiB"),
+        ("write", json!({ "path": "a/".repeat(32) + "a", "content": "" }), "32 folders deep"),
+        ("edit", json!({ "path": "AGENTS.md", "edits": edits }), "100"),
+        ("list", json!({ "path": "many" }), "1 more"),
+    ] {
+        assert_has(result_of(&world, tool, arguments).await, refusal);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_with_too_many_calls_runs_none_and_the_chat_is_told() {
+    let world = World::on(Wire::Anthropic);
+    let note = json!({ "path": "note.md", "content": "a" });
+    let calls =
+        (0..256).fold(Reply::call("write", &note), |reply, _| reply.and_call("write", &note));
+    world.model.script([calls]);
+    let _daemon = world.start().await;
+    assert_has(world.telegram.ask(OWNER, "go").await, "more than 256 tool calls");
+    assert!(!world.path("note.md").exists());
+}
+
+#[tokio::test]
+async fn arguments_too_deep_to_be_stored_do_not_end_a_conversation() {
+    let world = World::on(Wire::Anthropic);
+    let _daemon = world.start().await;
+    let deep = (0..125).fold(json!(0), |inner, _| json!([inner]));
+    assert_has(result_of(&world, "read", json!({ "path": deep })).await, "Not run");
+    assert_eq!(world.telegram.ask(OWNER, "hello").await, "re: hello");
+}
+
+#[tokio::test]
+async fn a_skill_that_is_nested_too_deep_is_skipped_with_the_reason() {
+    let world = World::new();
+    let list = "- ".repeat(100_000);
+    let skill = format!("---\ndescription: a\nmetadata:\n  openclaw:\n    {list}a\n---");
+    world.write("skills/deep/SKILL.md", skill);
+    let _daemon = world.start().await;
+    assert_has(world.telegram.ask(OWNER, "/context detail").await, "more than 32 deep");
+}
