@@ -25,6 +25,9 @@ pub struct Job {
     pub is_kept: bool,
     /// The config's words for it, if that declares it.
     pub declared: Option<String>,
+    /// Stands for the request that last changed it, which a crash may bring again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_by: Option<String>,
 }
 
 impl Job {

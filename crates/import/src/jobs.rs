@@ -127,6 +127,7 @@ impl Translator<'_> {
             id: id.to_owned(),
             name: text::abridge(name, MAX_NAME_CHARS).into_owned(),
             awaits_zone: false,
+            changed_by: None,
             audience: Audience::Owner,
             is_kept: theirs["deleteAfterRun"] == false,
             declared: None,

@@ -44,7 +44,7 @@ pub struct Actor {
     pub agent: Option<AgentId>,
     /// `None` outside a platform's chat.
     pub place: Option<Place>,
-    /// Making the same job twice under one of these makes it once.
+    /// A request that is made twice under one of these, as after a crash, takes effect once.
     pub occasion: InboxId,
 }
 
@@ -71,6 +71,13 @@ impl From<&str> for JobError {
 }
 
 impl Actor {
+    /// The same for the same draft on the same occasion.
+    fn fingerprint(&self, draft: &JobDraft) -> String {
+        let digest = Sha256::digest(format!("{}{draft:?}", self.occasion));
+        let letter = |byte: &u8| char::from(ID_ALPHABET[usize::from(*byte) % 32]);
+        digest.iter().take(ID_LENGTH).map(letter).collect()
+    }
+
     /// What it reads stays with its audience, and a guest has only their own.
     fn may_manage(&self, job: &Job) -> bool {
         let is_theirs = match &self.audience {
@@ -157,15 +164,13 @@ impl Jobs {
     }
 
     async fn add(&self, actor: &Actor, draft: &JobDraft) -> Result<StoredJob, JobError> {
-        let digest = Sha256::digest(format!("{}{draft:?}", actor.occasion));
-        let id = String::from_iter(
-            digest
-                .iter()
-                .take(ID_LENGTH)
-                .map(|byte| char::from(ID_ALPHABET[usize::from(*byte) % 32])),
-        );
-        if let Ok(made_before) = self.find(actor, &id).await {
-            return Ok(made_before);
+        let id = actor.fingerprint(draft);
+        match self.find(actor, &id).await {
+            Err(JobError::Missing(_)) => {}
+            made_before => return made_before,
+        }
+        if !self.store.runs(id.clone(), 1).await?.is_empty() {
+            return Err("this very job was made before, and has already run".into());
         }
         let stored = self.shape(actor, &id, draft, None).await?;
         let (filter, most) = match actor.requester.role {
@@ -181,12 +186,17 @@ impl Jobs {
     }
 
     async fn edit(&self, actor: &Actor, id: &str, draft: &JobDraft) -> Result<StoredJob, JobError> {
+        let request = Some(actor.fingerprint(draft));
         loop {
             let before = self.find(actor, id).await?;
+            if before.job.changed_by == request {
+                return Ok(before);
+            }
             if *draft != (JobDraft { enabled: draft.enabled, ..JobDraft::default() }) {
                 refuse_if_declared(&before.job)?;
             }
-            let changed = self.shape(actor, id, draft, Some(before)).await?;
+            let mut changed = self.shape(actor, id, draft, Some(before)).await?;
+            changed.job.changed_by.clone_from(&request);
             if let Some(saved) = self.store.save_job(changed).await? {
                 return Ok(saved);
             }
@@ -204,9 +214,10 @@ impl Jobs {
             skip: None,
             next_at,
         };
-        match self.store.fire(vec![firing], now).await?[..] {
-            [true] => Ok(stored),
-            _ => Err("it is running now, and a job never overlaps itself".into()),
+        let row = actor.occasion.offshoot(&format!("run {}", stored.job.id));
+        match self.store.fire_as(row, firing, now).await? {
+            true => Ok(stored),
+            false => Err("it is running now, and a job never overlaps itself".into()),
         }
     }
 

@@ -55,6 +55,7 @@ impl Jobs {
                 .delete_after_run
                 .map_or(old.is_some_and(|job| job.is_kept), |deletes| !deletes),
             declared: old.and_then(|job| job.declared.clone()),
+            changed_by: None,
             zone,
             task,
         };

@@ -71,6 +71,7 @@ fn job(id: usize, Plan { schedule, zone, .. }: &Plan, now: Timestamp) -> StoredJ
         schedule: schedule.clone(),
         zone: zone.to_string(),
         awaits_zone: false,
+        changed_by: None,
         audience: Audience::Owner,
         is_kept: false,
         declared: None,

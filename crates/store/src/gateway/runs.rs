@@ -87,7 +87,25 @@ impl GatewayStore {
         now: Timestamp,
     ) -> Result<Vec<bool>, StoreError> {
         self.adding(move |connection| {
-            firings.iter().map(|firing| fire(connection, firing, now)).collect()
+            firings
+                .iter()
+                .map(|firing| fire(connection, firing, InboxId::generate(), now))
+                .collect()
+        })
+        .await
+    }
+
+    /// The same for one firing, whose run is to be this row. Safe to repeat.
+    pub async fn fire_as(
+        &self,
+        row: InboxId,
+        firing: Firing,
+        now: Timestamp,
+    ) -> Result<bool, StoreError> {
+        self.adding(move |connection| {
+            let sql = "SELECT 1 FROM runs WHERE inbox_id = ?1";
+            let has_fired = connection.first(sql, [Text(row)], |_| Ok(()))?.is_some();
+            Ok(has_fired || fire(connection, &firing, row, now)?)
         })
         .await
     }
@@ -121,7 +139,12 @@ impl GatewayStore {
     }
 }
 
-fn fire(connection: &Connection, firing: &Firing, now: Timestamp) -> rusqlite::Result<bool> {
+fn fire(
+    connection: &Connection,
+    firing: &Firing,
+    row: InboxId,
+    now: Timestamp,
+) -> rusqlite::Result<bool> {
     let Firing { stored: StoredJob { job, revision, .. }, missed, due_at, timing, next_at, .. } =
         firing;
     let sql = "UPDATE jobs SET next_at = ?3, revision = revision + 1 WHERE id = ?1 AND revision = ?2
@@ -147,7 +170,7 @@ fn fire(connection: &Connection, firing: &Firing, now: Timestamp) -> rusqlite::R
         record(*due_at, *count, Timing::Merged, None)?;
     }
     // An occurrence that is on record has had its turn, however the clock has been set since.
-    let row = skip.is_none().then(InboxId::generate);
+    let row = skip.is_none().then_some(row);
     let (1, Some(row)) = (record(*due_at, 1, *timing, row)?, row) else { return Ok(false) };
     let Job { id, name, zone, task, .. } = job.clone();
     let merged = missed.iter().map(|missed| u64::from(missed.count)).sum();
