@@ -1,10 +1,10 @@
 //! Making jobs in a conversation, with the `cron` tool and `/cron`.
 
 use serde_json::{Value, json};
-use yabby_fakes::{Message, Reply, Slack, Telegram};
+use yabby_fakes::{Gate, Message, Reply, Slack, Telegram};
 
 use super::{add, reminder, statuses, string, with};
-use crate::world::{GUEST, OWNER, World, assert_has, assert_lacks};
+use crate::world::{GUEST, OWNER, World, assert_has, assert_lacks, eventually};
 
 fn from(user: i64) -> Message {
     Message::direct(user, "schedule it")
@@ -120,4 +120,51 @@ async fn the_chat_command_manages_jobs_with_no_model_call() {
     assert_eq!(ask("rm").await, "Removed the job “Posture”.");
     assert_has(ask("pause").await, "There is no job");
     assert_eq!(world.model.requests().len(), 0);
+}
+
+/// A turn makes a call, and the same again once that has led to a run, as it does after a crash.
+/// Returns the second result.
+async fn repeat_after_its_run(world: &World, arguments: Value) -> String {
+    let (gate, call) = (Gate::default(), Reply::call("cron", arguments));
+    let before = world.telegram.record().messages.len();
+    world.model.script([call.clone(), call.after(&gate), Reply::text("Done.")]);
+    world.telegram.write(from(OWNER));
+    assert_eq!(world.telegram.shown(OWNER, before + 1).await[before], "Stretch.");
+    world.status_when(|status| status["queues"]["unsent"] == 0).await;
+    gate.open();
+    world.telegram.shown(OWNER, before + 2).await;
+    world.last_result()
+}
+
+#[tokio::test]
+async fn a_call_that_is_repeated_after_its_job_has_run_brings_no_second_run() {
+    let world = World::new();
+    let _daemon = world.start().await;
+    let soon = json!({ "at": "1s" });
+    let once = add(with(reminder("Stretch."), "schedule", soon.clone()));
+    assert_has(repeat_after_its_run(&world, once).await, "has already run");
+    eventually(async || world.jobs().await, Vec::is_empty).await;
+
+    let id = world.hourly(&["--text", "Stretch.", "--keep"]).await;
+    repeat_after_its_run(&world, json!({ "action": "run", "jobId": id })).await;
+    assert_eq!(world.ended_runs(&id, 1).await.len(), 1);
+
+    let update = json!({ "action": "update", "jobId": id, "job": { "schedule": soon } });
+    repeat_after_its_run(&world, update).await;
+    assert_eq!(world.jobs().await[0]["next"], json!([]));
+    assert_eq!(world.runs(&id).await.len(), 2);
+}
+
+#[tokio::test]
+async fn commands_that_come_together_take_effect_in_their_order() {
+    let world = World::new();
+    let id = world.hourly(&["--text", "Stretch."]).await;
+    for command in ["pause", "resume", "pause", "rm", "resume"] {
+        world.telegram.say(OWNER, &format!("/cron {command} {id}"));
+    }
+    let _daemon = world.start().await;
+    let told = world.telegram.shown(OWNER, 5).await;
+    let says = |words: &str| Vec::from_iter(told.iter().map(|text| text.contains(words)));
+    assert_eq!(says("paused"), [true, false, true, false, false], "{told:?}");
+    assert_eq!(says("There is no job"), [false, false, false, false, true], "{told:?}");
 }

@@ -192,6 +192,16 @@ impl Job {
         self.session().filter(|_| waits)
     }
 
+    /// These commands wait for no turn, but for each other, since a later one may undo an earlier.
+    pub(super) fn command_lane(&self) -> Option<&SessionKey> {
+        use MemoryRequest::{Decide, Undo};
+        let waits = matches!(
+            self.work,
+            Work::Approve { .. } | Work::Cron(_) | Work::Memory(Undo { .. } | Decide { .. })
+        );
+        self.session().filter(|_| waits)
+    }
+
     /// Slack's slash command does not say which thread it is about, and so is about them all.
     pub(super) fn covers_threads(&self) -> bool {
         self.message

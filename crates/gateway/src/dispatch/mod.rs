@@ -48,6 +48,7 @@ pub(crate) struct Dispatcher {
     worker: Arc<Worker>,
     lifetime: Lifetime,
     lanes: Lanes<Job>,
+    command_lanes: Lanes<Job>,
     sorter: Sorter,
     /// Jobs that may run, each with whether it holds its lane. They start once the rows that came
     /// with them are sorted, since those may join them.
@@ -68,6 +69,7 @@ impl Dispatcher {
             worker,
             lifetime,
             lanes,
+            command_lanes: Lanes::default(),
             sorter,
             ready: Vec::new(),
             tasks,
@@ -144,6 +146,11 @@ impl Dispatcher {
             (_, Work::Beat { chat, .. }) if self.lanes.jobs_of(&chat.session).next().is_some() => {
                 self.waiting_beats.push(job)
             }
+            (None, _) if let Some(lane) = job.command_lane() => {
+                if self.command_lanes.push(lane.clone(), job.clone(), |_| false) {
+                    self.ready.push((job, true));
+                }
+            }
             (None, _) => self.ready.push((job, false)),
             (Some(lane), _) => {
                 if self.lanes.push(lane, job.clone(), |other| queue::is_one_album(other, &job)) {
@@ -180,6 +187,9 @@ impl Dispatcher {
     }
 
     fn advance(&mut self, ended: Arc<Job>, fate: Fate) {
+        if let Some(lane) = ended.command_lane() {
+            return self.ready.extend(self.command_lanes.advance(lane).map(|next| (next, true)));
+        }
         let Some(next) = ended.lane().and_then(|lane| self.lanes.advance(lane)) else {
             return std::mem::take(&mut self.waiting_beats)
                 .into_iter()
