@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use yabby_fakes::{Fake, Fault, Gate, Message, Reply};
+use yabby_fakes::{Discord, Fake, Fault, Gate, Message, Reply, Slack};
 
 use crate::channel::{Channel, mention, on_every_platform};
 use crate::world::{GUEST, OWNER, World, assert_lacks};
@@ -155,6 +155,36 @@ async fn a_kill_during_a_preview_leaves_one_complete_message<P: Channel>() {
     glimpse(chat, ANSWER).await;
     world.idle().await;
     assert_eq!(chat.record().texts(P::ROOM), [ANSWER]);
+}
+
+/// Its id never came back, and the platform is down as its turn ends. Telegram has no way to find it.
+async fn a_lost_preview_goes_even_after_an_outage<P: Channel>() {
+    let world = streaming::<P>();
+    let _gates = in_three_parts(&world);
+    world.model.script([Reply::text(ANSWER)]);
+    let (daemon, chat) = world.connect::<P>().await;
+    chat.fail_sends([Fault::ShowThenHang]);
+    chat.say(OWNER, "go");
+    glimpse(chat, "First").await;
+    daemon.kill().await;
+
+    chat.go_down().await;
+    let daemon = world.start().await;
+    daemon.logs("a turn ended").await;
+    world.status_when(|status| status["queues"]["open"] == 0).await;
+    chat.come_up().unwrap();
+    world.idle().await;
+    assert_eq!(chat.record().texts(&P::direct_chat(OWNER)), [ANSWER]);
+}
+
+#[tokio::test]
+async fn a_lost_preview_goes_on_slack() {
+    a_lost_preview_goes_even_after_an_outage::<Slack>().await;
+}
+
+#[tokio::test]
+async fn a_lost_preview_goes_on_discord() {
+    a_lost_preview_goes_even_after_an_outage::<Discord>().await;
 }
 
 async fn with_streaming_off_nothing_shows_early<P: Channel>() {

@@ -16,6 +16,7 @@ use yabby_core::{
 use yabby_store::{Content, Delivery, GatewayStore, OutboxRow, Outgoing, Setback, StoreError};
 
 use super::pace::Pacer;
+use super::progress::NOTHING_YET;
 use crate::notice::{NOT_SENT, POSSIBLE_REPEAT};
 use crate::notifier::Notifier;
 use crate::persist::persist;
@@ -212,6 +213,13 @@ impl Sender {
             Content::File(file) => Act::Upload { file, with },
             Content::Reaction { message, emoji, .. } => Act::React { message, emoji },
             Content::Removal { message } => Act::Delete { message },
+            // Posting it again is the way to learn its id.
+            Content::LostPreview { key, since } => {
+                let repeat = Some(Repeat { since: *since, age: Duration::ZERO, mark: "" });
+                let (piece, with) =
+                    (&Piece::plain(NOTHING_YET), &Postmark { key, repeat, ..*with });
+                Act::Delete { message: &channel.perform(&row.to, Act::Post { piece, with }).await? }
+            }
         };
         channel.perform(&row.to, act).await
     }
@@ -302,7 +310,7 @@ async fn fall_back(
         }
         Content::Reaction { emoji, is_whole_reply: true, .. } => plain(emoji),
         // Nobody misses these.
-        Content::Reaction { .. } | Content::Removal { .. } => {
+        Content::Reaction { .. } | Content::Removal { .. } | Content::LostPreview { .. } => {
             return Some(Delivery::Sent { message_id: String::new() });
         }
     };

@@ -16,7 +16,7 @@ use yabby_store::StoreError;
 
 pub(crate) use self::chat::Sender;
 use self::progress::Show;
-pub(crate) use self::progress::{Glimpse, Progress, Standing};
+pub(crate) use self::progress::{Glimpse, Progress, Standing, preview_key};
 use crate::GatewayError;
 use crate::persist::persist;
 

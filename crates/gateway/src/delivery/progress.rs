@@ -25,7 +25,7 @@ const PREVIEW_EVERY: Duration = Duration::from_millis(1_250);
 const RENEW_DRAFT: Duration = Duration::from_secs(20);
 /// The answer waits for a call that is under way, which could otherwise overtake it.
 const CALL_DEADLINE: Duration = Duration::from_secs(5);
-const NOTHING_YET: &str = "…";
+pub(super) const NOTHING_YET: &str = "…";
 
 /// The message that stands where a row's answer will.
 #[derive(Clone, Debug, Default)]
@@ -219,6 +219,10 @@ impl Show<'_> {
     }
 
     fn key(&self) -> String {
-        text::tail(&self.progress.row.to_string().replace('-', ""), 24).to_owned()
+        preview_key(self.progress.row)
     }
+}
+
+pub(crate) fn preview_key(row: InboxId) -> String {
+    text::tail(&row.to_string().replace('-', ""), 24).to_owned()
 }

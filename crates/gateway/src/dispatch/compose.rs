@@ -7,7 +7,7 @@ use yabby_store::{Content, Outgoing};
 
 use super::job::Job;
 use super::product::Product;
-use crate::delivery::Standing;
+use crate::delivery::{Standing, preview_key};
 use crate::reply::{Reply, Target};
 use crate::setup::Setup;
 use crate::{notice, profile};
@@ -64,21 +64,15 @@ impl<'a> Composer<'a> {
         }
 
         // The first text takes the preview's place, and any other preview goes.
-        let mut previews =
-            Vec::from_iter(joined.iter().map(|job| job.course.standing.lock().clone()));
+        let mut previewed = Vec::from_iter(joined.iter().map(|job| &**job));
         let first_text = contents.iter_mut().find(|content| content.text().is_some());
         match (job.course.standing.lock().clone(), first_text) {
             (Standing::Message(message), Some(Content::Text { replaces, .. })) => {
                 *replaces = Some(message)
             }
-            (other, _) => previews.push(other),
+            _ => previewed.push(job),
         }
-        contents.extend(previews.into_iter().filter_map(|preview| match preview {
-            Standing::Message(message) | Standing::Doubtful(message) => {
-                Some(Content::Removal { message })
-            }
-            Standing::Nothing | Standing::Unknown => None,
-        }));
+        contents.extend(previewed.into_iter().filter_map(|job| self.removal_of_preview(job)));
 
         let (mode, face) = (self.reply_to_mode(), self.face());
         let target =
@@ -91,6 +85,20 @@ impl<'a> Composer<'a> {
             content,
         };
         contents.into_iter().enumerate().map(outgoing).collect()
+    }
+
+    fn removal_of_preview(&self, job: &Job) -> Option<Content> {
+        match job.course.standing.lock().clone() {
+            Standing::Nothing => None,
+            Standing::Message(message) | Standing::Doubtful(message) => {
+                Some(Content::Removal { message })
+            }
+            Standing::Unknown => {
+                let (to, key) = (job.reply_to.as_ref()?, preview_key(job.id));
+                let can_be_found = self.setup.channel(&to.account)?.manner(to).knows_repeats;
+                can_be_found.then_some(Content::LostPreview { key, since: job.received_at })
+            }
+        }
     }
 
     async fn answer(&self, answer: &Reply) -> Vec<Content> {

@@ -39,6 +39,11 @@ pub enum Content {
     Removal {
         message: String,
     },
+    /// The removal of a preview whose id never came back. It was posted under `key`, after `since`.
+    LostPreview {
+        key: String,
+        since: Timestamp,
+    },
 }
 
 impl Content {

@@ -116,7 +116,9 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Shipment> {
         Content::Text { piece, .. } => piece.plain,
         Content::File(file) => format!("[file] {}", file.name),
         Content::Reaction { emoji, .. } => format!("[reaction] {emoji}"),
-        Content::Removal { .. } => "[removal of a preview]".to_owned(),
+        Content::Removal { .. } | Content::LostPreview { .. } => {
+            "[removal of a preview]".to_owned()
+        }
     };
     Ok(Shipment {
         id: row.get(0)?,
