@@ -30,6 +30,8 @@ pub(crate) struct World {
     pub(crate) model: FakeModel,
     /// All that the binary sees of the environment, besides its home.
     pub(crate) env: Vec<(&'static str, String)>,
+    /// The binary that it runs.
+    pub(crate) program: PathBuf,
     config: Value,
     folder: TempDir,
 }
@@ -46,7 +48,17 @@ impl World {
         let (telegram, model) = (FakeTelegram::start().unwrap(), FakeModel::start().unwrap());
         let folder = tempfile::tempdir().unwrap();
         let (slack, discord) = (FakeSlack::start().unwrap(), FakeDiscord::start().unwrap());
-        Self { telegram, slack, discord, model, env: Vec::new(), config: json!({}), folder }
+        let program = env!("CARGO_BIN_EXE_yabby").into();
+        Self {
+            telegram,
+            slack,
+            discord,
+            model,
+            env: Vec::new(),
+            program,
+            config: json!({}),
+            folder,
+        }
     }
 
     pub(crate) fn new() -> Self {
@@ -126,7 +138,7 @@ impl World {
 
     /// Starts a command, which is killed if it is dropped.
     pub(crate) fn spawn(&self, args: &[&str]) -> Process {
-        let mut child = Command::new(env!("CARGO_BIN_EXE_yabby"))
+        let mut child = Command::new(&self.program)
             .args(args)
             .env_clear()
             .env("YABBY_HOME", self.home())
@@ -246,6 +258,14 @@ impl Process {
 
     pub(crate) fn signal(&self, signal: Signal) {
         kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// Stands for a full disk: it can write no file past this length.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn limit_files(&self, bytes: Option<u64>) {
+        use rustix::process::{Resource, Rlimit, prlimit};
+        prlimit(Some(self.pid()), Resource::Fsize, Rlimit { current: bytes, maximum: None })
+            .unwrap();
     }
 
     pub(crate) async fn kill(mut self) {

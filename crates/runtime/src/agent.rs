@@ -112,6 +112,12 @@ impl Agent {
         turn: &Turn,
         controls: &Controls<'_>,
     ) -> Result<Report, StoreError> {
+        let report = self.attempt(turn, controls).await?;
+        self.services.started.lock().remove(&turn.id);
+        Ok(report)
+    }
+
+    async fn attempt(&self, turn: &Turn, controls: &Controls<'_>) -> Result<Report, StoreError> {
         let (hooks, limit) = (self.hooks.of(turn, false), self.settings.turn_timeout);
         // Kept outside the work, which a stop drops wherever it stands.
         let (mut opened, deeds, incidents) = (None, Mutex::default(), Mutex::default());
@@ -121,6 +127,7 @@ impl Agent {
                 Ok(both) => opened.insert(both),
                 Err(failure) => return Ok(Ending::Failed(failure)),
             };
+            self.services.started.lock().insert(turn.id);
             let (hooks, deeds) = (&hooks, &deeds);
             let line = &Line { agent: self, payer: turn.payer(), incidents: &incidents };
             let gate = Gate { agent: self, toolbox, turn, reach, hooks, controls, deeds };
@@ -231,11 +238,12 @@ impl Agent {
         let Some(generation) = context.generation.filter(|_| same_audience) else {
             return Ok(Err(Failure::AudienceChanged));
         };
-        if starts >= MAX_CRASHES {
+        let is_new_start = !self.services.started.lock().contains(&turn.id);
+        if is_new_start && starts >= MAX_CRASHES {
             return Ok(Err(Failure::Parked(starts)));
         }
         tracing::info!(session = %turn.session, turn = %turn.id, "resuming an interrupted turn");
-        store.count_start(turn.id, 1).await?;
+        store.count_start(turn.id, is_new_start.into()).await?;
         let mut history =
             History::new(context.entries, turn.id, generation.number, self.own_model());
         self.load_images(&mut history).await;

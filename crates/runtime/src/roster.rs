@@ -1,10 +1,11 @@
 //! The agents of one config, and the services that they share.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use yabby_config::{Config, Current, Model};
-use yabby_core::{AgentId, Clock, Provider, Tool};
+use yabby_core::{AgentId, Clock, InboxId, Provider, Tool};
 use yabby_store::GatewayStore;
 use yabby_tools::{McpServers, Processes};
 
@@ -28,6 +29,8 @@ pub struct Services {
     pub servers: Arc<McpServers>,
     pub current: Arc<Current>,
     pub births: Arc<Births>,
+    /// The turns that are running, or wait for a full disk. To run one of them again is no new start.
+    pub started: Arc<Mutex<HashSet<InboxId>>>,
     /// Holds the audit record. `None` where no turn runs.
     pub store: Option<GatewayStore>,
 }

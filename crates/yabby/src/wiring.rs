@@ -42,6 +42,7 @@ impl Wiring {
             ledger: Arc::new(Ledger::new(store.clone(), clock.clone())),
             library: Arc::default(),
             births: Arc::default(),
+            started: Arc::default(),
             store,
             clock,
         };

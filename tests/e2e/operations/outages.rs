@@ -7,18 +7,12 @@ use crate::world::{GUEST, OWNER, World, assert_has};
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn with_no_room_to_write_it_acknowledges_nothing_says_so_and_recovers() {
-    use rustix::process::{Resource, Rlimit, prlimit};
-
     let world = World::new();
     let daemon = world.start().await;
     world.telegram.ask(GUEST, "before").await;
     world.settle().await;
-    let allow = |bytes| {
-        prlimit(Some(daemon.pid()), Resource::Fsize, Rlimit { current: bytes, maximum: None })
-            .unwrap()
-    };
 
-    allow(Some(0));
+    daemon.limit_files(Some(0));
     world.telegram.say(GUEST, "during");
     assert_has(&world.telegram.shown(OWNER, 1).await[0], "I cannot store anything");
     assert_eq!(world.telegram.read(|log| log.unconfirmed.len()), 1);
@@ -27,10 +21,33 @@ async fn with_no_room_to_write_it_acknowledges_nothing_says_so_and_recovers() {
         reqwest::Client::builder().no_proxy().build().unwrap().get(daemon.url().await + "/readyz");
     assert_eq!(readiness.send().await.unwrap().status(), 503);
 
-    allow(None);
+    daemon.limit_files(None);
     assert_eq!(world.telegram.shown(GUEST, 2).await, ["re: before", "re: during"]);
     assert_has(&world.telegram.shown(OWNER, 2).await[1], "I can store messages again");
     assert!(world.settle().await["storageProblem"].is_null());
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_disk_that_keeps_filling_is_not_taken_for_crashes() {
+    use yabby_fakes::{Gate, Reply};
+
+    use crate::world::eventually;
+
+    let (world, gates) = (World::new(), <[Gate; 3]>::default());
+    world.model.script(gates.iter().map(|gate| Reply::text("Not stored.").after(gate)));
+    let daemon = world.start().await;
+    world.telegram.say(GUEST, "hello");
+    for (attempt, gate) in gates.iter().enumerate() {
+        world.model.request(attempt).await;
+        eventually(async || world.session_keys().await, |keys| !keys.is_empty()).await;
+        let failures = daemon.logs("").await.matches("agent.sqlite").count();
+        daemon.limit_files(Some(0));
+        gate.open();
+        daemon.logs_times("agent.sqlite", failures + 1).await;
+        daemon.limit_files(None);
+    }
+    assert_eq!(world.telegram.shown(GUEST, 1).await, ["re: hello"]);
 }
 
 #[tokio::test]

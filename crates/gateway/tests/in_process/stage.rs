@@ -187,6 +187,7 @@ impl Stage {
             ledger: Arc::new(yabby_runtime::Ledger::new(Some(store.clone()), clock.clone())),
             library: Arc::default(),
             births: Arc::default(),
+            started: Arc::default(),
             clock: clock.clone(),
             databases: Arc::new(Databases::new(config.home.clone())),
             alerts: Arc::new(Alerts::new(None, clock.clone())),
