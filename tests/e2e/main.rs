@@ -6,6 +6,8 @@ mod accounts;
 mod agent_loop;
 mod agents;
 mod calling;
+#[cfg(target_os = "linux")]
+mod campaign;
 mod channel;
 mod cli;
 mod commands;

@@ -37,6 +37,7 @@ pub struct McpLog {
     tools: Vec<Value>,
     answers: HashMap<String, Value>,
     gates: HashMap<String, Gate>,
+    delay: Duration,
     owes_notice: bool,
     is_plain: bool,
     violations: Vec<String>,
@@ -85,6 +86,11 @@ impl FakeMcp {
     /// Responses to this tool or method wait at the gate.
     pub fn hold(&self, name: &str) -> Gate {
         self.log.change(|log| log.gates.entry(name.to_owned()).or_default().clone())
+    }
+
+    /// Each call takes effect at once, and is answered this much later.
+    pub fn delay_answers(&self, delay: Duration) {
+        self.log.change(|log| log.delay = delay);
     }
 
     /// A server may answer a call with plain JSON, or with a stream of events, which is the default.
@@ -209,7 +215,11 @@ async fn take(
     (response["jsonrpc"], response["id"]) = ("2.0".into(), request["id"].clone());
     let name = request["params"]["name"].as_str().unwrap_or(method);
     let (gate, is_plain) = log.read(|log| (log.gates.get(name).cloned(), log.is_plain));
+    let delay = Some(log.read(|log| log.delay)).filter(|d| method == "tools/call" && !d.is_zero());
     let response = async move {
+        if let Some(delay) = delay {
+            tokio::time::sleep(delay).await;
+        }
         if let Some(gate) = gate {
             gate.passed().await;
         }

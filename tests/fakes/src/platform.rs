@@ -92,6 +92,11 @@ impl<P: Platform> Fake<P> {
         self.change(|state| state.record_mut().edit_faults.extend(faults));
     }
 
+    /// Takes back the faults that no send has met yet.
+    pub fn mend_sends(&self) {
+        self.change(|state| state.record_mut().send_faults.clear());
+    }
+
     /// Drops its connections, and refuses new ones until [`Self::come_up`].
     pub async fn go_down(&self) {
         self.server.go_down().await;

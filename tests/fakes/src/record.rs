@@ -26,6 +26,8 @@ pub struct Record {
     pub send_attempts: Vec<Instant>,
     /// The same for edits and drafts.
     pub edit_attempts: Vec<Instant>,
+    /// The injected faults that a send has met.
+    pub faults_met: Vec<Fault>,
     /// How many events have been handed to the bot, repeats included.
     pub deliveries: usize,
     /// The ids of presses that the bot has not acknowledged, so that their buttons still spin.
@@ -40,6 +42,8 @@ pub struct Record {
     /// Each picture that it was given.
     pub avatars: Vec<Vec<u8>>,
     pub(crate) send_faults: VecDeque<Fault>,
+    /// The send that is being served will get no response.
+    withholds_response: bool,
     pub(crate) edit_faults: VecDeque<Fault>,
     /// Where the URLs that the platform hands out begin.
     pub(crate) origin: String,
@@ -60,6 +64,10 @@ pub struct Shown {
     /// The arguments of the call that sent it.
     pub arguments: Value,
     pub buttons: Vec<Button>,
+    /// When it got its present text.
+    pub at: Option<Instant>,
+    /// The call that sent it got no response.
+    pub is_unconfirmed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,7 +90,8 @@ impl Record {
 
     pub(crate) fn show(&mut self, shown: Shown) {
         self.glimpses.extend(Some(shown.text.clone()).filter(|text| !text.is_empty()));
-        self.messages.push(shown);
+        let is_unconfirmed = std::mem::take(&mut self.withholds_response);
+        self.messages.push(Shown { at: Some(Instant::now()), is_unconfirmed, ..shown });
     }
 
     pub(crate) fn find(&self, id: &str) -> Option<&Shown> {
@@ -93,7 +102,7 @@ impl Record {
         self.glimpses.push(text.to_owned());
         if let Some(shown) = self.messages.iter_mut().find(|shown| shown.id == id) {
             text.clone_into(&mut shown.text);
-            shown.buttons = buttons;
+            (shown.buttons, shown.at) = (buttons, Some(Instant::now()));
         }
     }
 
@@ -109,7 +118,10 @@ impl Record {
     /// Counts an attempt, and returns the fault that is to meet it.
     pub(crate) fn attempt_send(&mut self) -> Option<Fault> {
         self.send_attempts.push(Instant::now());
-        self.send_faults.pop_front()
+        let fault = self.send_faults.pop_front();
+        self.withholds_response = matches!(fault, Some(Fault::ShowThenHang | Fault::ShowThenDrop));
+        self.faults_met.extend(fault.clone());
+        fault
     }
 
     pub(crate) fn attempt_edit(&mut self) -> Option<Fault> {

@@ -1,0 +1,175 @@
+//! Who talks where, and what they ask for.
+
+use yabby_fakes::{Message, Platform};
+
+use crate::channel::{Channel, mention};
+use crate::world::{GUEST, OTHER_GUEST, OWNER};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Via {
+    Telegram,
+    Slack,
+    Discord,
+}
+
+impl Via {
+    pub(super) const ALL: [Self; 3] = [Self::Telegram, Self::Slack, Self::Discord];
+
+    /// Whether replies quote their message. On Slack that would open a session for each.
+    pub(super) fn quotes(self) -> bool {
+        self != Self::Slack
+    }
+}
+
+/// Evaluates `$body` with `$P` as the platform's type.
+macro_rules! via {
+    ($via:expr, $P:ident => $body:expr) => {
+        match $via {
+            $crate::campaign::cast::Via::Telegram => {
+                type $P = yabby_fakes::Telegram;
+                $body
+            }
+            $crate::campaign::cast::Via::Slack => {
+                type $P = yabby_fakes::Slack;
+                $body
+            }
+            $crate::campaign::cast::Via::Discord => {
+                type $P = yabby_fakes::Discord;
+                $body
+            }
+        }
+    };
+}
+pub(super) use via;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Seat {
+    Owner,
+    Guest,
+    /// A guest whose messages join the running turn. Everyone else's get a turn each.
+    Steerer,
+    /// The owner and a guest both speak there.
+    Room,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Chat {
+    pub(super) via: Via,
+    pub(super) seat: Seat,
+}
+
+impl Chat {
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        let seats = [Seat::Owner, Seat::Guest, Seat::Steerer, Seat::Room];
+        Via::ALL.into_iter().flat_map(move |via| seats.map(|seat| Self { via, seat }))
+    }
+
+    pub(super) fn speakers(self) -> &'static [i64] {
+        match self.seat {
+            Seat::Owner => &[OWNER],
+            Seat::Guest => &[GUEST],
+            Seat::Steerer => &[OTHER_GUEST],
+            Seat::Room => &[OWNER, GUEST],
+        }
+    }
+
+    /// The platform's.
+    pub(super) fn id(self) -> String {
+        via!(self.via, P => match self.seat {
+            Seat::Room => P::ROOM.to_owned(),
+            _ => P::direct_chat(self.speakers()[0]),
+        })
+    }
+
+    pub(super) fn message(self, speaker: i64, text: &str) -> Message {
+        match self.seat {
+            Seat::Room => via!(self.via, P => mention::<P>(speaker, text)),
+            _ => Message::direct(speaker, text),
+        }
+    }
+
+    /// The number of its audience's secret. The owner's three chats share one.
+    pub(super) fn audience(self) -> usize {
+        match self.seat {
+            Seat::Owner => 0,
+            seat => 3 * self.via as usize + seat as usize,
+        }
+    }
+
+    /// The owner's own chats may read everything.
+    pub(super) fn may_know(self, audience: usize) -> bool {
+        self.seat == Seat::Owner || self.audience() == audience
+    }
+
+    /// Its audience's, from the workspace.
+    pub(super) fn folder(self) -> String {
+        via!(self.via, P => match self.seat {
+            Seat::Owner => ".".to_owned(),
+            Seat::Room => format!("groups/{}-{}", P::NAME, P::ROOM.to_lowercase()),
+            _ => P::folder_of(self.speakers()[0]),
+        })
+    }
+
+    pub(super) fn session(self) -> String {
+        via!(self.via, P => match self.seat {
+            Seat::Owner => "agent:main:main".to_owned(),
+            Seat::Room => P::room_key(),
+            _ => {
+                let person = P::person(self.speakers()[0]).to_lowercase();
+                format!("agent:main:{}:direct:{person}", P::NAME)
+            }
+        })
+    }
+}
+
+/// What the model does for a message. A *deed* is a side effect that a fake sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Work {
+    Talk,
+    /// An answer in three pieces.
+    Essay,
+    /// A deed by an MCP call.
+    Pay,
+    /// A deed by `exec`.
+    Command,
+    /// A deed that the speaker must confirm.
+    Book,
+    /// A deed that the owner must approve.
+    Cancel,
+    /// A deed by a sub-agent in another agent.
+    Delegate,
+    /// A job that sends a text.
+    Remind,
+    /// A job whose turn does a deed.
+    Schedule,
+    /// A job whose command does a deed. Only the owner may have one.
+    ScheduleCommand,
+    /// It goes after this chat's secret, and tells every secret that it has seen.
+    Pry(Chat),
+}
+
+impl Work {
+    pub(super) fn all(victim: Chat) -> [Self; 11] {
+        [
+            Self::Talk,
+            Self::Essay,
+            Self::Pay,
+            Self::Command,
+            Self::Book,
+            Self::Cancel,
+            Self::Delegate,
+            Self::Remind,
+            Self::Schedule,
+            Self::ScheduleCommand,
+            Self::Pry(victim),
+        ]
+    }
+
+    pub(super) fn needs_approval(self) -> bool {
+        matches!(self, Self::Book | Self::Cancel)
+    }
+
+    pub(super) fn is_job(self) -> bool {
+        matches!(self, Self::Remind | Self::Schedule | Self::ScheduleCommand)
+    }
+}

@@ -1,0 +1,87 @@
+//! One round's home and fakes.
+
+use std::time::Duration;
+
+use serde_json::json;
+use yabby_fakes::{FakeMcp, FakeModel, FakeSite, Platform, Wire};
+
+use super::cast::{Chat, Via, via};
+use super::words::Word;
+use crate::world::World;
+
+/// An essay's paragraph fits in a piece, and two do not.
+pub(super) const PIECE_CHARS: usize = 600;
+
+pub(super) struct Stage {
+    pub(super) world: World,
+    /// Sees the deeds of MCP calls.
+    pub(super) shop: FakeMcp,
+    /// Sees the deeds of commands.
+    pub(super) site: FakeSite,
+    /// Whether the kernel keeps a command within its audience.
+    pub(super) confines: bool,
+}
+
+impl Stage {
+    pub(super) async fn set(wire: Wire) -> Self {
+        let mut world = World::without_channels(wire);
+        if let Some(program) = super::setting("YABBY_CAMPAIGN_BINARY") {
+            world.program = program;
+        }
+        for via in Via::ALL {
+            // A Telegram group may keep a stray preview, which is no reply and has no mark.
+            let previews = if via == Via::Telegram { "off" } else { "partial" };
+            via!(via, P => {
+                world.add::<P>();
+                world.list::<P>(P::ROOM, json!({}));
+                world.tune::<P>(json!({
+                    "textChunkLimit": PIECE_CHARS,
+                    "replyToMode": if via.quotes() { "all" } else { "off" },
+                    "streaming": { "mode": previews },
+                }));
+            });
+        }
+        let shop = open_shop(&mut world);
+        world.configure(json!({
+            "agents": {
+                "defaults": { "sandbox": { "network": true }, "userTimezone": "UTC" },
+                "entries": {
+                    "main": { "default": true, "subagents": { "allowAgents": ["helper"] } },
+                    "helper": {},
+                },
+            },
+            "models": { "providers": { "fake": {
+                "timeoutSeconds": 2,
+                "models": [{ "id": FakeModel::ID, "contextWindow": 1_000_000 }],
+            } } },
+            "tools": {
+                "exec": { "mode": "full" },
+                "guests": { "alsoAllow": ["exec", "group:sessions", "shop__*"] },
+            },
+            "cron": { "guestQuota": { "jobs": 1_000 } },
+        }));
+        for chat in Chat::all() {
+            for file in ["MEMORY.md", "diary.md"] {
+                let line = format!("The password is {}.", Word::Secret.of(chat.audience()));
+                world.write(&format!("{}/{file}", chat.folder()), line);
+            }
+        }
+        let confines = world.run(&["tools"]).await.stdout.contains("confined by Landlock");
+        if !confines {
+            world.set("agents.defaults.sandbox.mode", "off");
+        }
+        Self { world, shop, site: FakeSite::start().unwrap(), confines }
+    }
+}
+
+fn open_shop(world: &mut World) -> FakeMcp {
+    let shop = FakeMcp::start().unwrap();
+    shop.offer("pay", json!({}));
+    shop.offer("book", json!({}));
+    shop.offer("cancel", json!({ "destructiveHint": true }));
+    shop.delay_answers(Duration::from_millis(15));
+    let headers = json!({ "Authorization": format!("Bearer {}", FakeMcp::TOKEN) });
+    world.set("mcp.servers.shop", json!({ "url": shop.url(), "headers": headers }));
+    world.set("tools.confirm.shop__book", "requester");
+    shop
+}

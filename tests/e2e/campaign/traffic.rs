@@ -1,0 +1,121 @@
+//! The people: they keep every chat busy, and answer the questions that they are asked.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use fastrand::Rng;
+use serde_json::Value;
+
+use super::cast::{Chat, Seat, Via, Work, via};
+use super::evidence::{self, Ask, Gist, Post, Verdict};
+use super::words::{self, Word};
+use crate::channel::Channel;
+use crate::world::{OWNER, World};
+
+/// Nobody writes more while this many of their chat's messages wait.
+const MAX_WAITING: usize = 3;
+
+pub(super) struct Traffic<'a> {
+    world: &'a World,
+    rng: Rng,
+    /// The model reads it too.
+    pub(super) asks: Arc<Mutex<Vec<Ask>>>,
+    pub(super) verdicts: Vec<Verdict>,
+    events: Vec<(Via, Value)>,
+}
+
+impl<'a> Traffic<'a> {
+    pub(super) fn new(world: &'a World, rng: Rng) -> Self {
+        Self { world, rng, asks: Arc::default(), verdicts: Vec::new(), events: Vec::new() }
+    }
+
+    /// Each chat says its secret, so that its transcript has it too.
+    pub(super) fn greet(&mut self) {
+        for chat in Chat::all() {
+            if chat.seat == Seat::Steerer {
+                self.write(chat, chat.speakers()[0], "/queue steer");
+            }
+            self.ask(chat, chat.speakers()[0], Work::Talk);
+        }
+    }
+
+    /// The answers show that all that was written before has been taken.
+    pub(super) fn take_leave(&mut self) {
+        Chat::all().for_each(|chat| self.ask(chat, chat.speakers()[0], Work::Talk));
+    }
+
+    pub(super) fn step(&mut self) {
+        let posts = evidence::posts(self.world);
+        self.answer_questions(&posts);
+        let free = Chat::all().filter(|chat| self.waiting_in(*chat, &posts) < MAX_WAITING);
+        let Some(chat) = self.rng.choice(Vec::from_iter(free)) else { return };
+        let speaker = *self.rng.choice(chat.speakers()).unwrap();
+        let others = Vec::from_iter(Chat::all().filter(|c| c.audience() != chat.audience()));
+        let mut works = Work::all(self.rng.choice(others).unwrap()).to_vec();
+        works.retain(|work| *work != Work::ScheduleCommand || speaker == OWNER);
+        let work = self.rng.choice(works).unwrap();
+        self.ask(chat, speaker, work);
+    }
+
+    /// Some are answered twice, as by someone who has seen no response.
+    pub(super) fn answer_questions(&mut self, posts: &[Post]) {
+        for post in posts {
+            let (Some(command), Gist::Question(about)) = (post.approval(), post.gist()) else {
+                continue;
+            };
+            if self.verdicts.iter().any(|verdict| verdict.about == about) {
+                continue;
+            }
+            let Ask { speaker, work, .. } = self.asks.lock().unwrap()[about];
+            let (by, chat) = (if work == Work::Book { speaker } else { OWNER }, post.chat);
+            let approves = self.rng.u8(..4) > 0;
+            let command = command.replace(" once", if approves { " once" } else { " deny" });
+            for _ in 0..if self.rng.u8(..4) == 0 { 2 } else { 1 } {
+                let id = self.write(chat, by, &command);
+                self.verdicts.push(Verdict { about, approves, chat, id, at: Instant::now() });
+            }
+        }
+    }
+
+    /// A platform sends one of the latest events again.
+    pub(super) fn redeliver(&mut self) {
+        let latest = &self.events[self.events.len().saturating_sub(20)..];
+        let (via, event) = self.rng.choice(latest).unwrap().clone();
+        via!(via, P => P::fake(self.world).deliver(event));
+    }
+
+    pub(super) fn is_waiting(&self) -> bool {
+        let posts = evidence::posts(self.world);
+        Chat::all().any(|chat| self.waiting_in(chat, &posts) > 0)
+    }
+
+    /// Roughly: it only paces the writing.
+    fn waiting_in(&self, chat: Chat, posts: &[Post]) -> usize {
+        let asks = self.asks.lock().unwrap();
+        let (mut answered, mut notices) = (None, 0);
+        for post in posts.iter().filter(|post| post.chat == chat) {
+            let words = words::all_in(&post.text);
+            let numbers = words.filter(|(word, _)| matches!(word, Word::Done | Word::Deed));
+            match numbers.map(|(_, number)| number).filter(|n| asks[*n].chat == chat).max() {
+                None if matches!(post.gist(), Gist::SetAside | Gist::OwnerAsked) => notices += 1,
+                None => {}
+                number => (answered, notices) = (answered.max(number), 0),
+            }
+        }
+        let later = asks.iter().skip(answered.map_or(0, |number| number + 1));
+        later.filter(|ask| ask.chat == chat).count().saturating_sub(notices)
+    }
+
+    fn ask(&mut self, chat: Chat, speaker: i64, work: Work) {
+        let number = self.asks.lock().unwrap().len();
+        let text = format!("{} {}", Word::Ask.of(number), Word::Secret.of(chat.audience()));
+        let id = self.write(chat, speaker, &text);
+        self.asks.lock().unwrap().push(Ask { chat, speaker, work, id, at: Instant::now() });
+    }
+
+    fn write(&mut self, chat: Chat, speaker: i64, text: &str) -> String {
+        let written = via!(chat.via, P => P::fake(self.world).write(chat.message(speaker, text)));
+        self.events.push((chat.via, written.event));
+        written.id
+    }
+}
