@@ -15,10 +15,11 @@ use crate::channel::Channel;
 use crate::world::World;
 
 const REPEAT_MARK: &str = "(possible repeat)";
+pub(super) const DISK_ALARM: &str = "I cannot store anything";
 /// What Yabby says by the way, which settles nothing.
 const ASIDES: [&str; 5] = [
     "No model can be reached just now",
-    "I cannot store anything",
+    DISK_ALARM,
     "I can store messages again",
     "(Late: this was due",
     "Queue mode: steer",

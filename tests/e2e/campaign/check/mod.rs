@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::cast::{Chat, Seat, Via, Work};
-use super::evidence::{Evidence, Gist, Post};
+use super::evidence::{DISK_ALARM, Evidence, Gist, Post};
 use super::tally::{Count, Tally};
 use super::words::{self, Word};
 
@@ -80,7 +80,8 @@ fn repeats<'a>(evidence: &'a Evidence, findings: &mut Findings) -> Vec<&'a Post>
             let twin = previous.filter(|p| (&p.text, &p.quotes) == (&post.text, &post.quotes));
             let is_said_again =
                 claims(post).into_iter().filter(|c| !said.insert(c.clone())).count() > 0;
-            previous = Some(post);
+            // That one alone does not wait its turn in the outbox.
+            previous = Some(post).filter(|post| !post.text.starts_with(DISK_ALARM)).or(previous);
             if !(is_said_again || (post.is_marked && twin.is_some())) {
                 findings.tally.add(Count::LoneMark, usize::from(post.is_marked));
                 originals.push(post);
