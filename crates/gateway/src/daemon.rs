@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use yabby_config::HookEvent;
 use yabby_core::{Clock, Language, mask_secrets};
-use yabby_store::{GatewayStore, Notice, StoreError};
+use yabby_store::{GatewayStore, Notice, StoreError, persist};
 
 use crate::admission::Admission;
 use crate::control::SignIns;
@@ -22,7 +22,6 @@ use crate::delivery::{self, Sender};
 use crate::dispatch::{Dispatcher, Worker};
 use crate::http::{self, Server, Traffic, webhooks};
 use crate::notifier::Notifier;
-use crate::persist::persist;
 use crate::preferences::Preferences;
 use crate::reception::Receiver;
 use crate::setup::{Live, Setup};

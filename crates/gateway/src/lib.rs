@@ -25,7 +25,6 @@ mod models;
 mod notice;
 mod notifier;
 mod outlook;
-mod persist;
 mod preferences;
 mod profile;
 mod reception;

@@ -8,9 +8,7 @@ use yabby_core::{
     Script, SessionKey, time_zone,
 };
 use yabby_runtime::{Agent, ModelChoice, Runtime};
-use yabby_store::{GatewayStore, Notice, StoreError};
-
-use crate::persist::persist;
+use yabby_store::{GatewayStore, Notice, StoreError, persist};
 
 const ACTIVATION: &str = "activation";
 const FORMER_ID: &str = "former_id";

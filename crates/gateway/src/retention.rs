@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 use yabby_runtime::Pruned;
-use yabby_store::StoreError;
+use yabby_store::{StoreError, persist};
 
-use crate::persist::persist;
 use crate::status::Inspector;
 
 const AFTER_START: Duration = Duration::from_mins(1);

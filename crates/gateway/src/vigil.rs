@@ -6,10 +6,9 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use yabby_core::{Act, Dialect, InboxId, Postmark};
-use yabby_store::{Notice, StoreError};
+use yabby_store::{Notice, StoreError, persist};
 
 use crate::notice;
-use crate::persist::persist;
 use crate::reception::Receiver;
 use crate::status::Inspector;
 

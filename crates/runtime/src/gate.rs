@@ -4,7 +4,7 @@
 use parking_lot::Mutex;
 use serde_json::Value;
 use yabby_core::{Ask, Leave, Risk, ToolCall, ToolContext, ToolResult, mask_secrets, text};
-use yabby_store::{AuditEntry, Verdict};
+use yabby_store::{AuditEntry, Verdict, persist};
 
 use crate::consent::{Consent, Demands};
 use crate::hooks::{Ruling, TurnHooks};
@@ -206,7 +206,7 @@ impl Gate<'_> {
 }
 
 impl Services {
-    /// Returns the entry's number. What cannot be put on record is not run.
+    /// Returns the entry's number. A call waits out a full disk here, and is never run off the record.
     pub(crate) async fn record(
         &self,
         turn: &Turn,
@@ -229,7 +229,7 @@ impl Services {
             why,
             result: None,
         };
-        store.audit(entry).await.map(Some).map_err(|error| {
+        persist(|| store.audit(entry.clone())).await.map(Some).map_err(|error| {
             tracing::error!("{error}");
             "Not run: Yabby cannot write its records now.".to_owned()
         })

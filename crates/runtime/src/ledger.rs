@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use yabby_config::{Budget, Config, Price};
 use yabby_core::{CapStanding, Clock, Period, Purse, Spend, Usage};
-use yabby_store::{GatewayStore, ModelCall, Notice, Payer, Purpose, StoreError};
+use yabby_store::{GatewayStore, ModelCall, Notice, Payer, Purpose, StoreError, persist};
 
 use crate::Failure;
 use crate::models::Link;
@@ -109,8 +109,7 @@ impl Ledger {
         loop {
             let mut ending = pin!(self.endings.notified());
             ending.as_mut().enable();
-            if let Some(cap) = self
-                .reached(config, payer)
+            if let Some(cap) = persist(|| self.reached(config, payer))
                 .await
                 .map_err(|error| Failure::NoLedger(error.to_string()))?
             {

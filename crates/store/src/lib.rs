@@ -9,6 +9,7 @@ mod error;
 mod gateway;
 mod index;
 mod migrate;
+mod persist;
 mod snapshot;
 
 pub use agent::{
@@ -31,4 +32,5 @@ pub use gateway::{
 };
 pub use gateway::{Occurrence, Pass};
 pub use index::{Analysed, Chunk, Corpus, Index, Postings};
+pub use persist::persist;
 pub use snapshot::{check_integrity, snapshot};

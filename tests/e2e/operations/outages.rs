@@ -1,6 +1,7 @@
 //! A full disk, and a channel that stays down.
 
-use yabby_fakes::{Platform, Slack};
+use serde_json::json;
+use yabby_fakes::{Gate, Platform, Reply, Slack};
 
 use crate::world::{GUEST, OWNER, World, assert_has};
 
@@ -30,8 +31,6 @@ async fn with_no_room_to_write_it_acknowledges_nothing_says_so_and_recovers() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_disk_that_keeps_filling_is_not_taken_for_crashes() {
-    use yabby_fakes::{Gate, Reply};
-
     use crate::world::eventually;
 
     let (world, gates) = (World::new(), <[Gate; 3]>::default());
@@ -48,6 +47,25 @@ async fn a_disk_that_keeps_filling_is_not_taken_for_crashes() {
         daemon.limit_files(None);
     }
     assert_eq!(world.telegram.shown(GUEST, 1).await, ["re: hello"]);
+}
+
+#[tokio::test]
+async fn a_call_that_cannot_be_put_on_record_waits_until_it_can() {
+    let (world, gate) = (World::new(), Gate::default());
+    let write = Reply::call("write", json!({ "path": "list.md", "content": "rice" }));
+    world.model.script([write.after(&gate), Reply::text("Added.")]);
+    let daemon = world.start().await;
+    world.telegram.say(OWNER, "add rice");
+    world.model.request(0).await;
+    let database = world.database("gateway.sqlite");
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    gate.open();
+    daemon.logs("cannot write; retrying").await;
+    assert!(!world.path("list.md").exists());
+
+    drop(database);
+    world.telegram.until("the answer", |log| log.texts(OWNER).contains(&"Added.".into())).await;
+    assert_eq!(world.read("list.md"), "rice");
 }
 
 #[tokio::test]

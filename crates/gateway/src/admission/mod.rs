@@ -10,12 +10,11 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use yabby_config::{Bot, Closed, Config, DmPolicy, Platform, RoomRules};
 use yabby_core::{Address, ChatKind, Inbound, InboxId, Person, Place, Requester, Role, Secret};
-use yabby_store::{GatewayStore, Pairing, PairingRequest, StoreError};
+use yabby_store::{GatewayStore, Pairing, PairingRequest, StoreError, persist};
 
 pub(crate) use self::limits::{Excess, Limits};
 use crate::api::Owner;
 use crate::code;
-use crate::persist::persist;
 use crate::preferences::Preferences;
 use crate::setup::Live;
 

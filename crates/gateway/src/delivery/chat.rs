@@ -13,13 +13,14 @@ use yabby_config::HookEvent;
 use yabby_core::{
     Account, Act, Backoff, Channel, Clock, Dialect, Piece, Postmark, Repeat, SendError,
 };
-use yabby_store::{Content, Delivery, GatewayStore, OutboxRow, Outgoing, Setback, StoreError};
+use yabby_store::{
+    Content, Delivery, GatewayStore, OutboxRow, Outgoing, Setback, StoreError, persist,
+};
 
 use super::pace::Pacer;
 use super::progress::NOTHING_YET;
 use crate::notice::{NOT_SENT, POSSIBLE_REPEAT};
 use crate::notifier::Notifier;
-use crate::persist::persist;
 use crate::preferences::Preferences;
 use crate::setup::Live;
 use crate::status::Inspector;

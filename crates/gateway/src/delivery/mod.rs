@@ -12,13 +12,12 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use yabby_core::{Account, Address};
-use yabby_store::StoreError;
+use yabby_store::{StoreError, persist};
 
 pub(crate) use self::chat::Sender;
 use self::progress::Show;
 pub(crate) use self::progress::{Glimpse, Progress, Standing, preview_key};
 use crate::GatewayError;
-use crate::persist::persist;
 
 const MAX_UNREAD_WAKES: usize = 1_024;
 

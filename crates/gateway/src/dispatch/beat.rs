@@ -9,7 +9,7 @@ use yabby_core::{
     mask_secrets,
 };
 use yabby_runtime::{Agent, process};
-use yabby_store::{Alert, BeatEnd, BeatMemory, Notice, Outcome, Pause, StoreError, Wake};
+use yabby_store::{Alert, BeatEnd, BeatMemory, Notice, Outcome, Pause, StoreError, Wake, persist};
 
 use super::job::{Job, Work};
 use super::product::Product;
@@ -17,7 +17,6 @@ use super::sort::Sorter;
 use super::worker::Worker;
 use crate::directory::Chats;
 use crate::heartbeat::{self, Briefing};
-use crate::persist::persist;
 use crate::routing::Route;
 use crate::setup::Setup;
 

@@ -2,13 +2,12 @@
 
 use yabby_core::Thinking;
 use yabby_runtime::{Agent, ModelChoice};
-use yabby_store::{Outcome, StoreError};
+use yabby_store::{Outcome, StoreError, persist};
 
 use super::job::{Job, Work};
 use super::sort::Sorter;
 use super::worker::Worker;
 use crate::command::Setting;
-use crate::persist::persist;
 use crate::setup::Setup;
 use crate::{models, notice};
 

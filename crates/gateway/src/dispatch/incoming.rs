@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use yabby_config::{Agent, Bot, Closed, Platform, QueueMode, ReplyToMode};
 use yabby_core::{Address, ChatKind, Inbound, Person, Remark, Requester, Role, Series, text};
 use yabby_runtime::Chat;
-use yabby_store::{Notice, Outcome, StoreError};
+use yabby_store::{Notice, Outcome, StoreError, persist};
 
 use super::job::{Job, Work};
 use super::sort::Sorter;
@@ -15,7 +15,6 @@ use crate::admission::{Excess, Verdict};
 use crate::command::{self, Command, Setting};
 use crate::delivery::Standing;
 use crate::notice::{self, Words};
-use crate::persist::persist;
 use crate::routing::Arrival;
 
 /// An album has no last part, so this is how long each waits for another.

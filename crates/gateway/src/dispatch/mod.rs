@@ -29,14 +29,13 @@ use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use yabby_core::SessionKey;
 use yabby_runtime::{Lanes, Origin};
-use yabby_store::{InboxRow, Outcome, StoreError};
+use yabby_store::{InboxRow, Outcome, StoreError, persist};
 
 use self::job::{Job, Work};
 pub(crate) use self::prepare::{MAX_ATTACHMENTS, MAX_IMAGE_BYTES};
 use self::sort::Sorter;
 use self::worker::Fate;
 pub(crate) use self::worker::Worker;
-use crate::persist::persist;
 use crate::{GatewayError, Lifetime, notice, terminal};
 
 const PAGE: u32 = 256;

@@ -5,12 +5,11 @@ use std::sync::atomic::Ordering;
 
 use yabby_core::{Audience, Requester, Role};
 use yabby_runtime::{Chat, Lanes, Origin};
-use yabby_store::{Approval, Outcome, StoreError};
+use yabby_store::{Approval, Outcome, StoreError, persist};
 
 use super::job::{Job, Work};
 use super::product::Product;
 use super::worker::Worker;
-use crate::persist::persist;
 use crate::setup::Setup;
 use crate::{command, notice};
 

@@ -6,14 +6,13 @@ use std::time::Duration;
 
 use yabby_core::{Message, Person, SessionKey, SessionKind, Source, Standpoint, text};
 use yabby_runtime::{Agent, Ending, Failure, Origin, Report, Turn, describe_ending};
-use yabby_store::{Outcome, Spawn, StoreError, SubAgent, SubAgentEnding, SubAgentTurn};
+use yabby_store::{Outcome, Spawn, StoreError, SubAgent, SubAgentEnding, SubAgentTurn, persist};
 
 use super::job::{Job, Work};
 use super::product::Product;
 use super::sort::Sorter;
 use super::worker::Worker;
 use crate::notice;
-use crate::persist::persist;
 use crate::reply::Reply;
 use crate::routing::Route;
 use crate::setup::Setup;

@@ -9,7 +9,9 @@ use tokio_util::sync::CancellationToken;
 use yabby_config::{HookEvent, Reset};
 use yabby_core::{Clock, Piece, Role};
 use yabby_runtime::Agent;
-use yabby_store::{Closing, Content, GatewayStore, Outcome, Outgoing, Pairing, StoreError};
+use yabby_store::{
+    Closing, Content, GatewayStore, Outcome, Outgoing, Pairing, StoreError, persist,
+};
 
 use super::compose::Composer;
 use super::job::{Job, Work};
@@ -19,7 +21,6 @@ use crate::api::{Cancel, Done};
 use crate::command::Aspect;
 use crate::delivery::Courier;
 use crate::notifier::Notifier;
-use crate::persist::persist;
 use crate::routing::Route;
 use crate::setup::Setup;
 use crate::status::Inspector;

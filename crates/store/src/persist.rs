@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use yabby_core::Backoff;
-use yabby_store::StoreError;
+
+use crate::StoreError;
 
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 
 /// Repeats work that is safe to repeat until storage takes it. Only an unusable database is an
 /// error.
-pub(crate) async fn persist<T, F>(mut work: impl FnMut() -> F) -> Result<T, StoreError>
+pub async fn persist<T, F>(mut work: impl FnMut() -> F) -> Result<T, StoreError>
 where
     F: Future<Output = Result<T, StoreError>>,
 {
