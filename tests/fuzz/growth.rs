@@ -11,14 +11,15 @@ const SCALE: u32 = 12;
 const MAX_GROWTH: u32 = 3 * SCALE;
 /// Anything quicker is noise.
 const LEAST_TIME: Duration = Duration::from_millis(100);
+const PATIENCE: Duration = Duration::from_secs(30);
 /// That of a tokio worker.
 const STACK_BYTES: usize = 2 * 1024 * 1024;
 
 /// A seed whose slot is filled with a run of each unit in turn.
 #[derive(Debug)]
 struct Shape {
-    seed: String,
     units: Vec<String>,
+    seed: String,
 }
 
 impl Shape {
@@ -28,9 +29,13 @@ impl Shape {
             String::from_iter(numbers.map(|number| unit.replace(SLOT, &number.to_string())))
         };
         let input = self.seed.replacen(SLOT, &String::from_iter(self.units.iter().map(run)), 1);
-        let started = Instant::now();
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-        thread.spawn(move || check(input.as_bytes())).unwrap().join().unwrap();
+        let (started, (done, ending)) = (Instant::now(), std::sync::mpsc::channel());
+        let work = move || {
+            check(input.as_bytes());
+            done.send(()).ok();
+        };
+        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).unwrap();
+        assert!(ending.recv_timeout(PATIENCE).is_ok(), "it failed, or does not end");
         started.elapsed()
     }
 
@@ -44,7 +49,7 @@ impl Shape {
 pub(crate) fn search(target: &Target, seconds: u64) {
     let (words, started) = (target.words(), Instant::now());
     let seeds = Vec::from_iter(target.seeds().filter(|seed| seed.contains(SLOT)));
-    let shape = |seed: &str, units| Shape { seed: seed.to_owned(), units };
+    let shape = |seed: &str, units| Shape { units, seed: seed.to_owned() };
     let singles = words.iter().flat_map(|word| seeds.iter().map(|s| shape(s, vec![word.clone()])));
     let pairs = std::iter::repeat_with(|| {
         let pair = [(); 2].map(|()| fastrand::choice(&words).unwrap().clone());

@@ -156,15 +156,16 @@ fn with_own_mention(text: &str, username: &str) -> (String, bool) {
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let mut parts = text.split('@');
     let (mut rewritten, mut is_mentioned) = (parts.next().unwrap_or_default().to_owned(), false);
+    let mut ends_command = rewritten.strip_prefix('/').is_some_and(|c| c.chars().all(is_word));
     for part in parts {
         let (name, rest) = part.split_at(part.find(|c| !is_word(c)).unwrap_or(part.len()));
-        let ends_command = rewritten.strip_prefix('/').is_some_and(|c| c.chars().all(is_word));
         if name.eq_ignore_ascii_case(username) && (ends_command || !rewritten.ends_with(is_word)) {
             rewritten.extend([if ends_command { "" } else { OWN_MENTION }, rest]);
             is_mentioned = true;
         } else {
             rewritten.extend(["@", part]);
         }
+        ends_command = false;
     }
     (rewritten, is_mentioned)
 }

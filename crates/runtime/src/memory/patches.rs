@@ -7,6 +7,9 @@ use sha2::{Digest, Sha256};
 use yabby_store::Patch;
 use yabby_tools::{Edit, FileError, View};
 
+/// Comparing takes time by the square of the lines that differ.
+const MAX_COMPARED_LINES: usize = 5_000;
+
 pub(super) fn hash(text: &str) -> String {
     yabby_core::text::head(&format!("{:x}", Sha256::digest(text)), 16).to_owned()
 }
@@ -16,14 +19,31 @@ pub(super) fn patch_of(Edit { path, before, after }: &Edit) -> Patch {
         |text: &Option<String>| if text.is_some() { path.clone() } else { "/dev/null".to_owned() };
     let mut options = DiffOptions::new();
     options.set_original_filename(name(before)).set_modified_filename(name(after));
-    let diff = options
-        .create_patch(before.as_deref().unwrap_or_default(), after.as_deref().unwrap_or_default());
-    Patch {
-        path: path.clone(),
-        before: before.as_deref().map(hash),
-        after: after.clone(),
-        diff: diff.to_string(),
+    let (old, new) = (before.as_deref().unwrap_or_default(), after.as_deref().unwrap_or_default());
+    let diff = match is_comparable(old, new) {
+        true => options.create_patch(old, new).to_string(),
+        false => format!("{}{}", options.create_patch("", ""), whole_replacement(old, new)),
+    };
+    Patch { path: path.clone(), before: before.as_deref().map(hash), after: after.clone(), diff }
+}
+
+/// By the lines from the first that differs to the last. It costs nothing if one side has none there.
+fn is_comparable(old: &str, new: &str) -> bool {
+    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let is_same = |(old, new): &(&&str, &&str)| old == new;
+    let same = old.iter().zip(&new).take_while(is_same).count()
+        + old.iter().rev().zip(new.iter().rev()).take_while(is_same).count();
+    same >= old.len().min(new.len()) || old.len() + new.len() - 2 * same <= MAX_COMPARED_LINES
+}
+
+/// A hunk that takes out every line of `old`, and puts in every line of `new`.
+fn whole_replacement(old: &str, new: &str) -> String {
+    let mut hunk = format!("@@ -1,{} +1,{} @@\n", old.lines().count(), new.lines().count());
+    for (sign, text) in [("-", old), ("+", new)] {
+        hunk.extend(text.split_inclusive('\n').flat_map(|line| [sign, line]));
+        hunk.extend((!text.ends_with('\n')).then_some("\n\\ No newline at end of file\n"));
     }
+    hunk
 }
 
 /// The edit that makes a patch, on a file that is still as the patch found it.
@@ -75,6 +95,9 @@ pub(super) fn merge(base: &str, one: &str, other: &str) -> Option<String> {
 
 /// The lines of `base` that are replaced, and by what. Each removed line stands by itself.
 fn changes(base: &str, changed: &str) -> Vec<(Range<usize>, String)> {
+    if !is_comparable(base, changed) {
+        return vec![(0..base.lines().count(), changed.to_owned())];
+    }
     let patch =
         DiffOptions::new().set_context_len(base.len() + changed.len()).create_patch(base, changed);
     let (mut found, mut at) = (Vec::<(Range<usize>, String)>::new(), 0);
@@ -105,5 +128,15 @@ mod tests {
             "Cy\nAnn\nunpaid\nBob\nlate\n"
         );
         assert_eq!(merge("a\nb\n", "a\n", "a\nb\nc\n").unwrap(), "a\nc\n");
+    }
+
+    #[test]
+    fn a_change_too_large_to_compare_is_a_replacement_that_leads_back() {
+        let (old, new) = (format!("same\n{}", "a\n".repeat(50_000)), "same\nb");
+        let edit = Edit { path: "a.md".into(), before: Some(old.clone()), after: Some(new.into()) };
+        let diff = patch_of(&edit).diff;
+        assert!(diff.starts_with("--- a.md\n+++ a.md\n@@ -1,50001 +1,2 @@\n-same\n"));
+        let back = diffy::apply(new, &diffy::Patch::from_str(&diff).unwrap().reverse()).unwrap();
+        assert_eq!(merge(new, &back, new), Some(old));
     }
 }
