@@ -71,6 +71,7 @@ fn markdown_becomes_telegram_html() {
         ("[注意]: 带伞\n\n出发", "[注意]: 带伞\n\n出发"),
         ("[注意]: 带伞\n[注意]: 早到\n\n出发", "[注意]: 带伞\n[注意]: 早到\n\n出发"),
         ("[map](https://a.example/ \"Gate 4\")", "<a href=\"https://a.example/\">map</a> (Gate 4)"),
+        ("[map](https:a.example)", "map (https:a.example)"),
         ("2*3*4 and 2**3 + 4**2", "2*3*4 and 2**3 + 4**2"),
         ("__init__.py, **/*.rs and **/*.py", "__init__.py, **/*.rs and **/*.py"),
         ("a[^1]\n\n[^1]: foot", "a[^1]\n\n[^1]: foot"),

@@ -182,8 +182,9 @@ impl Layout<'_> {
     /// shown after their label.
     fn link(&mut self, address: &CowStr<'_>) {
         let address = unpad(address);
-        let is_web = url::Url::parse(&address)
-            .is_ok_and(|url| matches!(url.scheme(), "http" | "https" | "mailto"));
+        // The URL parser also takes forms that no platform does, such as `https:a.example`.
+        let is_web = ["http://", "https://", "mailto:"].iter().any(|own| address.starts_with(own))
+            && url::Url::parse(&address).is_ok();
         if is_web && address.len() <= MAX_LINK_BYTES && self.style.link.is_none() {
             self.style.link = Some(address.as_ref().into());
             self.awaits_label = true;
