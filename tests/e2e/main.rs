@@ -19,6 +19,7 @@ mod delivery;
 mod discord;
 mod guests;
 mod heartbeat;
+mod homes;
 mod hooks;
 mod identity;
 mod import;
