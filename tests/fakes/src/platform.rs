@@ -103,6 +103,11 @@ impl<P: Platform> Fake<P> {
         self.change(P::drop_connections);
     }
 
+    /// As the real service does. Going down then leaves the open ones working.
+    pub fn keep_connections(&self) {
+        self.server.keep_connections();
+    }
+
     pub fn come_up(&self) -> io::Result<()> {
         self.server.come_up()
     }

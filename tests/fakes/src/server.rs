@@ -2,12 +2,16 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::map_response_with_state;
 use axum::response::Response;
+use axum::serve::ListenerExt;
 use parking_lot::Mutex;
 use tokio::net::TcpSocket;
 use tokio::task::JoinSet;
@@ -23,6 +27,7 @@ pub(crate) struct Server {
     /// test can be given the port.
     _reservation: TcpSocket,
     task: Mutex<JoinSet<io::Result<()>>>,
+    keeps_connections: Arc<AtomicBool>,
 }
 
 fn bound_to(address: SocketAddr) -> io::Result<TcpSocket> {
@@ -34,20 +39,34 @@ fn bound_to(address: SocketAddr) -> io::Result<TcpSocket> {
 
 impl Server {
     pub(crate) fn start(router: Router) -> io::Result<Self> {
+        let keeps_connections = Arc::<AtomicBool>::default();
         // With no connection kept alive, going down takes effect at the very next request.
-        let router =
-            router.layer(axum::middleware::map_response(async |mut response: Response| {
-                if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-                    let close = HeaderValue::from_static("close");
-                    response.headers_mut().insert(header::CONNECTION, close);
-                }
+        let hang_up = async |State(keeps): State<Arc<AtomicBool>>, mut response: Response| {
+            if response.status() != StatusCode::SWITCHING_PROTOCOLS
+                && !keeps.load(Ordering::Relaxed)
+            {
                 response
-            }));
+                    .headers_mut()
+                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
+            response
+        };
+        let router = router.layer(map_response_with_state(keeps_connections.clone(), hang_up));
         let router = router.layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
         let reservation = bound_to((Ipv4Addr::LOCALHOST, 0).into())?;
         let address = reservation.local_addr()?;
-        let server = Self { router, address, _reservation: reservation, task: Mutex::default() };
+        let server = Self {
+            router,
+            address,
+            _reservation: reservation,
+            task: Mutex::default(),
+            keeps_connections,
+        };
         server.come_up().map(|()| server)
+    }
+
+    pub(crate) fn keep_connections(&self) {
+        self.keeps_connections.store(true, Ordering::Relaxed);
     }
 
     pub(crate) fn url(&self) -> String {
@@ -59,7 +78,8 @@ impl Server {
     }
 
     pub(crate) fn come_up(&self) -> io::Result<()> {
-        let listener = bound_to(self.address)?.listen(1_024)?;
+        let listener =
+            bound_to(self.address)?.listen(1_024)?.tap_io(|stream| drop(stream.set_nodelay(true)));
         self.task.lock().spawn(axum::serve(listener, self.router.clone()).into_future());
         Ok(())
     }

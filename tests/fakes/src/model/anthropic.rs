@@ -16,7 +16,7 @@ pub(super) fn check(body: &Value) -> Result<ModelRequest, String> {
     require(body["model"].is_string() && body["stream"] == true, "model and stream are required")?;
     require(body["max_tokens"].is_u64(), "max_tokens: field required")?;
     check_cache_markers(body)?;
-    let mut request = ModelRequest { body: body.clone(), ..ModelRequest::default() };
+    let mut request = ModelRequest::default();
     for tool in items(&body["tools"]) {
         require(tool["input_schema"]["type"] == "object", "input_schema must be an object")?;
         request.tools.push(identifier(&tool["name"])?);

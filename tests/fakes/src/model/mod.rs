@@ -283,6 +283,11 @@ impl FakeModel {
         self.server.go_down().await;
     }
 
+    /// As the real service does. Going down then leaves the open ones working.
+    pub fn keep_connections(&self) {
+        self.server.keep_connections();
+    }
+
     pub fn come_up(&self) -> io::Result<()> {
         self.server.come_up()
     }

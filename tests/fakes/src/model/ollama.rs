@@ -10,7 +10,7 @@ pub(super) fn check(body: &Value) -> Result<ModelRequest, String> {
     require(body["model"].is_string(), "model is required")?;
     // The real server would take it, and silently drop whatever passes its small default.
     require(body["options"]["num_ctx"].is_u64(), "num_ctx is not set")?;
-    let mut request = ModelRequest { body: body.clone(), ..ModelRequest::default() };
+    let mut request = ModelRequest::default();
     for tool in items(&body["tools"]) {
         request.tools.push(identifier(&tool["function"]["name"])?);
     }

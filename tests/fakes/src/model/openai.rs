@@ -9,7 +9,7 @@ use crate::request::{items, require, string};
 pub(super) fn check(body: &Value, reasoned_calls: &[String]) -> Result<ModelRequest, String> {
     require(body["model"].is_string() && body["stream"] == true, "model and stream are required")?;
     require(body["tools"] != json!([]), "tools: expected an array with minimum length 1")?;
-    let mut request = ModelRequest { body: body.clone(), ..ModelRequest::default() };
+    let mut request = ModelRequest::default();
     for tool in items(&body["tools"]) {
         require(tool["function"]["parameters"]["type"] == "object", "invalid schema for function")?;
         request.tools.push(identifier(&tool["function"]["name"])?);

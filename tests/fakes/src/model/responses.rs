@@ -15,7 +15,6 @@ pub(super) fn check(body: &Value) -> Result<ModelRequest, String> {
         "max_output_tokens is below the minimum of 16",
     )?;
     let mut request = ModelRequest {
-        body: body.clone(),
         system: string(&body["instructions"]).to_owned(),
         ..ModelRequest::default()
     };

@@ -64,7 +64,9 @@ async fn complete(
         return refusal(401, error("authentication_error", &message));
     }
     let request = match checked {
-        Ok(request) => super::ModelRequest { key: key.unwrap_or_default().to_owned(), ..request },
+        Ok(request) => {
+            super::ModelRequest { key: key.unwrap_or_default().to_owned(), body, ..request }
+        }
         Err(why) => {
             log.change(|log| log.violations.push(why.clone()));
             return refusal(400, error("invalid_request_error", &why));
@@ -79,25 +81,27 @@ async fn complete(
     let improvised = || improviser.lock().as_ref().map(|reply| reply(&request));
     let mut reply = script.lock().pop_front().or_else(improvised).unwrap_or(echo);
     reply.counts = reply.counts.or(limit.map(|_| (request.tokens(), 0, 9)));
-    let (number, call_ids) = log.change(|log| {
-        log.requests.push(request);
+    let events = log.change(|log| {
         log.count += 1;
         let id = |call: usize| format!("call_{}_{call}", log.count);
         let ids: Vec<String> = (0..reply.calls.len()).map(id).collect();
         log.reasoned_calls.extend(ids.iter().filter(|_| reply.reasoning.is_some()).cloned());
-        (log.count, ids)
+        let events = match wire {
+            Wire::Anthropic => anthropic::events(&reply, &ids, &request.body),
+            Wire::OpenAi => openai::events(&reply, &ids, &request.body),
+            Wire::Responses => responses::events(&reply, &ids, log.count),
+            Wire::Ollama => ollama::events(&reply),
+        };
+        log.requests.push(request);
+        events
     });
     if let Some(gate) = &reply.gate {
         gate.passed().await;
     }
-    let events = match (reply.refusal.clone(), wire) {
-        (Some((status, body)), _) => return refusal(status, body),
-        (None, Wire::Anthropic) => anthropic::events(&reply, &call_ids, &body),
-        (None, Wire::OpenAi) => openai::events(&reply, &call_ids, &body),
-        (None, Wire::Responses) => responses::events(&reply, &call_ids, number),
-        (None, Wire::Ollama) => ollama::events(&reply),
-    };
-    streamed(wire, events, &reply)
+    match reply.refusal.clone() {
+        Some((status, body)) => refusal(status, body),
+        None => streamed(wire, events, &reply),
+    }
 }
 
 fn streamed(wire: Wire, Events { mut content, closing }: Events, reply: &Reply) -> Response {

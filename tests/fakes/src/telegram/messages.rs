@@ -36,8 +36,9 @@ impl Telegram {
     pub(super) fn send_text(&mut self, call: &Call) -> Outcome {
         let (chat, text) = (chat_of(call)?, message_text(call)?);
         let recent = || self.sent.iter().filter(|sent| sent.at.elapsed() < Duration::from_secs(1));
-        let too_fast = recent().any(|s| s.chat == chat) || recent().count() >= MAX_SENDS_PER_SECOND;
-        if self.enforces_rates && too_fast {
+        let too_fast =
+            || recent().any(|s| s.chat == chat) || recent().count() >= MAX_SENDS_PER_SECOND;
+        if self.enforces_rates && too_fast() {
             return Err(Failure::Violation(429, "Too Many Requests: retry after 1".to_owned()));
         }
         let mut message = self.show(call, Shown { text: text.clone(), ..Shown::default() })?;
