@@ -90,12 +90,12 @@ fn blocks(schema: &Value) -> Vec<(Vec<String>, &Value)> {
 
 #[test]
 fn the_shipped_schema_is_current() {
-    assert_current("config/yabby.schema.json", &format!("{:#}\n", yabby_config::json_schema()));
+    assert_current("config/yabby.schema.json", &format!("{:#}\n", yabby_config::derived_schema()));
 }
 
 #[test]
 fn the_list_of_keys_is_current() {
-    let (schema, mut page) = (yabby_config::json_schema(), PREFACE.to_owned());
+    let (schema, mut page) = (yabby_config::derived_schema(), PREFACE.to_owned());
     for (paths, block) in blocks(&schema) {
         let describe = |(name, key): (&String, &Value)| match Shape::of(&schema, key).kinds {
             kinds if kinds.is_empty() => format!("`{name}`"),
@@ -131,7 +131,7 @@ fn every_key_is_explained_on_some_page() {
             named.extend(code.split(|c: char| !c.is_alphanumeric() && c != '-').map(str::to_owned));
         }
     }
-    let schema = yabby_config::json_schema();
+    let schema = yabby_config::derived_schema();
     let missing = by_name(&schema).into_keys().filter(|k| !named.contains(k.trim_matches('$')));
     assert_none(missing.map(|name| format!("no page explains {name}")).collect());
 }
@@ -160,7 +160,7 @@ fn steps(span: &str) -> Option<Vec<&str>> {
 #[test]
 fn every_key_that_a_page_names_exists() {
     const FILE_ENDINGS: [&str; 6] = ["md", "json", "sqlite", "lock", "rs", "env"];
-    let schema = yabby_config::json_schema();
+    let schema = yabby_config::derived_schema();
     let (keys, mut faults) = (by_name(&schema), Vec::new());
     // That page names OpenClaw's keys too.
     for page in written_pages().filter(|page| page.path != "docs/import.md") {

@@ -8,8 +8,8 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
 use serde_json::Value;
 
 use crate::document::{KeyPath, Node, json5, read_text};
-use crate::keys::Shape;
-use crate::{Config, ConfigError, Environment, Home, Problem, json_schema, load_from};
+use crate::schema::{Schema, Shape};
+use crate::{Config, ConfigError, Environment, Home, Problem, load_from};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -22,11 +22,10 @@ pub struct Edited {
 
 /// A key's value as it is written, with credentials masked. `None` if it is not set.
 pub fn get(home: &Home, key: &str) -> Result<Option<Value>, ConfigError> {
-    let (key, schema) = (parse_key(key)?, json_schema());
+    let (key, schema) = (parse_key(key)?, Schema::new());
     let mut root = Node::load(&home.config_file(), None)?.0.into_value();
-    mask(&mut root, Some(Shape::root(&schema)), "");
-    let is_known =
-        key.0.iter().try_fold(Shape::root(&schema), |shape, step| shape.child(step)).is_some();
+    mask(&mut root, Some(schema.root()), "");
+    let is_known = key.0.iter().try_fold(schema.root(), |shape, step| shape.child(step)).is_some();
     match value_at(&root, &key) {
         None if !is_known => {
             Err(Problem::general(format!("{key}: Yabby does not know this key")).into())
@@ -187,8 +186,8 @@ fn parse_key(text: &str) -> Result<KeyPath, Problem> {
 }
 
 fn parse_value(key: &KeyPath, text: &str) -> Result<Value, Problem> {
-    let schema = json_schema();
-    let shape = key.0.iter().try_fold(Shape::root(&schema), |shape, step| shape.child(step));
+    let schema = Schema::new();
+    let shape = key.0.iter().try_fold(schema.root(), |shape, step| shape.child(step));
     let is_structured = text.trim_start().starts_with(['{', '[', '"', '\'']);
     let wants_text = shape.is_some_and(Shape::is_text);
     match jsonc_parser::parse_to_serde_value::<Value>(text, &json5()) {

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::document::Node;
-use crate::keys::Shape;
-use crate::{Config, ConfigError, Environment, Home, Problem, json_schema, load_from};
+use crate::schema::{Schema, Shape};
+use crate::{Config, ConfigError, Environment, Home, Problem, load_from};
 
 /// A JSON5 file with its includes merged, and nothing checked or filled in.
 pub fn read(path: &Path) -> Result<Value, ConfigError> {
@@ -39,7 +39,7 @@ pub fn unknown_keys(config: &Value) -> Vec<Vec<String>> {
         };
         children.into_iter().flat_map(of_child).collect()
     }
-    within(config, &[], Shape::root(&json_schema()))
+    within(config, &[], Schema::new().root())
 }
 
 /// The way to the key that each problem is about, and what is wrong with it. One that is about no key

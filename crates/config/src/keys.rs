@@ -3,17 +3,16 @@
 //! Configs come from OpenClaw with many such keys, so most only earn a warning. A typo, or a key
 //! that may be keeping someone out, must not pass that quietly.
 
-use serde_json::Value;
-
 use crate::document::{Content, KeyPath, Node};
 use crate::problem::Report;
+use crate::schema::{Schema, Shape};
 
 const ACCESS_BLOCKS: [&str; 4] = ["tools", "sandbox", "commands", "bindings"];
 const ACCESS_WORDS: [&str; 3] = ["allow", "deny", "policy"];
 
 /// Reports each unknown key, and takes it out of the tree.
-pub(crate) fn check(root: &mut Node, schema: &Value, report: &mut Report) {
-    check_node(root, &KeyPath::default(), Shape::root(schema), report);
+pub(crate) fn check(root: &mut Node, schema: &Schema, report: &mut Report) {
+    check_node(root, &KeyPath::default(), schema.root(), report);
 }
 
 fn check_node(node: &mut Node, key: &KeyPath, shape: Shape<'_>, report: &mut Report) {
@@ -68,59 +67,4 @@ fn is_near_miss(typed: &str, known: &str) -> bool {
         _ => 2,
     };
     strsim::osa_distance(&bare(typed), &bare(known)) <= slips_allowed
-}
-
-/// A place in the JSON Schema.
-#[derive(Clone, Copy)]
-pub(crate) struct Shape<'a> {
-    root: &'a Value,
-    here: &'a Value,
-}
-
-impl<'a> Shape<'a> {
-    pub(crate) fn root(schema: &'a Value) -> Self {
-        Self { root: schema, here: schema }
-    }
-
-    pub(crate) fn child(self, step: &str) -> Option<Self> {
-        let here = (self.find("properties").and_then(|properties| properties.get(step)))
-            .or_else(|| self.find("additionalProperties"))
-            .or_else(|| self.find("items"))?;
-        Some(Self { here, ..self })
-    }
-
-    /// Whether only a number or a boolean fits here.
-    pub(crate) fn is_unquoted(self) -> bool {
-        let types = self.find("type").map(Value::to_string).unwrap_or_default();
-        !types.contains("string")
-            && ["integer", "number", "boolean"].iter().any(|t| types.contains(t))
-    }
-
-    /// Whether only a string fits here.
-    pub(crate) fn is_text(self) -> bool {
-        let types = self.find("type").map(Value::to_string).unwrap_or_default();
-        types.contains("string") && !types.contains("integer")
-    }
-
-    pub(crate) fn is_credential(self) -> bool {
-        let alternatives = self.here["anyOf"].as_array().into_iter().flatten();
-        alternatives.chain([self.here]).any(|shape| shape["$ref"] == "#/$defs/Credential")
-    }
-
-    pub(crate) fn fixed_keys(self) -> Option<Vec<&'a str>> {
-        Some(self.find("properties")?.as_object()?.keys().map(String::as_str).collect())
-    }
-
-    /// Looks for a keyword here, behind a reference, and in each alternative.
-    fn find(self, keyword: &str) -> Option<&'a Value> {
-        let referred = (self.here["$ref"].as_str())
-            .and_then(|pointer| self.root.pointer(pointer.trim_start_matches('#')));
-        let alternatives = self.here["anyOf"].as_array().into_iter().flatten();
-        self.here.get(keyword).or_else(|| {
-            referred
-                .into_iter()
-                .chain(alternatives)
-                .find_map(|here| Self { here, ..self }.find(keyword))
-        })
-    }
 }

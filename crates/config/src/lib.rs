@@ -26,6 +26,7 @@ mod problem;
 mod resolve;
 pub mod roster;
 mod scalar;
+mod schema;
 mod tools;
 mod typing;
 mod variables;
@@ -60,6 +61,7 @@ pub use presets::{Preset, Quirks};
 use problem::Report;
 pub use problem::{ConfigError, Problem};
 pub use scalar::Id;
+pub use schema::{SCHEMA, derived_schema};
 pub use tools::{
     AllowedHost, Confirmation, Exec, Fetch, McpLink, McpServer, Sandbox, Scope, Search, ToolPolicy,
     ToolRule,
@@ -92,7 +94,7 @@ fn load_from(
     home: &Home,
     environment: &Environment,
 ) -> Result<Config, ConfigError> {
-    let schema = json_schema();
+    let schema = schema::Schema::new();
     let (mut root, files) = Node::load(path, draft)?;
     let mut report = Report::new(root.clone());
     keys::check(&mut root, &schema, &mut report);
@@ -102,9 +104,4 @@ fn load_from(
 
     let file = typing::read(root, &schema, &report)?;
     resolve::config(&file, home, environment, report, files)
-}
-
-/// The JSON Schema of `yabby.json`.
-pub fn json_schema() -> serde_json::Value {
-    schemars::schema_for!(file::File).into()
 }

@@ -5,11 +5,11 @@ use serde_json::Value;
 use crate::Problem;
 use crate::document::{Content, KeyPath, Node};
 use crate::file::File;
-use crate::keys::Shape;
 use crate::problem::Report;
+use crate::schema::{Schema, Shape};
 
-pub(crate) fn read(mut root: Node, schema: &Value, report: &Report) -> Result<File, Problem> {
-    unquote(&mut root, Shape::root(schema));
+pub(crate) fn read(mut root: Node, schema: &Schema, report: &Report) -> Result<File, Problem> {
+    unquote(&mut root, schema.root());
     serde_path_to_error::deserialize(root.into_value()).map_err(|error| {
         let step = |segment: &serde_path_to_error::Segment| {
             segment.to_string().trim_matches(['[', ']']).to_owned()

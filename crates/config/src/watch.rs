@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
+use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
@@ -68,12 +68,21 @@ impl Watcher {
     /// A watch on a file also fires when it is replaced or removed, and is then set anew. Its folder
     /// is watched only where that is not enough, because the home's databases stir it constantly.
     fn watch(&self, stirred: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
-        let mut watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
+        let stir = move |event: notify::Result<Event>| {
             let is_database = |path: &PathBuf| path.to_string_lossy().contains("gateway.sqlite");
-            if !event.is_ok_and(|e| e.kind.is_access() || e.paths.iter().any(is_database)) {
+            if !event.is_ok_and(|event| event.paths.iter().any(is_database)) {
                 stirred.notify_one();
             }
-        })?;
+        };
+        // Linux can tell when a writer is done, which spares a wake-up for each page of each commit.
+        let kinds = match cfg!(target_os = "linux") {
+            true => {
+                (EventKindMask::CORE - EventKindMask::MODIFY_DATA) | EventKindMask::ACCESS_CLOSE
+            }
+            false => EventKindMask::CORE,
+        };
+        let mut watcher =
+            RecommendedWatcher::new(stir, notify::Config::default().with_event_kinds(kinds))?;
         for file in self.seen.keys() {
             let target = file.canonicalize().ok();
             let is_plain = target.is_some() && !file.is_symlink();

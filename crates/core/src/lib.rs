@@ -53,6 +53,6 @@ pub use schedule::{Schedule, Timetable, time_zone};
 pub use secret::{Secret, mask_secrets};
 pub use spend::{Cap, CapStanding, Limit, Period, Purse, Spend};
 pub use tool::{
-    Caller, CommandPolicy, Leave, OUTSIDE_DATA, Replay, Risk, SkillFolder, Standpoint, Tool,
-    ToolContext, ToolSpec, outside_data,
+    Caller, CommandPolicy, Leave, OUTSIDE_DATA, Replay, Risk, Schema, SkillFolder, Standpoint,
+    Tool, ToolContext, ToolSpec, outside_data,
 };

@@ -16,8 +16,9 @@ pub fn estimate_tokens(text: &str) -> usize {
     if text.is_ascii() {
         return text.len().div_ceil(4);
     }
-    let quarters = text.chars().map(|c| if c >= '\u{2e80}' { 4 } else { c.len_utf8() });
-    quarters.sum::<usize>().div_ceil(4)
+    // From U+3000 on, three bytes count for four. These are the first bytes of such characters.
+    let wide = text.bytes().filter(|byte| (0xe3..=0xef).contains(byte)).count();
+    (text.len() + wide).div_ceil(4)
 }
 
 /// The first `chars` characters.
@@ -90,6 +91,12 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_chinese_character_is_a_token_and_other_text_goes_by_its_bytes() {
+        let tokens = ["", "abcde", "明天，好。", "ça va", "😀😀", "— ok 台南"].map(estimate_tokens);
+        assert_eq!(tokens, [0, 2, 5, 2, 2, 4]);
+    }
 
     #[test]
     fn spans_show_their_two_largest_units() {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{Address, Audience, InboxId, Place, Requester, Secret, SessionKey};
 
@@ -31,15 +32,52 @@ pub trait Tool: Send + Sync {
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
-    /// A JSON Schema for the arguments.
-    pub parameters: Value,
+    /// For the arguments.
+    pub parameters: Schema,
 }
 
 impl ToolSpec {
     pub fn new(name: &str, description: &str, properties: Value, required: &[&str]) -> Self {
-        let parameters =
+        let schema =
             serde_json::json!({ "type": "object", "properties": properties, "required": required });
-        Self { name: name.to_owned(), description: description.to_owned(), parameters }
+        Self {
+            name: name.to_owned(),
+            description: description.to_owned(),
+            parameters: schema.into(),
+        }
+    }
+
+    /// Refuses arguments that it does not name.
+    pub fn closed(self) -> Self {
+        let mut schema = self.parameters.value();
+        schema["additionalProperties"] = false.into();
+        Self { parameters: schema.into(), ..self }
+    }
+}
+
+/// A JSON Schema, kept as text: every turn copies, compares and sends it, and only a call looks inside.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Schema(Box<RawValue>);
+
+impl Schema {
+    pub fn text(&self) -> &str {
+        self.0.get()
+    }
+
+    pub fn value(&self) -> Value {
+        self.text().parse().unwrap_or_default()
+    }
+}
+
+impl From<Value> for Schema {
+    fn from(value: Value) -> Self {
+        Self(to_raw_value(&value).unwrap_or_default())
+    }
+}
+
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
     }
 }
 

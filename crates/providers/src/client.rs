@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::multipart::{Form, Part};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde_json::Value;
@@ -24,11 +26,14 @@ use crate::openai::OpenAi;
 use crate::responses::Responses;
 use crate::sse::Events;
 use crate::think::{Veil, without_thoughts};
-use crate::wire::{Subject, Wire, check_calls};
+use crate::wire::{Body, Subject, Wire, check_calls};
 use crate::{classify, discover};
 
+const JSON: HeaderValue = HeaderValue::from_static("application/json");
 const MAX_STREAM_BYTES: usize = 64 * 1024 * 1024;
 const MAX_BODY_BYTES: usize = 8 * 1024 * 1024;
+/// How long after a stream's closing event its end is awaited, without which its connection is lost.
+const END_OF_BODY: Duration = Duration::from_millis(10);
 
 /// Makes the clients for one config. Those of one provider share what is known of its keys.
 pub struct Connector {
@@ -117,8 +122,11 @@ impl ModelClient {
         request: &ModelRequest<'_>,
         preview: &PreviewSink<'_>,
     ) -> Result<Answer, ModelError> {
-        let body = self.body(request).await?;
-        let response = self.send(Method::POST, None, |post| post.json(&body)).await?;
+        let body = self.write(request).await?;
+        let fill = |post: RequestBuilder| {
+            post.headers(HeaderMap::from_iter([(CONTENT_TYPE, JSON)])).body(body.clone())
+        };
+        let response = self.send(Method::POST, None, fill).await?;
         drop(body);
         let veil = Mutex::new(Veil::new(self.omits_think_tag.load(Ordering::Relaxed)));
         let veiled = |seen: Preview<'_>| match seen {
@@ -135,6 +143,13 @@ impl ModelClient {
             text.len() < answer.text.len() && !answer.text.trim_start().starts_with('<');
         self.omits_think_tag.store(lacks_tag, Ordering::Relaxed);
         Ok(Answer { model: self.name(), api: self.model.api.name().to_owned(), text, ..answer })
+    }
+
+    async fn write(&self, request: &ModelRequest<'_>) -> Result<Body, ModelError> {
+        let id = self.id.get_or_try_init(|| self.discover()).await?;
+        let thinking = request.thinking.filter(|level| !self.refused_levels.lock().contains(level));
+        let request = &ModelRequest { thinking, ..*request };
+        Ok(self.wire.body(&Subject { model: &self.model, id, request }))
     }
 
     async fn discover(&self) -> Result<String, ModelError> {
@@ -241,6 +256,7 @@ impl ModelClient {
                     preview(Preview::Billed(""));
                 }
                 if reader.read(&data, preview)? {
+                    timeout(END_OF_BODY, response.chunk()).await.ok();
                     return reader.finish();
                 }
             }
@@ -285,13 +301,7 @@ impl Provider for ModelClient {
     }
 
     async fn body(&self, request: &ModelRequest<'_>) -> Result<Value, ModelError> {
-        let id = self.id.get_or_try_init(|| self.discover()).await?;
-        let thinking = request.thinking.filter(|level| !self.refused_levels.lock().contains(level));
-        Ok(self.wire.body(&Subject {
-            model: &self.model,
-            id,
-            request: &ModelRequest { thinking, ..*request },
-        }))
+        Ok(serde_json::from_slice(&self.write(request).await?).unwrap_or_default())
     }
 
     async fn complete(

@@ -36,7 +36,8 @@ pub fn stream(model: &Model, bytes: &[u8]) {
     let read = serde_json::from_str::<Message>(&stored);
     assert!(read.is_ok(), "the stored answer is unreadable: {read:?}");
     let request = ModelRequest { messages: &messages, ..ModelRequest::default() };
-    assert!(wire.body(&Subject { model, id: "id", request: &request }).is_object());
+    let body = wire.body(&Subject { model, id: "id", request: &request });
+    assert!(serde_json::from_slice::<serde_json::Value>(&body).is_ok_and(|body| body.is_object()));
 }
 
 /// However it is cut, tagged thoughts never show, and what is left on show is part of the answer.

@@ -5,7 +5,8 @@ use yabby_core::{Answer, Finish, Message, ModelError, Preview, PreviewSink, Thin
 
 use crate::classify;
 use crate::wire::{
-    Body, Reader, Subject, Wire, base64, cut_off, new_call_id, parse_event, replayable, result_text,
+    Body, Function, Reader, Subject, Wire, base64, cut_off, new_call_id, parse_event, replayable,
+    result_text,
 };
 
 /// Any other parameter belongs under `options`.
@@ -46,15 +47,8 @@ impl Wire for Ollama {
             }
         }
         body["options"] = options;
-        if !request.tools.is_empty() {
-            body["tools"] = request
-                .tools
-                .iter()
-                .map(|tool| json!({ "type": "function", "function": tool }))
-                .collect();
-        }
         body["messages"] = messages(subject);
-        body
+        subject.written(&body, |function| Function { function })
     }
 
     fn reader(&self) -> Box<dyn Reader> {

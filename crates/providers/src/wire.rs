@@ -1,19 +1,27 @@
 //! What differs between model APIs, and what they share.
 
 use reqwest::RequestBuilder;
+use serde::Serialize;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 use yabby_config::Model;
 use yabby_core::{
     Answer, MAX_JSON_DEPTH, Message, ModelError, ModelErrorKind, ModelRequest, PreviewSink,
-    Thinking, ToolCall, ToolResult, Usage, is_too_deep, text,
+    Thinking, ToolCall, ToolResult, ToolSpec, Usage, is_too_deep, text,
 };
 
 /// Of one answer. A model that gets there is repeating itself.
 const MAX_CALLS: usize = 256;
 
-/// Always an object.
-pub(crate) type Body = Value;
+/// A JSON object, written out.
+pub(crate) type Body = bytes::Bytes;
+
+/// A tool, as Chat Completions and Ollama declare it.
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+pub(crate) struct Function<'a> {
+    pub(crate) function: &'a ToolSpec,
+}
 
 pub(crate) trait Wire: Send + Sync {
     /// Of a route such as `models`, or with `None` of a completion. `base` has no final slash.
@@ -76,9 +84,29 @@ impl<'a> Subject<'a> {
         if is_own { &answer.raw } else { &Value::Null }
     }
 
-    pub(crate) fn with_params(&self, mut body: Body) -> Body {
-        self.model.params.iter().for_each(|(name, value)| body[name] = value.clone());
-        body
+    pub(crate) fn with_params(&self, mut fields: Value) -> Value {
+        self.model.params.iter().for_each(|(name, value)| fields[name] = value.clone());
+        fields
+    }
+
+    /// Adds the tools, unless a parameter has taken their place. They are kept out of `fields`, which
+    /// would have to parse their schemas.
+    pub(crate) fn written<T: Serialize>(
+        &self,
+        fields: &Value,
+        declare: fn(&'a ToolSpec) -> T,
+    ) -> Body {
+        #[derive(Serialize)]
+        struct Whole<'v, T> {
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            tools: Vec<T>,
+            #[serde(flatten)]
+            fields: &'v Value,
+        }
+        let tools = self.request.tools.iter().filter(|_| fields.get("tools").is_none());
+        let whole = Whole { tools: tools.map(declare).collect(), fields };
+        // It is held for as long as the model takes to begin, so it gives back its spare room.
+        serde_json::to_vec(&whole).unwrap_or_default().into_boxed_slice().into()
     }
 }
 

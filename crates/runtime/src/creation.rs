@@ -48,10 +48,8 @@ impl Tool for CreateTool {
         });
         let description =
             "Create a lasting agent that you can then give work to. It starts no task.";
-        let mut spec =
-            ToolSpec::new("create_agent", description, properties, &["agentId", "name", "purpose"]);
-        spec.parameters["additionalProperties"] = false.into();
-        spec
+        ToolSpec::new("create_agent", description, properties, &["agentId", "name", "purpose"])
+            .closed()
     }
 
     fn replay(&self) -> Replay {

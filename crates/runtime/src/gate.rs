@@ -155,7 +155,8 @@ impl Gate<'_> {
         let mend = |problem: String| {
             (problem.clone(), format!("Not run: {problem}. Call {name} again with that mended."))
         };
-        let written = tool.check(&call.arguments).map_err(mend)?;
+        let written =
+            crate::arguments::check(&call.arguments, &tool.spec.parameters).map_err(mend)?;
         let (arguments, question) =
             match self.hooks.before_tool(name, written.clone(), approved.is_some()).await {
                 Ruling::Deny(reason) => return Err(denied(reason)),
@@ -165,7 +166,8 @@ impl Gate<'_> {
         if arguments != written {
             let spoilt =
                 |problem| denied(format!("a hook's rewrite of it is not valid: {problem}"));
-            tool.check(&arguments.to_string()).map_err(spoilt)?;
+            crate::arguments::check(&arguments.to_string(), &tool.spec.parameters)
+                .map_err(spoilt)?;
         }
         let mut leave = tool.tool.judge(reach, &arguments).await.map_err(denied)?;
         if is_exposed && memory::is_shared_instruction(reach, name, &arguments).await {

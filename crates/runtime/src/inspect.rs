@@ -146,8 +146,10 @@ impl Item {
 
 fn readable(request: &Request) -> String {
     let request = request.as_sent(None);
-    let tools =
-        request.tools.iter().map(|t| format!("{}: {} {}", t.name, t.description, t.parameters));
+    let tools = request
+        .tools
+        .iter()
+        .map(|t| format!("{}: {} {}", t.name, t.description, t.parameters.text()));
     let mut parts = vec![
         ("tools", tools.collect::<Vec<_>>().join("\n")),
         ("system, shared", request.shared.to_owned()),

@@ -3,6 +3,7 @@
 
 mod agent;
 mod alerts;
+mod arguments;
 mod birth;
 mod circles;
 mod compaction;

@@ -15,7 +15,7 @@ use crate::generation::{self, Choice};
 use crate::history::History;
 use crate::hooks::TurnHooks;
 use crate::prompt::{self, Item, Presence, Sources};
-use crate::skills::{Found, Skill};
+use crate::skills::{Found, Skill, Skills};
 use crate::toolbox::Toolbox;
 use crate::{Agent, Failure, Origin, Turn};
 
@@ -71,9 +71,10 @@ impl Agent {
             commands: self.command_policy(turn),
         });
         spawn_blocking(move || {
-            let skills = catalogue.scan(&config, &settings);
+            let skills = catalogue.current(&config, &settings);
             let reach = ToolContext { caller, ..reach_of(&config, &settings, audience, &skills) };
-            let invoked = invoked.map(|name| instructions(&name, &skills, &reach)).transpose()?;
+            let invoked =
+                invoked.map(|name| instructions(&name, &skills.found, &reach)).transpose()?;
             let read = reads_files.then(|| Sources::read(&config, &settings, &reach, kind, skills));
             let unopened =
                 |error| Failure::Workspace(format!("{}: {error}", reach.workspace.display()));
@@ -105,7 +106,7 @@ impl Agent {
         let (config, settings, catalogue) =
             (self.config.clone(), self.settings.clone(), self.skills.clone());
         let done = spawn_blocking(move || {
-            let skills = catalogue.scan(&config, &settings);
+            let skills = catalogue.current(&config, &settings);
             work(&View::open(&reach_of(&config, &settings, audience, &skills))?)
         });
         done.await.map_err(|panic| FileError::Other(panic.into()))?
@@ -221,13 +222,13 @@ fn reach_of(
     config: &Config,
     agent: &yabby_config::Agent,
     audience: Audience,
-    skills: &[Found],
+    skills: &Skills,
 ) -> ToolContext {
     ToolContext {
         workspace: agent.workspace.clone(),
         audience,
         home: config.home.root().to_owned(),
-        skills: skills.iter().filter_map(|found| found.folder(config)).collect(),
+        skills: skills.folders.clone(),
         max_result_chars: match agent.model.as_ref().map(|model| model.context_window as usize) {
             Some(small @ ..32_000) => small / 2,
             Some(..100_000) => ToolContext::USUAL_RESULT_CHARS / 2,

@@ -26,9 +26,7 @@ pub(crate) fn of_messages(messages: &[Message]) -> usize {
 /// Of all that comes before the history.
 pub(crate) fn of_prefix(request: &ModelRequest<'_>) -> usize {
     let tools = request.tools.iter().map(|tool| {
-        PER_CALL
-            + estimate_tokens(&tool.description)
-            + estimate_tokens(&tool.parameters.to_string())
+        PER_CALL + estimate_tokens(&tool.description) + estimate_tokens(tool.parameters.text())
     });
     tools.sum::<usize>() + estimate_tokens(request.shared) + estimate_tokens(request.private)
 }

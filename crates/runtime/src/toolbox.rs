@@ -1,26 +1,18 @@
 //! The tools that policy leaves a turn.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use jsonschema::Validator;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 use yabby_config::{Config, Confirmation, Confirmer};
-use yabby_core::{Replay, Risk, Role, Tool, ToolSpec, text};
+use yabby_core::{Replay, Risk, Role, Tool, ToolSpec};
 use yabby_store::Layer;
 
 use crate::policy::{self, Policy};
 use crate::{Item, Presence};
 
-const MAX_PROBLEMS: usize = 5;
-const MAX_PROBLEM_CHARS: usize = 200;
-
 pub(crate) struct Described {
     pub(crate) spec: ToolSpec,
     pub(crate) tool: Arc<dyn Tool>,
-    /// Built on first use: an idle gateway should not pay for it. `None` if an MCP server's schema
-    /// cannot be, which leaves the checking to that server.
-    validator: OnceLock<Option<Validator>>,
 }
 
 pub(crate) struct Toolbox {
@@ -151,32 +143,8 @@ impl Toolbox {
 
 impl Described {
     pub(crate) fn new(tool: Arc<dyn Tool>) -> Arc<Self> {
-        Arc::new(Self { spec: tool.spec(), tool, validator: OnceLock::new() })
+        Arc::new(Self { spec: tool.spec(), tool })
     }
-
-    pub(crate) fn check(&self, written: &str) -> Result<Value, String> {
-        let written = if written.trim().is_empty() { "{}" } else { written };
-        let fields: Map<String, Value> = serde_json::from_str(written)
-            .map_err(|error| format!("the arguments are not a JSON object ({error})"))?;
-        let mut arguments = Value::Object(fields);
-        drop_nulls(&mut arguments, &self.spec.parameters);
-        let validator =
-            self.validator.get_or_init(|| jsonschema::validator_for(&self.spec.parameters).ok());
-        let describe = |error: jsonschema::ValidationError<'_>| {
-            let problem = format!("arguments{}: {}", error.instance_path(), error.masked());
-            text::abridge(&problem, MAX_PROBLEM_CHARS).into_owned()
-        };
-        let errors = validator.iter().flat_map(|validator| validator.iter_errors(&arguments));
-        let problems: Vec<String> = errors.take(MAX_PROBLEMS).map(describe).collect();
-        if problems.is_empty() { Ok(arguments) } else { Err(problems.join("; ")) }
-    }
-}
-
-/// Models often write null for an argument that they mean to leave out.
-fn drop_nulls(value: &mut Value, schema: &Value) {
-    let (Value::Object(fields), Some(known)) = (value, schema.get("properties")) else { return };
-    fields.retain(|name, value| !value.is_null() || known[name].to_string().contains("\"null\""));
-    fields.iter_mut().for_each(|(name, value)| drop_nulls(value, &known[name]));
 }
 
 /// A misspelt name in a list of what is denied or must be confirmed would guard nothing.

@@ -41,22 +41,15 @@ impl Tool for CronTool {
             "needs": { "type": "array", "items": object("{tool,arguments}: a call to approve now") },
             "enabled": { "type": "boolean" },
         } });
-        ToolSpec {
-            name: "cron".to_owned(),
-            description:
-                "Reminders, and later or recurring work. Tell the user the times in the result."
-                    .to_owned(),
-            parameters: json!({
-                "type": "object",
-                "properties": {
-                    "action": { "type": "string", "enum": actions },
-                    "job": job,
-                    "jobId": { "type": "string" },
-                    "timezone": text("The user's, such as Asia/Taipei; it is remembered"),
-                },
-                "required": ["action"],
-            }),
-        }
+        let properties = json!({
+            "action": { "type": "string", "enum": actions },
+            "job": job,
+            "jobId": { "type": "string" },
+            "timezone": text("The user's, such as Asia/Taipei; it is remembered"),
+        });
+        let description =
+            "Reminders, and later or recurring work. Tell the user the times in the result.";
+        ToolSpec::new("cron", description, properties, &["action"])
     }
 
     fn replay(&self) -> Replay {

@@ -15,7 +15,7 @@ use yabby_tools::{McpServers, Processes};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than servers and routers keep an idle connection, so that a dead one is rarely reused.
 const IDLE_CONNECTION: Duration = Duration::from_secs(30);
-const MAX_IDLE_CONNECTIONS: usize = 32;
+const MAX_IDLE_CONNECTIONS: usize = 128;
 
 /// What stays the same across reloads.
 pub(crate) struct Wiring {

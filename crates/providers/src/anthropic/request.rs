@@ -2,12 +2,20 @@
 
 use std::collections::VecDeque;
 
+use serde::Serialize;
 use serde_json::{Value, json};
-use yabby_core::{Answer, Message, Thinking};
+use yabby_core::{Answer, Message, Schema, Thinking, ToolSpec};
 
 use crate::wire::{Body, Subject, base64, foreign_call_id, replayable, three_levels};
 
 const LEAST_BUDGET: u32 = 1_024;
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a Schema,
+}
 
 pub(super) fn body(subject: &Subject<'_>, wants_budget: bool) -> Body {
     let request = subject.request;
@@ -34,19 +42,13 @@ pub(super) fn body(subject: &Subject<'_>, wants_budget: bool) -> Body {
             body["output_config"] = json!({ "effort": if level == Thinking::XHigh { "max" } else { three_levels(level) } });
         }
     }
-    if !request.tools.is_empty() {
-        let tools = request.tools.iter().map(|tool| {
-            json!({
-                "name": tool.name,
-                "description": tool.description,
-                "input_schema": tool.parameters,
-            })
-        });
-        body["tools"] = tools.collect();
-    }
     body["system"] = system.into_iter().flatten().collect();
     body["messages"] = messages(subject);
-    subject.with_params(body)
+    subject.written(&subject.with_params(body), |ToolSpec { name, description, parameters }| Tool {
+        name,
+        description,
+        input_schema: parameters,
+    })
 }
 
 fn messages(subject: &Subject<'_>) -> Value {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 use yabby_core::Thinking;
 
-use crate::wire::{Body, Reader, Subject, Wire};
+use crate::wire::{Body, Function, Reader, Subject, Wire};
 
 /// A server's dialect cannot be told from its address, but its refusals say what to change.
 #[derive(Default)]
@@ -46,15 +46,8 @@ impl Wire for OpenAi {
         if quirks.takes_cache_key && !self.wants_no_cache_key.load(Ordering::Relaxed) {
             body["prompt_cache_key"] = request.cache_key.into();
         }
-        if !request.tools.is_empty() {
-            body["tools"] = request
-                .tools
-                .iter()
-                .map(|t| json!({ "type": "function", "function": t }))
-                .collect();
-        }
         body["messages"] = request::messages(subject);
-        subject.with_params(body)
+        subject.written(&subject.with_params(body), |function| Function { function })
     }
 
     fn reader(&self) -> Box<dyn Reader> {

@@ -4,8 +4,9 @@ mod stream;
 
 use std::collections::VecDeque;
 
+use serde::Serialize;
 use serde_json::{Value, json};
-use yabby_core::{Answer, Message, Thinking};
+use yabby_core::{Answer, Message, Thinking, ToolSpec};
 
 use crate::wire::{
     Body, Reader, Subject, Wire, data_url, foreign_call_id, replayable, result_text,
@@ -15,6 +16,15 @@ use crate::wire::{
 const LEAST_OUTPUT: u32 = 16;
 
 pub(crate) struct Responses;
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    #[serde(flatten)]
+    spec: &'a ToolSpec,
+    /// Strict schemas may have no optional argument.
+    strict: bool,
+}
 
 impl Wire for Responses {
     fn path(&self, base: &str, route: Option<&str>) -> String {
@@ -37,16 +47,9 @@ impl Wire for Responses {
         if let Some(level) = request.thinking {
             body["reasoning"] = json!({ "effort": if level == Thinking::Off { "none".to_owned() } else { level.name() } });
         }
-        if !request.tools.is_empty() {
-            // Strict schemas may have no optional argument.
-            let tools = request.tools.iter().map(|tool| {
-                json!({ "type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false })
-            });
-            body["tools"] = tools.collect();
-        }
         body["instructions"] = subject.system().into();
         body["input"] = input(subject).into();
-        subject.with_params(body)
+        subject.written(&subject.with_params(body), |spec| Tool { spec, strict: false })
     }
 
     fn reader(&self) -> Box<dyn Reader> {

@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 use yabby_core::{Audience, Message, ModelErrorKind, Requester, SessionKind, Source, mask_secrets};
 use yabby_store::{Analysed, Chunk, Index, Payer, Said};
-use yabby_tools::Stamped;
+use yabby_tools::{FileError, Stamped};
 
 use super::{MemoryError, SEARCHED, SESSIONS, chunks, terms};
 use crate::models::Line;
@@ -112,21 +114,11 @@ impl Agent {
         loop {
             let page = store.said_after(index.last_entry().await?, PAGE).await?;
             let Some(last) = page.last().map(|said| said.seq) else { return Ok(()) };
-            let mut messages = Vec::new();
-            for Said { seq, session_id, key, audience, turn, at, message } in page {
-                let Some(text) = spoken(&message).filter(|_| key.kind() == SessionKind::Chat)
-                else {
-                    continue;
-                };
-                let (path, date) =
-                    (format!("{SESSIONS}{session_id}"), self.date_of(at).to_string());
-                for (chunk, terms) in analysed(
-                    &text,
-                    &Chunk { path, date, turn: Some(turn.to_string()), ..Chunk::default() },
-                ) {
-                    messages.push((audience.scope(), (Chunk { line: seq, ..chunk }, terms)));
-                }
-            }
+            let zone = self.config.time_zone.clone();
+            let analyse =
+                move || page.into_iter().flat_map(|said| chunks_of(said, &zone)).collect();
+            let messages =
+                spawn_blocking(analyse).await.map_err(|panic| FileError::Other(panic.into()))?;
             index.add_messages(messages, last).await?;
         }
     }
@@ -196,6 +188,18 @@ fn spoken(message: &Message) -> Option<String> {
         _ => return None,
     };
     (!text.trim().is_empty()).then(|| format!("{speaker}: {text}"))
+}
+
+/// Each with its audience's scope.
+fn chunks_of(said: Said, zone: &TimeZone) -> Vec<(String, Analysed)> {
+    let Said { seq, session_id, key, audience, turn, at, message } = said;
+    let Some(text) = spoken(&message).filter(|_| key.kind() == SessionKind::Chat) else {
+        return Vec::new();
+    };
+    let (path, date) = (format!("{SESSIONS}{session_id}"), zone.to_datetime(at).date().to_string());
+    let place = Chunk { path, date, turn: Some(turn.to_string()), ..Chunk::default() };
+    let placed = |(chunk, terms)| (audience.scope(), (Chunk { line: seq, ..chunk }, terms));
+    analysed(&text, &place).into_iter().map(placed).collect()
 }
 
 fn analysed(text: &str, place: &Chunk) -> Vec<Analysed> {

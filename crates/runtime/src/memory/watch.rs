@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::time::{sleep, timeout};
 use yabby_core::{AgentId, Audience};
 
@@ -75,11 +75,8 @@ impl Runtime {
 }
 
 fn watcher(library: Arc<Library>, workspaces: Workspaces) -> notify::Result<RecommendedWatcher> {
-    notify::recommended_watcher(move |event: notify::Result<Event>| {
-        let Some(Event { kind, paths, .. }) = event.ok().filter(|event| !event.kind.is_access())
-        else {
-            return;
-        };
+    let note = move |event: notify::Result<Event>| {
+        let Ok(Event { kind, paths, .. }) = event else { return };
         for (path, (agent, workspace)) in
             paths.iter().flat_map(|path| workspaces.iter().map(move |own| (path, own)))
         {
@@ -93,7 +90,9 @@ fn watcher(library: Arc<Library>, workspaces: Workspaces) -> notify::Result<Reco
             }
             library.note_change(agent, audience);
         }
-    })
+    };
+    // Not opening and closing, which every turn does.
+    RecommendedWatcher::new(note, notify::Config::default().with_event_kinds(EventKindMask::CORE))
 }
 
 /// The audience whose memory a path in a workspace is, and whether it is one of the watched folders.

@@ -7,7 +7,6 @@
 mod extra;
 mod files;
 mod inbound;
-mod skill_list;
 mod sources;
 mod startup;
 
@@ -90,14 +89,13 @@ pub(crate) fn compose(
 ) -> (Prefix, Vec<Item>) {
     let mut items = sources.left_out;
     let can_read = tools.iter().any(|tool| tool.name == "read");
-    let skills =
-        skill_list::list(&sources.skills, can_read, config.skills.max_prompt_chars, &mut items);
+    let skills = sources.skills.listing.offer(can_read, &mut items);
     let own =
         |layer, text: &str| Section { layer, name: String::new(), text: text.trim().to_owned() };
     let aliases = config.aliases.iter().map(|(alias, model)| format!("\n- {alias}: {model}"));
 
     let mut shared = vec![own(Layer::Core, CORE)];
-    shared.extend(skills.map(|list| own(Layer::Skills, &list)));
+    shared.extend(skills.map(|list| own(Layer::Skills, list)));
     if !config.aliases.is_empty() {
         shared.push(own(Layer::Aliases, &format!("# Model aliases{}", String::from_iter(aliases))));
     }

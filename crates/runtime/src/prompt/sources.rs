@@ -1,5 +1,7 @@
 //! Reads the files and skills that a session's prompt is made from.
 
+use std::sync::Arc;
+
 use yabby_config::{Agent, Config, ContextInjection};
 use yabby_core::{Audience, SessionKind, ToolContext};
 use yabby_store::Layer;
@@ -7,7 +9,7 @@ use yabby_tools::{FileError, PRIVATE_FILES, SHARED_FILES, View, read_owner_file}
 
 use super::Item;
 use super::extra::{self, Extra};
-use crate::skills::Found;
+use crate::skills::Skills;
 
 const HOME_RULES: &str = "RULES.md for all agents";
 const MAX_EXTRA_FILES: usize = 100;
@@ -26,7 +28,7 @@ pub(crate) struct ContextFile {
 #[derive(Default)]
 pub(crate) struct Sources {
     pub(crate) files: Vec<ContextFile>,
-    pub(crate) skills: Vec<Found>,
+    pub(crate) skills: Arc<Skills>,
     pub(crate) left_out: Vec<Item>,
 }
 
@@ -37,7 +39,7 @@ impl Sources {
         agent: &Agent,
         reach: &ToolContext,
         kind: SessionKind,
-        skills: Vec<Found>,
+        skills: Arc<Skills>,
     ) -> Result<Self, FileError> {
         let mut sources = Self { skills, ..Self::default() };
         let home_rules = || read_owner_file(&config.home.rules_file());

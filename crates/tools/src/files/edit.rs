@@ -1,7 +1,7 @@
 //! The `edit` tool: exact replacements, all of them or none.
 
 use serde_json::{Value, json};
-use yabby_core::{Replay, text};
+use yabby_core::{Replay, ToolSpec, text};
 
 use super::{Failure, FileTool, path_schema};
 use crate::view::View;
@@ -12,7 +12,7 @@ pub(super) fn tool() -> FileTool {
         "properties": { "oldText": { "type": "string" }, "newText": { "type": "string" } },
         "required": ["oldText", "newText"],
     });
-    let spec = FileTool::describe(
+    let spec = ToolSpec::new(
         "edit",
         "Replace passages in a text file. Each oldText must occur exactly once in it.",
         json!({
@@ -20,7 +20,8 @@ pub(super) fn tool() -> FileTool {
             "edits": { "type": "array", "items": edit, "minItems": 1, "maxItems": 100 },
         }),
         &["path", "edits"],
-    );
+    )
+    .closed();
     // An edit that adds a line would add it again.
     FileTool { spec, replay: Replay::Unsafe, action: run }
 }

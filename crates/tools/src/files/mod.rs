@@ -34,14 +34,6 @@ struct FileTool {
     action: Action,
 }
 
-impl FileTool {
-    fn describe(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
-        let mut spec = ToolSpec::new(name, description, properties, required);
-        spec.parameters["additionalProperties"] = false.into();
-        spec
-    }
-}
-
 fn path_schema() -> Value {
     json!({ "type": "string", "description": "Relative path, such as plans/trip.md" })
 }
@@ -93,12 +85,13 @@ impl Tool for FileTool {
 }
 
 fn write_tool() -> FileTool {
-    let spec = FileTool::describe(
+    let spec = ToolSpec::new(
         "write",
         "Create a text file, or replace all of one. Makes missing folders.",
         json!({ "path": path_schema(), "content": { "type": "string" } }),
         &["path", "content"],
-    );
+    )
+    .closed();
     let action: Action = |view, path, arguments| {
         let content = arguments["content"].as_str().unwrap_or_default();
         view.write(path, content)?;
@@ -108,12 +101,13 @@ fn write_tool() -> FileTool {
 }
 
 fn list_tool() -> FileTool {
-    let spec = FileTool::describe(
+    let spec = ToolSpec::new(
         "list",
         "List a folder, by default the workspace.",
         json!({ "path": path_schema() }),
         &[],
-    );
+    )
+    .closed();
     let action: Action = |view, path, _| {
         let mut entries = view.list(path)?;
         entries.retain(|(name, _)| ![history::FOLDER, results::FOLDER].contains(&name.as_str()));
@@ -134,12 +128,13 @@ fn list_tool() -> FileTool {
 }
 
 fn delete_tool() -> FileTool {
-    let spec = FileTool::describe(
+    let spec = ToolSpec::new(
         "delete",
         "Delete a file or an empty folder.",
         json!({ "path": path_schema() }),
         &["path"],
-    );
+    )
+    .closed();
     let action: Action = |view, path, _| {
         view.delete(path)?;
         Ok(format!("Deleted {path}."))
@@ -150,7 +145,8 @@ fn delete_tool() -> FileTool {
 fn undo_tool() -> FileTool {
     let description = "Take back the last write, edit or delete of a file.";
     let spec =
-        FileTool::describe("undo", description, json!({ "path": { "type": "string" } }), &["path"]);
+        ToolSpec::new("undo", description, json!({ "path": { "type": "string" } }), &["path"])
+            .closed();
     let action: Action = |view, path, _| {
         view.undo(path)?;
         Ok(format!("{path} is as it was before its last change."))

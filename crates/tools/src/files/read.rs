@@ -1,7 +1,7 @@
 //! The `read` tool, which pages through files that are too long for one result.
 
 use serde_json::{Value, json};
-use yabby_core::{Replay, mask_secrets, outside_data, text};
+use yabby_core::{Replay, ToolSpec, mask_secrets, outside_data, text};
 
 use super::{Failure, FileTool, path_schema};
 use crate::results;
@@ -14,7 +14,7 @@ const ROOM: usize = 300;
 const MAX_LINE_CHARS: usize = 5_000;
 
 pub(super) fn tool() -> FileTool {
-    let spec = FileTool::describe(
+    let spec = ToolSpec::new(
         "read",
         "Read a text file.",
         json!({
@@ -23,7 +23,8 @@ pub(super) fn tool() -> FileTool {
             "limit": { "type": "integer", "minimum": 1, "description": "Most lines" },
         }),
         &["path"],
-    );
+    )
+    .closed();
     FileTool { spec, replay: Replay::Repeatable, action: read }
 }
 

@@ -83,7 +83,11 @@ impl Tool for McpTool {
         let description =
             listed["description"].as_str().or(listed["title"].as_str()).unwrap_or(&self.name);
         let description = text::abridge(description, MAX_DESCRIPTION_CHARS).into_owned();
-        ToolSpec { name: self.name.clone(), description, parameters: parameters.into() }
+        ToolSpec {
+            name: self.name.clone(),
+            description,
+            parameters: Value::from(parameters).into(),
+        }
     }
 
     fn replay(&self) -> Replay {

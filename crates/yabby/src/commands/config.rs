@@ -54,7 +54,7 @@ pub(super) fn run(home: &Home, command: Settings) -> anyhow::Result<ExitCode> {
                 if file.exists() { "is valid" } else { "does not exist; the defaults apply" };
             screen::line(&format!("{} {verdict}", file.display()))?;
         }
-        Settings::Schema => screen::json(&yabby_config::json_schema())?,
+        Settings::Schema => screen::json(&yabby_config::SCHEMA.parse::<serde_json::Value>()?)?,
     }
     Ok(ExitCode::SUCCESS)
 }

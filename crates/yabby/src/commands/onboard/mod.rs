@@ -59,7 +59,7 @@ pub(super) async fn run(home: &Home, flags: Onboard) -> anyhow::Result<ExitCode>
     setup::create_config(home)?;
     setup::create_env_file(home)?;
     let scope = match flags == Onboard::default() {
-        true => interview(home).await?,
+        true => Box::pin(interview(home)).await?,
         false => follow(home, flags).await?,
     };
     screen::line(&format!(

@@ -3,26 +3,52 @@
 use yabby_core::text;
 use yabby_store::Layer;
 
-use super::{Item, Presence};
-use crate::skills::{Found, Skill};
+use super::{Found, Skill};
+use crate::{Item, Presence};
 
 const HEADING: &str = "# Skills\nWhen a task fits one of these, read its file first and follow it.";
 const MAX_SKILLS: usize = 150;
 /// Descriptions shrink through these lengths before any skill is left out.
 const DESCRIPTION_LENGTHS: [usize; 7] = [usize::MAX, 400, 250, 160, 100, 60, 30];
 
-pub(super) fn list(
-    found: &[Found],
-    can_read: bool,
-    max_chars: usize,
-    items: &mut Vec<Item>,
-) -> Option<String> {
+#[derive(Default)]
+pub(crate) struct Listing {
+    text: Option<String>,
+    items: Vec<Item>,
+}
+
+impl Listing {
+    pub(super) fn of(found: &[Found], max_chars: usize) -> Self {
+        let mut items = Vec::new();
+        Self { text: list(found, max_chars, &mut items), items }
+    }
+
+    /// Its text for a turn, if it has any. `items` learns of each skill either way.
+    pub(crate) fn offer(&self, can_read: bool, items: &mut Vec<Item>) -> Option<&str> {
+        let withheld = |item: &Item| match item.presence {
+            Presence::LeftOut(_) => item.clone(),
+            _ => Item::left_out(
+                Layer::Skills,
+                &item.name,
+                "the agent has no read tool to open it with",
+            ),
+        };
+        match can_read {
+            true => items.extend_from_slice(&self.items),
+            false => {
+                items.extend(self.items.iter().filter(|item| !item.name.is_empty()).map(withheld))
+            }
+        }
+        self.text.as_deref().filter(|_| can_read)
+    }
+}
+
+fn list(found: &[Found], max_chars: usize, items: &mut Vec<Item>) -> Option<String> {
     let mut listed: Vec<(&Found, &Skill)> = Vec::new();
     for entry in found {
         let why = match entry.usable() {
             None => entry.skipped.as_deref().unwrap_or_default(),
             Some(skill) if !skill.model_invocable => "it is only for /skill",
-            Some(_) if !can_read => "the agent has no read tool to open it with",
             Some(_) if listed.len() == MAX_SKILLS => "only the first 150 skills are listed",
             Some(skill) => {
                 listed.push((entry, skill));
