@@ -5,6 +5,7 @@ use std::sync::mpsc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use tokio::sync::{oneshot, watch};
 
@@ -14,9 +15,20 @@ use crate::migrate::{self, Migrations};
 
 /// The most calls that share one commit.
 const MAX_GROUP: usize = 256;
+/// How long a write that nobody awaits holds on for another, whose commit it can share.
+const LINGER: Duration = Duration::from_millis(5);
+/// After this many commits, the log is checkpointed at the next lull. Then no message waits for that,
+/// and the log stays short enough to be overwritten, which syncs several times faster than growing it.
+const COMMITS_TO_CHECKPOINT: u32 = 32;
+const LULL: Duration = Duration::from_millis(10);
 
-/// Does its work inside the group's transaction, and returns how to tell its caller.
-type Job = Box<dyn FnOnce(&Connection, &Path) -> Reply + Send>;
+struct Job {
+    /// Runs inside the group's transaction, and returns how to tell its caller.
+    work: Work,
+    is_awaited: bool,
+}
+
+type Work = Box<dyn FnOnce(&Connection, &Path) -> Reply + Send>;
 type Reply = Box<dyn FnOnce(Result<(), StoreError>)>;
 
 pub(crate) struct Database {
@@ -85,15 +97,13 @@ impl Database {
     }
 
     fn serve(connection: Connection, path: PathBuf) -> Result<Self, StoreError> {
-        connection.busy_timeout(Duration::from_secs(5)).map_err(|e| StoreError::new(&path, &e))?;
-        connection.set_prepared_statement_cache_capacity(48);
+        let failed = |error: rusqlite::Error| StoreError::new(&path, &error);
+        connection.busy_timeout(Duration::from_secs(5)).map_err(failed)?;
+        // Otherwise a statement whose plan could depend on a parameter is compiled anew for each use.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(failed)?;
+        connection.set_prepared_statement_cache_capacity(64);
         let (jobs, waiting) = mpsc::channel::<Job>();
-        let work = move || {
-            while let Ok(first) = waiting.recv() {
-                let group = std::iter::once(first).chain(waiting.try_iter().take(MAX_GROUP));
-                commit_group(&connection, &path, group);
-            }
-        };
+        let work = move || take_jobs(&connection, &path, &waiting);
         let thread = std::thread::Builder::new().name("sqlite".to_owned()).spawn(work);
         let thread = thread.map_err(|error| StoreError::Unavailable(error.to_string()))?;
         Ok(Self { jobs: Some(jobs), thread: Some(thread), failure: watch::Sender::default() })
@@ -109,7 +119,15 @@ impl Database {
         T: Send + 'static,
         W: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     {
-        self.queue(|connection| atomically(connection, work))
+        self.queue(|connection| atomically(connection, work), true)
+    }
+
+    /// The same for a record that nobody waits for.
+    pub(crate) fn note(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<usize> + Send + 'static,
+    ) {
+        drop(self.queue(|connection| atomically(connection, work), false));
     }
 
     /// Writes the file anew, so that nothing which was deleted can still be read in it or in its log.
@@ -119,16 +137,20 @@ impl Database {
             let scrubbed = connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
             connection.execute_batch("PRAGMA temp_store = MEMORY; BEGIN").and(scrubbed)
         };
-        self.queue(work).await
+        self.queue(work, true).await
     }
 
-    fn queue<T, W>(&self, work: W) -> impl Future<Output = Result<T, StoreError>> + Send + use<T, W>
+    fn queue<T, W>(
+        &self,
+        work: W,
+        is_awaited: bool,
+    ) -> impl Future<Output = Result<T, StoreError>> + Send + use<T, W>
     where
         T: Send + 'static,
         W: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     {
         let ((reply, result), failure) = (oneshot::channel(), self.failure.clone());
-        let job: Job = Box::new(move |connection, path| {
+        let work: Work = Box::new(move |connection, path| {
             let outcome = work(connection).map_err(|e| StoreError::new(path, &e));
             Box::new(move |committed| {
                 let outcome = outcome.and_then(|value| committed.map(|()| value));
@@ -139,7 +161,7 @@ impl Database {
             })
         });
         if let Some(jobs) = &self.jobs {
-            jobs.send(job).ok();
+            jobs.send(Job { work, is_awaited }).ok();
         }
         async {
             let stopped = || StoreError::Unusable("the database's thread has stopped".to_owned());
@@ -156,11 +178,31 @@ impl Drop for Database {
     }
 }
 
-fn commit_group(connection: &Connection, path: &Path, group: impl Iterator<Item = Job>) {
+fn take_jobs(connection: &Connection, path: &Path, waiting: &mpsc::Receiver<Job>) {
+    let mut commits = 0;
+    loop {
+        let soon = (commits >= COMMITS_TO_CHECKPOINT).then(|| waiting.recv_timeout(LULL).ok());
+        if let Some(None) = soon {
+            connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)").ok();
+            commits = 0;
+        }
+        let Some(first) = soon.flatten().or_else(|| waiting.recv().ok()) else { return };
+        let company = (!first.is_awaited).then(|| waiting.recv_timeout(LINGER).ok()).flatten();
+        let mut company = company.into_iter();
+        let group =
+            [first].into_iter().chain(&mut company).chain(waiting.try_iter().take(MAX_GROUP));
+        commits += u32::from(commit_group(connection, path, group));
+        // A group that is rolled back ends early.
+        company.for_each(|left| _ = commit_group(connection, path, [left].into_iter()));
+    }
+}
+
+/// Returns whether it has written anything.
+fn commit_group(connection: &Connection, path: &Path, group: impl Iterator<Item = Job>) -> bool {
     let (begun, written) = (connection.change("BEGIN", []), connection.total_changes());
     let mut replies = Vec::new();
     for job in group {
-        replies.push(job(connection, path));
+        replies.push((job.work)(connection, path));
         // Some errors, a full disk among them, roll the whole transaction back.
         if connection.is_autocommit() {
             break;
@@ -177,12 +219,14 @@ fn commit_group(connection: &Connection, path: &Path, group: impl Iterator<Item 
     if !connection.is_autocommit() {
         connection.change("ROLLBACK", []).ok();
     }
-    if connection.total_changes() != written {
+    let has_written = connection.total_changes() != written;
+    if has_written {
         crate::commits::announce();
     }
     for reply in replies {
         reply(committed.clone());
     }
+    has_written
 }
 
 fn atomically<T>(
@@ -225,6 +269,19 @@ mod tests {
         let after = database.run(add(Some("tea")));
         assert!(before.await.is_ok() && failing.await.is_err() && after.await.is_ok());
         assert_eq!(database.run(bodies).await.unwrap(), ["rice", "tea"]);
+    }
+
+    #[tokio::test]
+    async fn a_note_keeps_its_place_and_is_written_even_if_nothing_follows() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.sqlite");
+        let database = Database::open(&path, &[FIRST]).unwrap();
+        database.note(add(Some("rice")));
+        database.run(add(Some("tea"))).await.unwrap();
+        database.note(add(Some("soup")));
+        let reader = Database::inspect(&path, &[FIRST]).unwrap().unwrap();
+        while reader.run(bodies).await.unwrap().len() < 3 {}
+        assert_eq!(reader.run(bodies).await.unwrap(), ["rice", "tea", "soup"]);
     }
 
     #[tokio::test]

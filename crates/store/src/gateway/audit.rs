@@ -55,7 +55,7 @@ impl GatewayStore {
         let result =
             error.map_or("ok".to_owned(), |why| format!("error: {}", kept(why, MAX_REMARK_CHARS)));
         let sql = "UPDATE audit SET result = ?2 WHERE seq = ?1";
-        drop(self.database.run(move |connection| connection.change(sql, (entry, result))));
+        self.database.note(move |connection| connection.change(sql, (entry, result)));
     }
 
     /// The latest `limit` that match, oldest first. `tool` is a pattern.

@@ -118,7 +118,7 @@ impl GatewayStore {
         let sql = "INSERT OR REPLACE INTO calls (id, at, agent_id, session_key, person, job, is_background, purpose,
                        model, input, output, cache_read, cache_write, usd, is_estimated, turn)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 ->> '$', ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)";
-        drop(self.database.run(move |connection| {
+        self.database.note(move |connection| {
             let ModelCall { id, at, payer, purpose, model, usage, usd, is_estimated } = call;
             let Payer { agent, session, turn, person, job, is_background } = payer;
             let [input, output, read, written] =
@@ -147,7 +147,7 @@ impl GatewayStore {
             connection.change(sql, values).inspect_err(|error| {
                 tracing::error!("a model call is missing from the ledger: {error}")
             })
-        }));
+        });
     }
 
     /// What has been spent since then by each agent and person, in the background and not. The read is

@@ -231,7 +231,7 @@ pub(super) fn note_delivery(
 ) -> rusqlite::Result<bool> {
     let sql = "UPDATE runs SET delivery = ?2, delivery_detail = ?3
                WHERE inbox_id = ?1 AND delivery = 'pending' AND (?2 != 'delivered' OR NOT EXISTS (
-                   SELECT 1 FROM outbox INDEXED BY outbox_waiting WHERE finished_at IS NULL AND inbox_id = ?1))
+                   SELECT 1 FROM outbox INDEXED BY outbox_by_row WHERE finished_at IS NULL AND inbox_id = ?1))
                RETURNING job_id";
     match connection.first(sql, (row, state, detail), |row| row.get::<_, String>(0))? {
         None => Ok(false),
