@@ -10,6 +10,8 @@ use tokio::time::{Instant, sleep_until};
 use yabby_core::Pace;
 
 const SECOND: Duration = Duration::from_secs(1);
+/// However fast the account may send. Each needs a connection, and a crowd's would hold up its answers.
+const MAX_SIGNALS_PER_SECOND: usize = 100;
 
 #[derive(Default)]
 pub(super) struct Pacer {
@@ -31,10 +33,10 @@ struct Window {
 }
 
 impl Window {
-    fn has_room(&mut self, pace: Pace) -> bool {
+    fn has_room(&mut self, per_second: usize) -> bool {
         let now = Instant::now();
         while self.expiries.pop_front_if(|at| *at <= now).is_some() {}
-        self.in_flight + self.expiries.len() < pace.per_second
+        self.in_flight + self.expiries.len() < per_second
     }
 }
 
@@ -89,7 +91,7 @@ impl Pacer {
         let is_held =
             self.chat_ready_at(chat).is_some_and(|at| at > Instant::now() + pace.gap_per_chat);
         let mut signals = self.signals.lock();
-        let has_room = !is_held && signals.has_room(pace);
+        let has_room = !is_held && signals.has_room(pace.per_second.min(MAX_SIGNALS_PER_SECOND));
         signals.expiries.extend(has_room.then(|| Instant::now() + SECOND));
         has_room
     }
@@ -100,7 +102,7 @@ impl Pacer {
 
     fn free_slot(&self, pace: Pace) -> Option<Slot<'_>> {
         let mut sends = self.sends.lock();
-        sends.has_room(pace).then(|| {
+        sends.has_room(pace.per_second).then(|| {
             sends.in_flight += 1;
             Slot(self)
         })

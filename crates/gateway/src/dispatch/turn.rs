@@ -1,5 +1,6 @@
 //! Runs a job's turn, from fetching what it needs to showing its progress.
 
+use std::pin::pin;
 use std::sync::atomic::Ordering;
 
 use jiff::{Timestamp, tz::TimeZone};
@@ -55,7 +56,14 @@ impl Worker {
         turn: Turn,
     ) -> Result<Option<Report>, StoreError> {
         let glimpse = Mutex::default();
-        let running = Box::pin(self.run_turn(setup, agent, job, turn, &glimpse));
+        // A turn holds little until it has a slot. From then on it has its files and its history.
+        let running = pin!(async {
+            let slots = if job.subagent.is_some() { &setup.subagent_slots } else { &setup.slots };
+            match self.unless_ended(job, slots.acquire()).await {
+                Ok(_slot) => Box::pin(self.run_turn(setup, agent, job, turn, &glimpse)).await,
+                Err(ending) => Ok(Some(ending.into())),
+            }
+        });
         let (Work::Turn { .. }, Some(to), None) = (&job.work, &job.reply_to, &job.subagent) else {
             return running.await;
         };
@@ -74,6 +82,15 @@ impl Worker {
         self.courier.show_during(progress, running).await
     }
 
+    async fn unless_ended<T>(&self, job: &Job, work: impl Future<Output = T>) -> Result<T, Ending> {
+        tokio::select! {
+            biased;
+            () = job.course.stop.cancelled() => Err(Ending::Stopped),
+            () = self.draining.cancelled() => Err(Ending::Suspended),
+            done = work => Ok(done),
+        }
+    }
+
     async fn run_turn(
         &self,
         setup: &Setup,
@@ -84,10 +101,7 @@ impl Worker {
     ) -> Result<Option<Report>, StoreError> {
         let course = &job.course;
         let is_fresh = !course.is_in_outage.load(Ordering::Relaxed);
-        // Files are held in memory from their download on, so the slot comes first.
         let ready = async {
-            let slots = if job.subagent.is_some() { &setup.subagent_slots } else { &setup.slots };
-            let slot = slots.acquire().await;
             let has_content = match Preparation::of(setup, agent, job).filter(|_| is_fresh) {
                 Some(preparation) => preparation.complete(&mut turn, &self.store).await?,
                 None => {
@@ -99,13 +113,11 @@ impl Worker {
             if let Some(left) = job.patience.checked_sub(waited).filter(|left| !left.is_zero()) {
                 timeout(left, course.gives_way_until.wait()).await.ok();
             }
-            Ok::<_, StoreError>((slot, has_content))
+            Ok::<_, StoreError>(has_content)
         };
-        let (_slot, has_content) = tokio::select! {
-            biased;
-            () = course.stop.cancelled() => return Ok(Some(Ending::Stopped.into())),
-            () = self.draining.cancelled() => return Ok(Some(Ending::Suspended.into())),
-            ready = ready => ready?,
+        let has_content = match self.unless_ended(job, Box::pin(ready)).await {
+            Ok(ready) => ready?,
+            Err(ending) => return Ok(Some(ending.into())),
         };
         if !has_content && course.joined.lock().is_empty() {
             return Ok(None);

@@ -67,7 +67,7 @@ impl Worker {
                 return Err(Fate::GaveWay);
             }
 
-            Ok((Composer::new(&setup, job).compose(&product).await, product))
+            Ok((Box::pin(Composer::new(&setup, job).compose(&product)).await, product))
         };
         let (reply, product) = match AssertUnwindSafe(attempt).catch_unwind().await {
             Ok(Ok(both)) => both,
@@ -81,13 +81,31 @@ impl Worker {
                 )
             }
         };
-        self.close(job, product, reply).await.map(|()| Fate::Closed)
+        Box::pin(self.close(job, product, reply)).await.map(|()| Fate::Closed)
     }
 
     /// `None` leaves the row open for the next start.
     async fn perform(&self, setup: &Setup, job: &Job) -> Result<Option<Product>, StoreError> {
         let agent = self.agent_for(setup, job);
-        let place = agent.as_ref().zip(job.route.as_ref());
+        if let (Work::Turn { origin, text }, Some(agent), None) = (&job.work, &agent, &job.subagent)
+            && let Some(turn) = job.turn(origin, text)
+        {
+            return match self.take_turn_patiently(setup, agent, job, turn).await? {
+                Some(report) => Product::of_turn(&setup.config, job, report, self.clock.now()),
+                None => Ok(Some(Product::new(Outcome::Refused, None, None))),
+            };
+        }
+        // Thousands of turns may be waiting, and their tasks should keep no room for any of this.
+        Box::pin(self.perform_other(setup, job, agent.as_ref())).await
+    }
+
+    async fn perform_other(
+        &self,
+        setup: &Setup,
+        job: &Job,
+        agent: Option<&Agent>,
+    ) -> Result<Option<Product>, StoreError> {
+        let place = agent.zip(job.route.as_ref());
         let product = match (&job.work, place) {
             (Work::Close { outcome, detail, notice }, _) => {
                 Product::new(*outcome, detail.clone(), notice.as_deref())
@@ -128,70 +146,71 @@ impl Worker {
         agent: &Agent,
         route: &Route,
     ) -> Result<Option<Product>, StoreError> {
-        let turn = match &job.work {
-            Work::Status { load } => {
-                return Ok(Some(Product::answered(
-                    &self.inspector.chat_status(agent, route, *load, job.language).await?,
-                )));
-            }
+        let product = match &job.work {
+            Work::Status { load } => Product::answered(
+                &self.inspector.chat_status(agent, route, *load, job.language).await?,
+            ),
             Work::Usage if let Some(requester) = &job.requester => {
                 let text = self.inspector.chat_usage(
                     (&setup.config, agent),
                     (route, requester),
                     job.reader(),
                 );
-                return Ok(Some(Product::answered(&text.await?)));
+                Product::answered(&text.await?)
             }
-            Work::SubAgents => return self.list_subagents(job, route).await.map(Some),
-            Work::Reset(by) => {
-                self.store
-                    .withdraw_approvals(route.session.clone(), None, self.clock.now())
-                    .await?;
-                self.store.cancel_subagents(route.session.clone(), None, self.clock.now()).await?;
-                agent
-                    .reset(route.session.clone(), route.audience.clone(), *by, job.payer())
-                    .await?;
-                if let Some(message) = &job.message {
-                    self.store.forget_overheard(message.place.address.clone(), job.seq).await?;
-                }
-                let event =
-                    if *by == Reset::New { HookEvent::CommandNew } else { HookEvent::CommandReset };
-                self.notifier.tell(event, || job.for_hooks());
-                return Ok(Some(Product::answered(job.say(notice::NEW_SESSION))));
-            }
+            Work::SubAgents => self.list_subagents(job, route).await?,
+            Work::Reset(by) => self.reset(job, agent, route, *by).await?,
             Work::Record(message) => {
                 expire(setup, agent, job).await?;
                 agent
                     .record(job.id, route.session.clone(), route.audience.clone(), message.clone())
                     .await?;
-                return Ok(Some(Product::silent(None)));
+                Product::silent(None)
             }
             Work::Beat { chat, events } => {
                 return self.beat(setup, agent, job, (chat, events)).await;
             }
-            Work::Look { origin, .. } => job.turn(origin, outlook::PLACEHOLDER),
-            Work::Turn { origin, text } => job.turn(origin, text),
-            _ => None,
+            Work::Look { origin, aspect }
+                if let Some(turn) = job.turn(origin, outlook::PLACEHOLDER) =>
+            {
+                match (outlook::of_turn(agent, &turn, job.reader()).await, aspect) {
+                    (Ok(next), Aspect::Tools) => {
+                        Product::answered(&notice::tools(&next, job.reader()))
+                    }
+                    (Ok(next), _) => Product::answered(&outlook::describe(
+                        &next,
+                        *aspect == Aspect::Detail,
+                        job.reader(),
+                    )),
+                    (Err(why), _) => Product::failed(&why),
+                }
+            }
+            Work::Turn { origin, text }
+                if let Some((spawn, turn)) = job.subagent.as_ref().zip(job.turn(origin, text)) =>
+            {
+                return self.subagent_turn(setup, agent, job, spawn, turn).await;
+            }
+            _ => Product::failed(job.say(notice::NO_AGENT)),
         };
-        let Some(turn) = turn else { return Ok(Some(Product::failed(job.say(notice::NO_AGENT)))) };
-        if let Work::Look { aspect, .. } = &job.work {
-            return Ok(Some(match (outlook::of_turn(agent, &turn, job.reader()).await, aspect) {
-                (Ok(next), Aspect::Tools) => Product::answered(&notice::tools(&next, job.reader())),
-                (Ok(next), _) => Product::answered(&outlook::describe(
-                    &next,
-                    *aspect == Aspect::Detail,
-                    job.reader(),
-                )),
-                (Err(why), _) => Product::failed(&why),
-            }));
+        Ok(Some(product))
+    }
+
+    async fn reset(
+        &self,
+        job: &Job,
+        agent: &Agent,
+        route: &Route,
+        by: Reset,
+    ) -> Result<Product, StoreError> {
+        self.store.withdraw_approvals(route.session.clone(), None, self.clock.now()).await?;
+        self.store.cancel_subagents(route.session.clone(), None, self.clock.now()).await?;
+        agent.reset(route.session.clone(), route.audience.clone(), by, job.payer()).await?;
+        if let Some(message) = &job.message {
+            self.store.forget_overheard(message.place.address.clone(), job.seq).await?;
         }
-        if let Some(spawn) = &job.subagent {
-            return self.subagent_turn(setup, agent, job, spawn, turn).await;
-        }
-        match self.take_turn_patiently(setup, agent, job, turn).await? {
-            Some(report) => Product::of_turn(&setup.config, job, report, self.clock.now()),
-            None => Ok(Some(Product::new(Outcome::Refused, None, None))),
-        }
+        let event = if by == Reset::New { HookEvent::CommandNew } else { HookEvent::CommandReset };
+        self.notifier.tell(event, || job.for_hooks());
+        Ok(Product::answered(job.say(notice::NEW_SESSION)))
     }
 
     pub(super) fn tell_of_message(&self, event: HookEvent, job: &Job, text: &str) {
@@ -224,16 +243,6 @@ impl Worker {
             continues_in,
             ..
         } = product;
-        let new_owner = job
-            .requester
-            .as_ref()
-            .zip(job.reply_to.as_ref())
-            .filter(|_| matches!(job.work, Work::NewOwner));
-        let new_owner = new_owner.map(|(requester, to)| Pairing {
-            person: requester.person.clone(),
-            account: to.account.clone(),
-            role: Role::Owner,
-        });
         let joined =
             job.course.joined.lock().iter().map(|job| (job.id, self.trail_of(job.id))).collect();
         let closing = Closing {
@@ -249,7 +258,7 @@ impl Worker {
             follow_ups,
             receipt,
             approvals,
-            new_owner,
+            new_owner: new_owner(job),
             beat,
             subagent,
         };
@@ -269,7 +278,10 @@ impl Worker {
                     .iter()
                     .for_each(|text| self.tell_of_message(HookEvent::MessageSent, job, text));
                 let (id, reply, session_key) = (job.id, texts.join("\n\n"), closing.session);
-                let continues_in = continues_in.or(self.goes_on_in(job).await?);
+                let continues_in = match continues_in {
+                    None => self.goes_on_in(job).await?,
+                    known => known,
+                };
                 self.terminals.finish(Done {
                     id,
                     outcome,
@@ -294,4 +306,17 @@ impl Worker {
         let goes_on = persist(|| self.store.works_for_terminal(session.clone())).await?;
         Ok(goes_on.then(|| Cancel { id: job.id, session_key: session.clone() }))
     }
+}
+
+/// The pairing that the job makes, if it is a claim of the bot.
+fn new_owner(job: &Job) -> Option<Pairing> {
+    let (Work::NewOwner, Some(requester), Some(to)) = (&job.work, &job.requester, &job.reply_to)
+    else {
+        return None;
+    };
+    Some(Pairing {
+        person: requester.person.clone(),
+        account: to.account.clone(),
+        role: Role::Owner,
+    })
 }

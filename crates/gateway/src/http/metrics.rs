@@ -65,6 +65,8 @@ fn health(inspector: &Inspector, out: &mut Exposition) {
         .sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
     out.family("process_start_time_seconds", "gauge", "When the gateway started.")
         .sample(&[], inspector.started_at.as_second());
+    out.family("yabby_tasks", "gauge", "Turns, deliveries, connections and loops that are alive.")
+        .sample(&[], tokio::runtime::Handle::current().metrics().num_alive_tasks());
     out.family("yabby_config_applied", "gauge", "0 while the config on disk is refused.")
         .sample(&[], u8::from(inspector.config_problem.lock().is_none()));
     out.family("yabby_storage_writable", "gauge", "0 while nothing can be stored.")
