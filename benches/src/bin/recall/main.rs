@@ -1,22 +1,19 @@
-//! Measures memory search. `docs/performance.md` has the method. Linux only.
+//! Measures memory search.
 //!
-//!     cargo run --example bench-recall -- target/release/yabby recall [EMBEDDINGS_URL MODEL]
-//!     cargo run --example bench-recall -- target/release/yabby speed TEXT_FILE...
+//!     recall BINARY recall [EMBEDDINGS_URL MODEL]
+//!     recall BINARY speed TEXT_FILE...
 
 use std::path::Path;
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use rusqlite::Connection;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::{Child, Command};
+use yabby_benches::{Gateway, TOKEN, percentile};
 
 const NOTES: &str = include_str!("notes.md");
 const QUESTIONS: &str = include_str!("questions.tsv");
 const TOP: usize = 5;
-const TOKEN: &str = "the-benchmarks-own-token";
 const CHUNKS: usize = 100_000;
 const CHUNK_CHARS: usize = 390;
 const CHUNKS_PER_FILE: usize = 50;
@@ -28,13 +25,12 @@ fn questions() -> Vec<[&'static str; 3]> {
     QUESTIONS.lines().filter_map(|line| Vec::from_iter(line.split('\t')).try_into().ok()).collect()
 }
 
-struct Gateway {
-    process: Child,
-    url: String,
+struct Searcher {
+    gateway: Gateway,
     http: reqwest::Client,
 }
 
-impl Gateway {
+impl Searcher {
     /// With the notes in its owner's memory, a file for each day.
     async fn start(binary: &str, home: &Path, mut config: Value) -> Result<Self> {
         std::fs::create_dir_all(home.join("workspace/memory"))?;
@@ -43,31 +39,18 @@ impl Gateway {
         }
         config["gateway"] = json!({ "port": 0, "auth": { "token": TOKEN } });
         std::fs::write(home.join("yabby.json"), config.to_string())?;
-        let gateway = Self::open(binary, home).await?;
-        gateway.ask(json!({ "action": "reindex" })).await.map(|_| gateway)
+        let searcher = Self::open(binary, home).await?;
+        searcher.ask(json!({ "action": "reindex" })).await.map(|_| searcher)
     }
 
     async fn open(binary: &str, home: &Path) -> Result<Self> {
-        let mut command = Command::new(binary);
-        command.arg("gateway").env_clear().env("YABBY_HOME", home).stdout(Stdio::null());
-        let mut process = command.stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
-        let mut log = BufReader::new(process.stderr.as_mut().context("no log")?).lines();
-        while let Some(line) = log.next_line().await? {
-            if let Some((_, url)) = line.split_once("is listening on ") {
-                let (url, http) = (
-                    format!("{url}/api/v1/memory"),
-                    reqwest::Client::builder().no_proxy().build()?,
-                );
-                return Ok(Self { process, url, http });
-            }
-        }
-        bail!("the gateway did not start")
+        Ok(Self { gateway: Gateway::start(binary, home).await?, http: yabby_benches::http()? })
     }
 
     async fn ask(&self, request: Value) -> Result<Value> {
         let answer: Value = self
             .http
-            .post(&self.url)
+            .post(format!("{}/api/v1/memory", self.gateway.origin))
             .bearer_auth(TOKEN)
             .json(&request)
             .send()
@@ -90,13 +73,10 @@ impl Gateway {
     }
 
     /// Its heap and stacks. The rest is code, which the gateways here share.
-    async fn idle_kilobytes(&self) -> Result<String> {
+    async fn idle_heap(&self) -> Result<String> {
         self.search("one more search").await?;
         tokio::time::sleep(UNTIL_IDLE).await;
-        let process = self.process.id().context("it has ended")?;
-        let memory = std::fs::read_to_string(format!("/proc/{process}/smaps_rollup"))?;
-        let size = memory.split_whitespace().skip_while(|word| *word != "Pss_Anon:").nth(1);
-        Ok(size.context("no Pss_Anon")?.to_owned())
+        Ok(format!("{:.1} MB", self.gateway.process.megabytes("Pss_Anon")?))
     }
 }
 
@@ -152,9 +132,9 @@ fn report(name: &str, results: &[Vec<String>]) {
 
 async fn recall(binary: &str, name: &str, config: Value) -> Result<()> {
     let (home, mut results) = (tempfile::tempdir()?, Vec::new());
-    let gateway = Gateway::start(binary, home.path(), config).await?;
+    let searcher = Searcher::start(binary, home.path(), config).await?;
     for [_, question, _] in questions() {
-        results.push(gateway.search(question).await?);
+        results.push(searcher.search(question).await?);
     }
     report(name, &results);
     Ok(())
@@ -184,7 +164,7 @@ async fn speed(binary: &str, files: &[String]) -> Result<()> {
     let (small, large) = (tempfile::tempdir()?, tempfile::tempdir()?);
     fill(large.path(), files)?;
     let began = Instant::now();
-    let mut gateway = Gateway::start(binary, large.path(), json!({})).await?;
+    let searcher = Searcher::start(binary, large.path(), json!({})).await?;
     let index = Connection::open(large.path().join("agents/main/index.sqlite"))?;
     let count: i64 = index.query_row("SELECT count(*) FROM chunks", [], |row| row.get(0))?;
     println!("{count} chunks, indexed in {:.0?}", began.elapsed());
@@ -192,20 +172,18 @@ async fn speed(binary: &str, files: &[String]) -> Result<()> {
     let (mut times, mut results) = (Vec::new(), Vec::new());
     for [_, question, _] in questions() {
         let began = Instant::now();
-        results.push(gateway.search(question).await?);
+        results.push(searcher.search(question).await?);
         times.push(began.elapsed());
     }
-    times.sort();
-    let [median, p95, worst] =
-        [50, 95, 100].map(|percent| times[(times.len() * percent).div_ceil(100) - 1]);
+    let [median, p95, worst] = [50, 95, 100].map(|percent| percentile(&mut times, percent));
     println!("search: median {median:.1?}, 95th percentile {p95:.1?}, worst {worst:.1?}");
     report("keywords, among all those", &results);
-    let beside = Gateway::start(binary, small.path(), json!({})).await?;
-    let (built, without) = tokio::try_join!(gateway.idle_kilobytes(), beside.idle_kilobytes())?;
-    gateway.process.kill().await?;
-    let reopened = Gateway::open(binary, large.path()).await?.idle_kilobytes().await?;
+    let beside = Searcher::start(binary, small.path(), json!({})).await?;
+    let (built, without) = tokio::try_join!(searcher.idle_heap(), beside.idle_heap())?;
+    searcher.gateway.kill().await?;
+    let reopened = Searcher::open(binary, large.path()).await?.idle_heap().await?;
     println!(
-        "idle heap: {without} kB with the notes alone; with that index, {built} kB after building it and {reopened} kB after a restart"
+        "idle heap: {without} with the notes alone; with that index, {built} after building it and {reopened} after a restart"
     );
     Ok(())
 }

@@ -1,11 +1,10 @@
-//! Times every view of the control page over 100,000 stored messages, and weighs the page. Linux only.
+//! Times every view of the control page over 100,000 stored messages, and weighs the page.
 //!
-//!     cargo build --release && cargo run --example bench-page -- target/release/yabby [BASELINE]
+//!     page BINARY [BASELINE]
 //!
 //! BASELINE is a build without the page, whose idle memory is then measured too.
 
 use std::path::Path;
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -13,8 +12,7 @@ use reqwest::{Client, RequestBuilder};
 use rusqlite::Connection;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::{Child, Command};
+use yabby_benches::{Gateway, percentile, yabby};
 use yabby_fakes::{FakeModel, FakeTelegram};
 
 const ROUNDS: usize = 21;
@@ -75,39 +73,11 @@ const RECORDS: &str = "
     INSERT INTO runs (job_id, due_at, count, timing, recorded_at, outcome)
         SELECT jobs.id, at, 1, json_quote('on_time'), at, 'answered' FROM n, jobs WHERE i > 49901;";
 
-struct Gateway {
-    process: Child,
-    origin: String,
-}
-
-impl Gateway {
-    async fn start(binary: &str, home: &Path) -> Result<Self> {
-        let mut command = yabby(binary, home, &["gateway"]);
-        let mut process = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-        let mut log = BufReader::new(process.stderr.as_mut().context("no log")?).lines();
-        loop {
-            let line = log.next_line().await?.context("the gateway has ended")?;
-            if let Some((_, origin)) = line.split_once("is listening on ") {
-                return Ok(Self { origin: origin.to_owned(), process });
-            }
-        }
-    }
-
-    /// Its proportional set size once it has come to rest, and the part of that which is not its code.
-    async fn idle_memory(&self) -> Result<String> {
-        tokio::time::sleep(SETTLE).await;
-        let pid = self.process.id().context("the gateway has ended")?;
-        let memory = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
-        let size = |name| memory.split_whitespace().skip_while(|word| *word != name).nth(1);
-        let (all, own) = size("Pss:").zip(size("Pss_Anon:")).context("no Pss")?;
-        Ok(format!("{all} kB, of which {own} kB are heap and stacks"))
-    }
-}
-
-fn yabby(binary: &str, home: &Path, args: &[&str]) -> Command {
-    let mut command = Command::new(binary);
-    command.args(args).env_clear().env("YABBY_HOME", home).kill_on_drop(true);
-    command
+/// Its proportional set size once it has come to rest, and the part of that which is not its code.
+async fn idle_memory(gateway: &Gateway) -> Result<String> {
+    tokio::time::sleep(SETTLE).await;
+    let (all, own) = (gateway.process.megabytes("Pss")?, gateway.process.megabytes("Pss_Anon")?);
+    Ok(format!("{all:.1} MB, of which {own:.1} MB are heap and stacks"))
 }
 
 struct Browser {
@@ -126,7 +96,7 @@ impl Browser {
             .nth(1)
             .and_then(|rest| rest.lines().next())
             .context("no link")?;
-        let (client, origin) = (Client::builder().no_proxy().build()?, gateway.origin.clone());
+        let (client, origin) = (yabby_benches::http()?, gateway.origin.clone());
         let request = client.post(format!("{origin}/page/sign-in")).header("origin", &origin);
         let response = request.json(&json!({ "code": code })).send().await?.error_for_status()?;
         let cookie = response.headers()["set-cookie"].to_str()?.to_owned();
@@ -175,15 +145,8 @@ impl Browser {
 }
 
 fn new_home(model: &FakeModel, telegram: &FakeTelegram) -> Result<TempDir> {
-    let provider = json!({ "baseUrl": format!("{}/v1", model.url()), "apiKey": FakeModel::KEY, "api": "openai-completions" });
-    let config = json!({
-        "gateway": { "port": 0 },
-        "models": { "providers": { "fake": provider } },
-        "agents": { "defaults": { "model": "fake/scripted" } },
-        "channels": { "telegram": { "botToken": FakeTelegram::TOKEN, "apiRoot": telegram.url() } },
-        "commands": { "ownerAllowFrom": ["telegram:1000"] },
-        "retention": { "recordDays": 365 },
-    });
+    let mut config = yabby_benches::config(model, telegram, 200_000);
+    config["retention"] = json!({ "recordDays": 365 });
     let home = tempfile::tempdir()?;
     std::fs::write(home.path().join("yabby.json"), config.to_string())?;
     Ok(home)
@@ -210,8 +173,7 @@ async fn time_views(browser: &Browser) -> Result<()> {
         for _ in 0..ROUNDS {
             times.push(browser.view(routes).await?);
         }
-        times.sort();
-        let (median, worst) = (times[ROUNDS / 2], times[ROUNDS - 1]);
+        let [median, worst] = [50, 100].map(|percent| percentile(&mut times, percent));
         println!("{name:24} median {median:>8.1?}, worst of {ROUNDS} {worst:>8.1?}");
         missed += usize::from(worst > TARGET);
     }
@@ -221,27 +183,29 @@ async fn time_views(browser: &Browser) -> Result<()> {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let binary = &std::env::args().nth(1).context("give the path of a yabby binary")?;
+    let binary = &yabby_benches::binary()?;
     let (model, telegram) = (FakeModel::start()?, FakeTelegram::start()?);
     if let Some(baseline) = std::env::args().nth(2) {
         let home = new_home(&model, &telegram)?;
         println!(
             "idle, without the page: {}",
-            used_once(&baseline, home.path()).await?.idle_memory().await?
+            idle_memory(&used_once(&baseline, home.path()).await?).await?
         );
     }
     let folder = new_home(&model, &telegram)?;
-    let (home, mut gateway) = (folder.path(), used_once(binary, folder.path()).await?);
-    println!("idle, the page never opened: {}", gateway.idle_memory().await?);
+    let (home, gateway) = (folder.path(), used_once(binary, folder.path()).await?);
+    println!("idle, the page never opened: {}", idle_memory(&gateway).await?);
     let browser = Browser::sign_in(binary, home, &gateway).await?;
-    browser.load_assets(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../web/assets"), "").await?;
+    browser
+        .load_assets(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/web/assets"), "")
+        .await?;
     for (_, routes) in
         VIEWS.iter().filter(|(name, _)| *name != "Why" && !name.starts_with("Search"))
     {
         browser.view(routes).await?;
     }
     drop(browser);
-    println!("idle, after a visit to each section: {}", gateway.idle_memory().await?);
+    println!("idle, after a visit to each section: {}", idle_memory(&gateway).await?);
 
     let browser = Browser::sign_in(binary, home, &gateway).await?;
     for number in 0..JOBS {
@@ -255,7 +219,7 @@ async fn main() -> Result<()> {
             )
             .await?;
     }
-    gateway.process.kill().await?;
+    gateway.kill().await?;
     Connection::open(home.join("agents/main/agent.sqlite"))?.execute_batch(TRANSCRIPTS)?;
     Connection::open(home.join("gateway.sqlite"))?.execute_batch(RECORDS)?;
     let gateway = Gateway::start(binary, home).await?;
