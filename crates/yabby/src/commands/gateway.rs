@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::process::ExitCode;
 
 use anyhow::bail;
-use rustix::process::Signal;
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use yabby_config::Home;
 use yabby_gateway::Lifetime;
@@ -14,8 +14,12 @@ use crate::link::{self, Cause, Termination};
 use crate::lock::{Presence, outwait_commands, presence};
 use crate::{launch, supervisor};
 
+/// Each running turn holds a socket, and the usual limit is 1,024.
+const OPEN_FILES: u64 = 16_384;
+
 pub(super) async fn run(home: &Home) -> anyhow::Result<ExitCode> {
     outwait_commands(home).await?;
+    allow_open_files();
     let (mut termination, at_terminal) = (Termination::listen()?, std::io::stderr().is_terminal());
     // A limit on file size is then one more full disk, and not the end of the process.
     let _too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
@@ -55,4 +59,12 @@ pub(super) async fn run(home: &Home) -> anyhow::Result<ExitCode> {
     supervisor::stopping(current.get().gateway.drain_timeout);
     link::stop(running).await?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn allow_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(OPEN_FILES);
+    if limit.current.is_some_and(|current| current < wanted) {
+        setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit }).ok();
+    }
 }
