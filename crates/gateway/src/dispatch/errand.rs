@@ -268,7 +268,7 @@ impl Worker {
             return Ok(None);
         };
         self.store.start_run(job.id).await?;
-        let Some(report) = self.take_turn(setup, agent, job, turn).await? else {
+        let Some(report) = self.take_turn(setup, agent, job, || turn).await? else {
             return Ok(Some(Product::silent(None)));
         };
         // A run that has timed out must not leave a sub-agent at work, which its retry would double.

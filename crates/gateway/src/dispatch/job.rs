@@ -225,13 +225,17 @@ impl Job {
     }
 
     pub(super) fn turn(&self, origin: &Origin, text: &str) -> Option<Turn> {
-        let Route { session, audience } = self.route.clone()?;
-        let (id, received_at, requester) = (self.id, self.received_at, self.requester.clone()?);
-        Some(Turn {
-            id,
-            session,
-            audience,
-            requester,
+        self.turn_maker(origin, text).map(|make| make())
+    }
+
+    /// For a turn that may have to wait, and should hold no copy of the job meanwhile.
+    pub(super) fn turn_maker(&self, origin: &Origin, text: &str) -> Option<impl Fn() -> Turn> {
+        let (route, requester) = self.route.as_ref().zip(self.requester.as_ref())?;
+        Some(move || Turn {
+            id: self.id,
+            session: route.session.clone(),
+            audience: route.audience.clone(),
+            requester: requester.clone(),
             reply_to: self.reply_to.clone(),
             place: self.place.clone(),
             rooms: self.rooms.clone(),
@@ -243,7 +247,7 @@ impl Job {
             job: self.ledger_name(),
             zone: self.zone.clone(),
             origin: origin.clone(),
-            received_at,
+            received_at: self.received_at,
             text: text.into(),
         })
     }

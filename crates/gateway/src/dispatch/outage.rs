@@ -35,10 +35,10 @@ impl Worker {
         setup: &Setup,
         agent: &Agent,
         job: &Job,
-        turn: Turn,
+        turn: impl Fn() -> Turn,
     ) -> Result<Option<Report>, StoreError> {
         let (mut report, mut backoff) =
-            (self.take_turn(setup, agent, job, turn.clone()).await?, Backoff::up_to(MAX_GAP));
+            (self.take_turn(setup, agent, job, &turn).await?, Backoff::up_to(MAX_GAP));
         let mut paid_tries = 0..MAX_PAID_TRIES;
         while let Some(Report { ending: Ending::Failed(Failure::Model(error)), incidents, .. }) =
             &report
@@ -63,7 +63,7 @@ impl Worker {
             }
             let setup = live.now();
             let Some(agent) = self.agent_for(&setup, job) else { break };
-            report = self.take_turn(&setup, &agent, job, turn.clone()).await?;
+            report = self.take_turn(&setup, &agent, job, &turn).await?;
         }
         Ok(report)
     }

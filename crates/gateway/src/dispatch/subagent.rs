@@ -90,7 +90,7 @@ impl Worker {
             Ok(agent) => agent,
             Err(why) => return Ok(Some(Product::unattended(Outcome::Failed, why))),
         };
-        let mut running = pin!(self.take_turn(setup, &agent, job, turn));
+        let mut running = pin!(self.take_turn(setup, &agent, job, || turn));
         let report = tokio::select! {
             biased;
             // It has been cancelled, or its parent has ended.

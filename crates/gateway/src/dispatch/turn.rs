@@ -53,14 +53,14 @@ impl Worker {
         setup: &Setup,
         agent: &Agent,
         job: &Job,
-        turn: Turn,
+        turn: impl FnOnce() -> Turn,
     ) -> Result<Option<Report>, StoreError> {
         let glimpse = Mutex::default();
         // A turn holds little until it has a slot. From then on it has its files and its history.
         let running = pin!(async {
             let slots = if job.subagent.is_some() { &setup.subagent_slots } else { &setup.slots };
             match self.unless_ended(job, slots.acquire()).await {
-                Ok(_slot) => Box::pin(self.run_turn(setup, agent, job, turn, &glimpse)).await,
+                Ok(_slot) => Box::pin(self.run_turn(setup, agent, job, turn(), &glimpse)).await,
                 Err(ending) => Ok(Some(ending.into())),
             }
         });

@@ -88,7 +88,7 @@ impl Worker {
     async fn perform(&self, setup: &Setup, job: &Job) -> Result<Option<Product>, StoreError> {
         let agent = self.agent_for(setup, job);
         if let (Work::Turn { origin, text }, Some(agent), None) = (&job.work, &agent, &job.subagent)
-            && let Some(turn) = job.turn(origin, text)
+            && let Some(turn) = job.turn_maker(origin, text)
         {
             return match self.take_turn_patiently(setup, agent, job, turn).await? {
                 Some(report) => Product::of_turn(&setup.config, job, report, self.clock.now()),
