@@ -157,8 +157,11 @@ impl Index {
         last_entry: i64,
     ) -> Result<(), StoreError> {
         let work = move |connection: &Connection| {
-            for (scope, (chunk, terms)) in &messages {
-                insert(connection, source(connection, scope, &chunk.path)?, chunk, terms)?;
+            // These go first, since each makes FTS5 write out the terms that it is holding.
+            let sources = messages.iter().map(|(scope, (c, _))| source(connection, scope, &c.path));
+            let sources: Vec<_> = sources.collect::<rusqlite::Result<_>>()?;
+            for (source, (_, (chunk, terms))) in sources.into_iter().zip(&messages) {
+                insert(connection, source, chunk, terms)?;
             }
             connection.change("UPDATE progress SET entry = ?1", [last_entry]).map(drop)
         };

@@ -18,8 +18,9 @@ fn is_unspaced(c: char) -> bool {
         && matches!(c, '\u{0e00}'..='\u{0e7f}' | '\u{2e80}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..)
 }
 
-/// Gives each word, character and pair, with its weight in a question. That is 0 for what says nothing.
-fn split(text: &str, mut take: impl FnMut(String, f64)) {
+/// Gives each word, character and pair, and a way to its weight in a question. That is 0 for what
+/// says nothing.
+fn split(text: &str, mut take: impl FnMut(String, &dyn Fn() -> f64)) {
     let folded = match text.is_ascii() {
         true => text.to_ascii_lowercase(),
         false => fast2s::convert(&String::from_iter(text.nfkc()).to_lowercase()),
@@ -32,17 +33,17 @@ fn split(text: &str, mut take: impl FnMut(String, f64)) {
         if !is_unspaced(run[0]) {
             let word = String::from_iter(run);
             if word.len() <= MAX_WORD_BYTES {
-                let says_nothing =
-                    word.len() <= 6 && EMPTY_WORDS.split(' ').any(|empty| empty == word);
-                take(stemmer.stem(&word).into_owned(), if says_nothing { 0.0 } else { 1.0 });
+                let says =
+                    || f64::from(u8::from(EMPTY_WORDS.split(' ').all(|empty| empty != word)));
+                take(stemmer.stem(&word).into_owned(), &says);
             }
             continue;
         }
         let says = |c: &char| f64::from(u8::from(!EMPTY_CHARACTERS.contains(*c)));
         let lone = if run.len() == 1 { 1.0 } else { LONE_WEIGHT };
-        run.iter().for_each(|c| take(c.to_string(), says(c) * lone));
+        run.iter().for_each(|c| take(c.to_string(), &|| says(c) * lone));
         run.windows(2).for_each(|pair| {
-            take(String::from_iter(pair), (says(&pair[0]) + says(&pair[1])).powi(2) / 4.0)
+            take(String::from_iter(pair), &|| (says(&pair[0]) + says(&pair[1])).powi(2) / 4.0)
         });
     }
 }
@@ -61,7 +62,7 @@ pub(super) fn of_chunk(chunk: &yabby_store::Chunk) -> Vec<String> {
 pub(super) fn of_question(text: &str) -> Vec<(String, f64)> {
     let mut terms = Vec::<(String, f64)>::new();
     split(text, |term, weight| {
-        terms.extend(terms.iter().all(|(known, _)| *known != term).then_some((term, weight)))
+        terms.extend(terms.iter().all(|(known, _)| *known != term).then(|| (term, weight())))
     });
     if terms.iter().all(|(_, weight)| *weight == 0.0) {
         terms.iter_mut().for_each(|(_, weight)| *weight = 1.0);
