@@ -23,6 +23,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use rustix::fs::Mode;
+use tokio::runtime::Builder;
 use yabby_config::{ConfigError, Home};
 use yabby_core::mask_secrets;
 
@@ -76,10 +77,14 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     if !command.needs_root() {
         ownership::act_as_owner_of(&home)?;
     }
-    // A turn is mostly waiting, so more threads than this would only cost memory.
-    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
-    let runtime = builder.worker_threads(workers).max_blocking_threads(8).enable_all().build()?;
+    let mut builder = match command {
+        // A turn is mostly waiting, and disks and databases have threads of their own. Handing it from
+        // thread to thread would cost more than its work.
+        Command::Gateway { .. } => Builder::new_current_thread(),
+        // These may block their own thread, as at a prompt.
+        _ => Builder::new_multi_thread(),
+    };
+    let runtime = builder.worker_threads(2).max_blocking_threads(8).enable_all().build()?;
     let outcome = runtime.block_on(commands::run(command, &home));
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

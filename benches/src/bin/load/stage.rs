@@ -26,6 +26,7 @@ impl Stage {
     pub(crate) fn new(binary: &str) -> Result<Self> {
         let (model, telegram) = (Arc::new(FakeModel::start()?), Arc::new(FakeTelegram::start()?));
         model.keep_connections();
+        model.keep_events_whole();
         telegram.keep_connections();
         model.improvise(chats::answer);
         let mut config = yabby_benches::config(&model, &telegram, 200_000);

@@ -185,6 +185,7 @@ struct Log {
     count: usize,
     window: Option<u64>,
     overflows: usize,
+    keeps_events_whole: bool,
     topics: &'static [&'static [&'static str]],
     violations: Vec<String>,
     /// The ids of calls that came with reasoning.
@@ -286,6 +287,11 @@ impl FakeModel {
     /// As the real service does. Going down then leaves the open ones working.
     pub fn keep_connections(&self) {
         self.server.keep_connections();
+    }
+
+    /// As the real service does. Otherwise a stream is cut every few bytes, to try its reader.
+    pub fn keep_events_whole(&self) {
+        self.shared.log.change(|log| log.keeps_events_whole = true);
     }
 
     pub fn come_up(&self) -> io::Result<()> {

@@ -100,11 +100,16 @@ async fn complete(
     }
     match reply.refusal.clone() {
         Some((status, body)) => refusal(status, body),
-        None => streamed(wire, events, &reply),
+        None => streamed(wire, events, &reply, log.read(|log| log.keeps_events_whole)),
     }
 }
 
-fn streamed(wire: Wire, Events { mut content, closing }: Events, reply: &Reply) -> Response {
+fn streamed(
+    wire: Wire,
+    Events { mut content, closing }: Events,
+    reply: &Reply,
+    keeps_events_whole: bool,
+) -> Response {
     match reply.breaks {
         None => content.extend(closing),
         Some(Break::ErrorEvent) => {
@@ -114,6 +119,8 @@ fn streamed(wire: Wire, Events { mut content, closing }: Events, reply: &Reply) 
     }
     let chunks = if reply.is_slow() {
         slowly(wire, content, reply).boxed()
+    } else if keeps_events_whole {
+        stream::iter(content).map(move |data| framed(wire, &data).into_bytes()).boxed()
     } else {
         let text: String = content.iter().map(|data| framed(wire, data)).collect();
         let chunks = Vec::from_iter(text.as_bytes().chunks(CHUNK_BYTES).map(<[u8]>::to_vec));
