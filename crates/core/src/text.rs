@@ -17,7 +17,10 @@ pub fn estimate_tokens(text: &str) -> usize {
         return text.len().div_ceil(4);
     }
     // From U+3000 on, three bytes count for four. These are the first bytes of such characters.
-    let wide = text.bytes().filter(|byte| (0xe3..=0xef).contains(byte)).count();
+    let wide_in =
+        |bytes: &[u8]| bytes.iter().map(|b| u8::from(matches!(b, 0xe3..=0xef))).sum::<u8>();
+    // Sums that fit in a byte are taken sixteen at a time.
+    let wide: usize = text.as_bytes().chunks(224).map(|bytes| usize::from(wide_in(bytes))).sum();
     (text.len() + wide).div_ceil(4)
 }
 

@@ -11,6 +11,10 @@ mod stage;
 
 use anyhow::{Result, bail};
 
+/// What the fakes spend, the gateway cannot.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const ALL: [&str; 5] = ["sustained", "crowd", "flood", "large", "soak"];
 
 /// On one thread, so that the fakes take one core at most.
