@@ -19,7 +19,7 @@ use crate::{
 /// What outlives a reload of the config.
 #[derive(Clone)]
 pub struct Services {
-    pub tools: Vec<Arc<dyn Tool>>,
+    pub tools: Arc<[Arc<dyn Tool>]>,
     pub clock: Arc<dyn Clock>,
     pub databases: Arc<Databases>,
     pub alerts: Arc<Alerts>,

@@ -33,7 +33,7 @@ impl Wiring {
         let (clock, is_daemon): (Arc<dyn Clock>, _) =
             (Arc::new(SystemClock), lifetime == Lifetime::Daemon);
         let services = Services {
-            tools: Vec::new(),
+            tools: Arc::default(),
             databases: Arc::new(Databases::new(config.home.clone())),
             alerts: Arc::new(Alerts::new(store.clone(), clock.clone())),
             processes: Arc::new(Processes::new(store.clone().filter(|_| is_daemon), clock.clone())),
@@ -58,7 +58,7 @@ impl Wiring {
         let message_tool =
             || yabby_gateway::message_tool(config.clone(), store.clone(), clock.clone());
         tools.extend((!config.bots.is_empty()).then(message_tool));
-        let services = Services { tools, ..self.services.clone() };
+        let services = Services { tools: tools.into(), ..self.services.clone() };
         let connector = Connector::new(self.http.clone());
         Runtime::new(config, &services, move |model| connector.connect(model))
     }

@@ -135,7 +135,7 @@ impl Dispatcher {
         if !(may_stop && stop::apply(&mut job, &self.lanes, &self.worker).await?) {
             self.weigh(&mut job);
         }
-        self.worker.inspector.underway.lock().insert(job.id, job.handling());
+        self.worker.inspector.underway.lock().insert(job.id, Box::new(job.handling()));
         self.enqueue(Arc::new(job));
         Ok(())
     }

@@ -25,8 +25,8 @@ const MAX_JOBS_BY_NAME: u32 = 10_000;
 /// Ids begin with the time, so it is their ends that differ.
 const SHORT_ID_CHARS: usize = 8;
 
-/// The open rows that a running gateway has sorted.
-pub(crate) type Underway = Arc<Mutex<HashMap<InboxId, Handling>>>;
+/// The open rows that a running gateway has sorted. Boxed, as a table keeps its spare places.
+pub(crate) type Underway = Arc<Mutex<HashMap<InboxId, Box<Handling>>>>;
 
 /// One row in a list.
 #[derive(Debug, Serialize, Deserialize)]
@@ -185,11 +185,10 @@ impl Archive {
         let (mut found, mut unasked) = (Vec::new(), vec![first]);
         while let Some(id) = unasked.pop().filter(|_| found.len() < MAX_SEQUELS) {
             let follows =
-                |(own, row): (&InboxId, &Handling)| (row.trail.follows == Some(id)).then_some(*own);
-            let open = self
-                .underway
-                .as_ref()
-                .map(|rows| Vec::from_iter(rows.lock().iter().filter_map(follows)));
+                |own: &InboxId, row: &Handling| (row.trail.follows == Some(id)).then_some(*own);
+            let open = self.underway.as_ref().map(|rows| {
+                Vec::from_iter(rows.lock().iter().filter_map(|(own, row)| follows(own, row)))
+            });
             let mut next = self.store.sequels_of(id).await?;
             for id in open.into_iter().flatten() {
                 let is_new = next.iter().all(|closed| closed.id != id);
@@ -226,7 +225,7 @@ impl Archive {
 
     fn with_news(&self, mut record: Record) -> Record {
         if let Some(underway) = self.underway.as_ref().filter(|_| record.closed.is_none()) {
-            record.handling = underway.lock().get(&record.id).cloned().unwrap_or_default();
+            record.handling = *underway.lock().get(&record.id).cloned().unwrap_or_default();
         }
         record
     }

@@ -360,7 +360,7 @@ impl Teller<'_> {
             _ if !underway.contains_key(id) => notice::IS_SET_ASIDE,
             Some(_) if handling.trail.awaits_model => notice::AWAITS_A_MODEL,
             Some(_) => notice::IS_RUNNING,
-            None if underway.values().any(is_ahead) => notice::IS_BEHIND_ANOTHER,
+            None if underway.values().any(|other| is_ahead(other)) => notice::IS_BEHIND_ANOTHER,
             None => notice::AWAITS_A_SLOT,
         }
     }

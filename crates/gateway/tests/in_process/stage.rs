@@ -179,7 +179,7 @@ impl Stage {
     pub(crate) async fn run_until<T>(&self, enough: impl AsyncFnOnce(&GatewayStore) -> T) {
         let (Jobs { config, store, clock, .. }, outside) = (self.open(), &self.outside);
         let services = Services {
-            tools: Vec::new(),
+            tools: Arc::default(),
             processes: Arc::new(Processes::new(None, clock.clone())),
             servers: Arc::new(McpServers::new(true)),
             store: Some(store.clone()),

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 use yabby_core::{Answer, Finish, ModelError, Preview, PreviewSink, ToolCall, Usage};
 
 use crate::classify;
+use crate::think::without_thoughts;
 use crate::wire::{
     Reader, check_calls, cut_off, extend_text, new_call_id, parse_event, usage_with_cache_inside,
     window_full,
@@ -70,6 +71,10 @@ impl Reader for Stream {
         };
         let text = format!("{}{}", text_of("content"), text_of("refusal"));
         let (mut raw, mut calls, mut raw_calls) = (self.fields, Vec::new(), Vec::new());
+        // Where the answer's text will be the very same, every later turn would load it twice.
+        if raw.get("content").is_some_and(|content| content == without_thoughts(&text)) {
+            raw.shift_remove("content");
+        }
         for Call { mut call, extra_content, .. } in self.calls {
             if call.id.is_empty() {
                 call.id = new_call_id();
