@@ -13,6 +13,8 @@ use flate2::read::GzDecoder;
 
 /// A pattern a line, and a blank line between the groups that are used together.
 const HOT_FUNCTIONS: &str = "hot-functions.gz";
+/// What runs before `main`, and assembly, are in sections that bear no function's name.
+const UNNAMED: &str = ".text.startup* .text.exit* EXCLUDE_FILE(*libring*) .text";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={HOT_FUNCTIONS}");
@@ -20,7 +22,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Ok(());
     }
     let list = io::read_to_string(GzDecoder::new(fs::File::open(HOT_FUNCTIONS)?))?;
-    let mut script = "SECTIONS { .text.hot : {\n".to_owned();
+    let mut script = format!("SECTIONS {{ .text.hot : {{\n*({UNNAMED})\n");
     for group in list.split("\n\n") {
         let sections = group.lines().map(|name| format!(".text.{name} .text.unlikely.{name}\n"));
         writeln!(script, "*({})", String::from_iter(sections))?;
