@@ -56,10 +56,19 @@ pub(super) struct Ask {
 #[derive(Clone, Debug)]
 pub(super) struct Verdict {
     pub(super) about: usize,
-    pub(super) approves: bool,
+    pub(super) command: String,
     pub(super) chat: Chat,
+    pub(super) speaker: i64,
+    /// When it was refused as too late, and so written again.
+    pub(super) refusals: Vec<Instant>,
     pub(super) id: String,
     pub(super) at: Instant,
+}
+
+impl Verdict {
+    pub(super) fn approves(&self) -> bool {
+        self.command.ends_with(" once")
+    }
 }
 
 /// One of the bot's messages.
@@ -94,6 +103,8 @@ pub(super) enum Gist {
     OwnerAsked,
     /// The reply to a verdict.
     Settled,
+    /// Refuses a verdict that was found only in the platform's history.
+    TooLate,
     /// Gives up on a turn that kept being killed.
     SetAside,
     /// Says that this job's run has come to nothing.
@@ -156,6 +167,8 @@ impl Post {
             Gist::OwnerAsked
         } else if opens_with(&["Approved.", "Denied.", "No call waits under that code"]) {
             Gist::Settled
+        } else if opens_with(&["This came while I was away"]) {
+            Gist::TooLate
         } else if opens_with(&["Yabby went down 3 times"]) {
             Gist::SetAside
         } else if opens_with(&ASIDES) {

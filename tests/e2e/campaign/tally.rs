@@ -29,6 +29,7 @@ counts! {
     Must Answered "  answered",
     May Explained "  explained: set aside after three kills",
     Must Verdict "/approve commands, each answered",
+    May VerdictTooLate "  first refused as found too late, and written again",
     Must ApprovalReported "approvals and denials carried through",
     Must SubAgentReported "sub-agents that reported",
     Must JobReported "jobs that reported",

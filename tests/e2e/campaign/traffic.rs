@@ -60,6 +60,9 @@ impl<'a> Traffic<'a> {
     /// Some are answered twice, as by someone who has seen no response.
     pub(super) fn answer_questions(&mut self, posts: &[Post]) {
         for post in posts {
+            if post.gist() == Gist::TooLate {
+                self.say_again(post);
+            }
             let (Some(command), Gist::Question(about)) = (post.approval(), post.gist()) else {
                 continue;
             };
@@ -72,9 +75,26 @@ impl<'a> Traffic<'a> {
             let command = command.replace(" once", if approves { " once" } else { " deny" });
             for _ in 0..if self.rng.u8(..4) == 0 { 2 } else { 1 } {
                 let id = self.write(chat, by, &command);
-                self.verdicts.push(Verdict { about, approves, chat, id, at: Instant::now() });
+                let (command, refusals, at) = (command.clone(), Vec::new(), Instant::now());
+                self.verdicts.push(Verdict { about, command, chat, speaker: by, refusals, id, at });
             }
         }
+    }
+
+    fn say_again(&mut self, refusal: &Post) {
+        if self.verdicts.iter().any(|verdict| verdict.refusals.contains(&refusal.at)) {
+            return;
+        }
+        let is_refused = |verdict: &Verdict| {
+            verdict.chat == refusal.chat
+                && refusal.text.ends_with(&verdict.command)
+                && refusal.quotes.as_ref().is_none_or(|id| *id == verdict.id)
+        };
+        let Some(position) = self.verdicts.iter().position(is_refused) else { return };
+        let mut verdict = self.verdicts.remove(position);
+        verdict.refusals.push(refusal.at);
+        verdict.id = self.write(verdict.chat, verdict.speaker, &verdict.command);
+        self.verdicts.push(verdict);
     }
 
     /// A platform sends one of the latest events again.

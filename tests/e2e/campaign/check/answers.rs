@@ -178,7 +178,7 @@ impl<'a> Ledger<'a> {
         let verdicts = self.evidence.verdicts.iter().filter(|verdict| verdict.chat == self.chat);
         let verdicts =
             Vec::from_iter(verdicts.map(|verdict| match settled.insert(verdict.about) {
-                true if verdict.approves => (&verdict.id, "Approved."),
+                true if verdict.approves() => (&verdict.id, "Approved."),
                 true => (&verdict.id, "Denied."),
                 false => (&verdict.id, "No call waits"),
             }));
@@ -206,13 +206,17 @@ impl<'a> Ledger<'a> {
     /// What nobody expects, and answers that belong in another chat.
     fn check_strays(&mut self) {
         for (post, gist) in self.posts.clone() {
-            let is_misplaced = |(word, number): (Word, usize)| {
-                word != Word::Secret && self.evidence.asks[number].chat != self.chat
-            };
+            let (asks, chat) = (&self.evidence.asks, self.chat);
+            let is_misplaced =
+                |(word, number): (Word, usize)| word != Word::Secret && asks[number].chat != chat;
             let is_stray = match gist {
                 Gist::Unknown => true,
                 Gist::Answer => words::all_in(&post.text).any(is_misplaced),
                 Gist::JobAlert(_) => !post.text.contains("was interrupted"),
+                Gist::TooLate => {
+                    self.count(Count::VerdictTooLate);
+                    !self.evidence.verdicts.iter().any(|v| v.refusals.contains(&post.at))
+                }
                 _ => false,
             };
             if is_stray {

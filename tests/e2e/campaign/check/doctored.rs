@@ -37,7 +37,15 @@ fn sound() -> Evidence {
         id: format!("m{number}"),
         at: second(0),
     };
-    let verdict = Verdict { about: 2, approves: true, chat: CHAT, id: "v".into(), at: second(61) };
+    let verdict = Verdict {
+        about: 2,
+        command: "/approve A once".into(),
+        chat: CHAT,
+        speaker: 0,
+        refusals: Vec::new(),
+        id: "v".into(),
+        at: second(61),
+    };
     Evidence {
         asks: works.into_iter().enumerate().map(ask).collect(),
         verdicts: vec![verdict],
@@ -109,7 +117,7 @@ fn answers_out_of_order_are_found() {
 #[test]
 fn a_side_effect_that_is_repeated_or_was_denied_is_found() {
     breaks(Rule::Once, |evidence| evidence.deeds.push(0));
-    breaks(Rule::Once, |evidence| evidence.verdicts[0].approves = false);
+    breaks(Rule::Once, |evidence| evidence.verdicts[0].command = "/approve A deny".into());
 }
 
 #[test]

@@ -145,7 +145,7 @@ fn deeds(evidence: &Evidence, findings: &mut Findings) {
     evidence.deeds.iter().for_each(|number| *times.entry(*number).or_insert(0) += 1);
     for (number, times) in times {
         let (work, deed) = (evidence.asks[number].work, Word::Deed.of(number));
-        let is_approved = evidence.verdicts.iter().any(|v| v.about == number && v.approves);
+        let is_approved = evidence.verdicts.iter().any(|v| v.about == number && v.approves());
         if times > 1 {
             findings.breach(Rule::Once, format!("{deed} ({work:?}) was done {times} times"));
         } else if work.needs_approval() && !is_approved {
