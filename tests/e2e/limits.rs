@@ -71,3 +71,46 @@ async fn a_skill_that_is_nested_too_deep_is_skipped_with_the_reason() {
     let _daemon = world.start().await;
     assert_has(world.telegram.ask(OWNER, "/context detail").await, "more than 32 deep");
 }
+
+#[tokio::test]
+async fn an_answer_that_would_flood_its_chat_is_cut_and_the_chat_is_told() {
+    let world = World::new();
+    world.model.keep_events_whole();
+    world.model.script([Reply::text(&format!("{}end", "a".repeat(200_000)))]);
+    let _daemon = world.start().await;
+    world.telegram.say(OWNER, "go");
+    world.telegram.until("the cut", |telegram| telegram.sent.len() > 50).await;
+    world.idle().await;
+    let shown = world.telegram.shown(OWNER, 51).await;
+    assert_eq!(shown[..50].concat(), "a".repeat(200_000));
+    assert_has(&shown[50], "the first 200000 characters");
+}
+
+#[tokio::test]
+async fn a_command_is_refused_if_linux_could_not_take_it_or_its_time_limit_is_misnamed() {
+    let mut world = World::new();
+    world.set("tools.exec.mode", "full");
+    let _daemon = world.start().await;
+    for (arguments, refusal) in [
+        (json!({ "command": format!("true {}", "台".repeat(44_000)) }), "over 128000 bytes"),
+        (json!({ "command": "true", "timeout": 1 }), "as timeoutSeconds"),
+    ] {
+        assert_has(result_of(&world, "exec", arguments).await, refusal);
+    }
+}
+
+#[tokio::test]
+async fn a_command_says_so_when_the_gateway_has_too_many_connections() {
+    let world = World::new();
+    let daemon = world.start().await;
+    let address = daemon.url().await.replace("http://", "");
+    let _held = Vec::from_iter((0..512).map(|_| std::net::TcpStream::connect(&address).unwrap()));
+    assert_has(world.run(&["status"]).await.stderr, "too many connections");
+}
+
+#[tokio::test]
+async fn more_runs_at_once_than_the_limit_is_an_error_in_the_config() {
+    let mut world = World::new();
+    world.set("cron.maxConcurrentRuns", 1_001);
+    assert_has(world.run(&["config", "validate"]).await.stderr, "from 1 to 1000");
+}

@@ -106,7 +106,7 @@ pub enum ModelErrorKind {
     /// Take another key; then fall back.
     BadKey,
     OutOfCredit,
-    /// No such model, or no such server. Fall back.
+    /// No such model or server, or an answer past every limit. Fall back.
     Unusable,
     /// Shrink the conversation, to the window if the provider named that.
     Overflow(Option<u32>),

@@ -20,6 +20,15 @@ pub struct Spend {
 }
 
 impl Spend {
+    /// As it is displayed, with other words for a count of `unpriced` tokens.
+    pub fn worded(&self, unpriced: impl Fn(u64) -> String) -> String {
+        match self.unpriced_tokens {
+            0 => Limit::Usd(self.usd).to_string(),
+            all if all == self.tokens => unpriced(all),
+            some => format!("{} + {}", Limit::Usd(self.usd), unpriced(some)),
+        }
+    }
+
     pub fn of(usage: &Usage, usd: Option<f64>) -> Self {
         let tokens = usage.total();
         Self {
@@ -59,11 +68,7 @@ impl AddAssign for Spend {
 /// Such as `$1.20`, or `$1.20 + 5000 unpriced tokens`.
 impl fmt::Display for Spend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.unpriced_tokens {
-            0 => write!(f, "{}", Limit::Usd(self.usd)),
-            all if all == self.tokens => write!(f, "{all} unpriced tokens"),
-            some => write!(f, "{} + {some} unpriced tokens", Limit::Usd(self.usd)),
-        }
+        f.write_str(&self.worded(|count| format!("{count} unpriced tokens")))
     }
 }
 

@@ -24,7 +24,8 @@ impl Inspector {
             let (usage, cached) = (row.usage, format!("{:.0}", row.usage.cache_share() * 100.0));
             let tokens = notice::TOKENS_USED
                 .with(language, &[&title, &row.calls, &usage.prompt(), &cached, &usage.output]);
-            if reader.sees_details { format!("{tokens} · {}", row.spend) } else { tokens }
+            let spend = row.spend.worded(|count| notice::UNPRICED_TOKENS.with(language, &[&count]));
+            if reader.sees_details { format!("{tokens} · {spend}") } else { tokens }
         };
         let read = |period, session| {
             let since = config.period(period, self.clock.now()).0;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
+use tokio::task::spawn_blocking;
 use yabby_config::{Config, ConfigError, Environment, Home, Watcher};
 use yabby_core::Secret;
 use yabby_gateway::{Reloader, Setup};
 
 use crate::setup::Furnished;
-
 use crate::wiring::Wiring;
 use crate::{backup, link, setup, supervisor};
 
@@ -88,7 +88,7 @@ impl Reloading {
             if is_asked {
                 supervisor::reloading();
             }
-            let loaded = self.load();
+            let loaded = self.load().await;
             is_bad = loaded.is_err();
             match loaded {
                 Ok((config, setup)) => self.apply(config, setup).await?,
@@ -104,10 +104,18 @@ impl Reloading {
         }
     }
 
-    fn load(&self) -> anyhow::Result<(Arc<Config>, Setup)> {
-        let config = load_edited(&self.config.home)?;
-        let Furnished { token, wrote_workspace, .. } = setup::furnish(&config)?;
-        let config = Arc::new(if wrote_workspace { load_edited(&config.home)? } else { config });
+    async fn load(&self) -> anyhow::Result<(Arc<Config>, Setup)> {
+        let home = self.config.home.clone();
+        // With many agents this takes long enough to hold up every chat.
+        let read = spawn_blocking(move || {
+            let config = load_edited(&home)?;
+            let Furnished { token, wrote_workspace, .. } = setup::furnish(&config)?;
+            anyhow::Ok((
+                Arc::new(if wrote_workspace { load_edited(&home)? } else { config }),
+                token,
+            ))
+        });
+        let (config, token) = read.await??;
         let setup = self.wiring.setup(&config, vec![token, self.key.clone()])?;
         Ok((config, setup))
     }

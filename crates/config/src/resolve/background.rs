@@ -108,11 +108,16 @@ impl Resolver<'_> {
                 self.report.error(&key.join(field), why);
             }
         }
+        let max_concurrent_runs = block.max_concurrent_runs.map_or(8, usize::from);
+        if max_concurrent_runs > 1_000 {
+            let key = KeyPath::of("cron.maxConcurrentRuns");
+            self.report.error(&key, "expected a number from 1 to 1000");
+        }
         let token = block.webhook_token.as_ref();
         Cron {
             is_enabled: block.enabled.unwrap_or(true),
             skips_missed: block.skip_missed_jobs,
-            max_concurrent_runs: block.max_concurrent_runs.map_or(8, usize::from).min(1_000),
+            max_concurrent_runs,
             guest_jobs: block.guest_quota.jobs.unwrap_or(20),
             guest_interval: block
                 .guest_quota

@@ -16,6 +16,8 @@ use yabby_core::{
 use super::Sender;
 use crate::reply::{Sieve, Target};
 
+/// Ample for a first piece, which is all that a preview shows.
+const MAX_PREVIEWED_CHARS: usize = 40_000;
 /// A quicker answer shows no sign of work, which would only delay it.
 const BUSY_AFTER: Duration = Duration::from_millis(400);
 const FIRST_PREVIEW_AFTER: Duration = Duration::from_secs(1);
@@ -129,7 +131,7 @@ impl Show<'_> {
             let text = match text.trim().is_empty() {
                 true if last.is_none() => continue,
                 true => NOTHING_YET,
-                false => &text,
+                false => yabby_core::text::head(&text, MAX_PREVIEWED_CHARS),
             };
             // Past its first piece, a long answer shows no more until it is whole.
             let Some(piece) = self.channel.render(text, Dialect::Markdown).into_iter().next()

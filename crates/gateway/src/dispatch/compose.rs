@@ -1,7 +1,7 @@
 //! Turns what came of a job into the rows of its reply.
 
 use yabby_config::{Bot, ReplyToMode};
-use yabby_core::{Blob, Dialect, Face, Piece};
+use yabby_core::{Blob, Dialect, Face, Piece, text};
 use yabby_runtime::Agent;
 use yabby_store::{Content, Outgoing};
 
@@ -13,6 +13,8 @@ use crate::setup::Setup;
 use crate::{notice, profile};
 
 const MAX_FILES: usize = 10;
+/// At least fifty messages. Only a model that repeats itself gets there, and would flood its chat.
+const MAX_ANSWER_CHARS: usize = 200_000;
 
 pub(super) struct Composer<'a> {
     setup: &'a Setup,
@@ -102,9 +104,14 @@ impl<'a> Composer<'a> {
     }
 
     async fn answer(&self, answer: &Reply) -> Vec<Content> {
-        let mut contents = self.texts(&answer.text, Dialect::Markdown);
+        let (whole, language) = (answer.text.as_str(), self.job.language);
+        let shown = if self.bot.is_some() { text::head(whole, MAX_ANSWER_CHARS) } else { whole };
+        let mut contents = self.texts(shown, Dialect::Markdown);
+        if shown.len() < whole.len() {
+            let why = notice::ANSWER_TOO_LONG.with(language, &[&MAX_ANSWER_CHARS]);
+            contents.extend(self.texts(&why, Dialect::Plain));
+        }
         for (index, named) in answer.media.iter().enumerate().take(MAX_FILES + 1) {
-            let language = self.job.language;
             let file = match index {
                 MAX_FILES => Err(notice::TOO_MANY_FILES.with(language, &[&MAX_FILES])),
                 _ => self.file(named).await,

@@ -19,7 +19,8 @@ const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 /// For a request's head, from the connection's start or from its last response.
 const MAX_SILENCE: Duration = Duration::from_secs(60);
-const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\n\
+/// With no `retry-after`, which tells Yabby's own commands that the gateway is stopping.
+const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\n\
     connection: close\r\ncontent-length: 41\r\n\r\n{\"error\":\"too many connections are open\"}";
 
 /// Serves until `stop`, and then lets the responses that are under way finish.
@@ -57,7 +58,8 @@ async fn converse(
     stop: CancellationToken,
 ) {
     let mut rules = http1::Builder::new();
-    rules.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_buf_size(MAX_HEAD_BYTES);
+    rules.timer(TokioTimer::new()).header_read_timeout(MAX_SILENCE).max_header_size(MAX_HEAD_BYTES);
+    rules.max_buf_size(MAX_HEAD_BYTES);
     let mut connection =
         pin!(rules.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
     if stop.run_until_cancelled(&mut connection).await.is_none() {
@@ -98,7 +100,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn silence_and_an_overlong_head_end_a_connection() {
-        let overlong = format!("GET / HTTP/1.1\r\na: {}", "a".repeat(MAX_HEAD_BYTES));
+        let overlong = format!("GET / HTTP/1.1\r\na: {}\r\n\r\n", "a".repeat(MAX_HEAD_BYTES));
         for (sent, status) in [
             ("", None),
             ("GET / HTT", None),

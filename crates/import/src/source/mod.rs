@@ -48,7 +48,7 @@ impl Source {
         let (shown, ours) = (root.display(), real_path(home.root()));
         if let Err(error) = fs::read_dir(&root) {
             return Err(ImportError::Source(format!(
-                "cannot read {shown}: {error}. Name OpenClaw's folder, as in `yabby import openclaw ~/.openclaw`"
+                "cannot read {shown}: {error}. Name OpenClaw's folder, as in `yabby import openclaw PATH`"
             )));
         } else if ours.starts_with(&root) && (config_file.is_some() || ours == root) {
             return Err(ImportError::Source(format!(
@@ -58,7 +58,7 @@ impl Source {
             && (ours.starts_with(&root) || !root.join("agents").is_dir())
         {
             return Err(ImportError::Source(format!(
-                "{shown} has no openclaw.json. Name the folder that has it, as in `yabby import openclaw ~/.openclaw`"
+                "{shown} has no openclaw.json. Name the folder that has it, as in `yabby import openclaw PATH`"
             )));
         }
         let config_file = config_file.unwrap_or_else(|| root.join("openclaw.json"));

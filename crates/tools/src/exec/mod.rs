@@ -47,6 +47,8 @@ use crate::disk::FileError;
 use crate::{scripts, with_view};
 
 const MAX_LAST_CHARS: usize = 500;
+/// Linux takes 128 KiB in one argument.
+const MAX_COMMAND_BYTES: usize = 128_000;
 /// A listed `git` must not take a folder that the file tools have filled for a repository, whose config
 /// could run anything.
 const AS_LISTED: [(&str, &str); 3] = [
@@ -208,6 +210,8 @@ impl Commands {
         };
         if let Some(name) = wish.env.keys().find(is_reserved) {
             return Err(format!("env may not set {name}"));
+        } else if wish.command.len() > MAX_COMMAND_BYTES {
+            return Err(format!("it is over {MAX_COMMAND_BYTES} bytes; put long text in a file"));
         }
         let judged = with_view(context, move |view| {
             let (own_folder, workdir) =

@@ -78,6 +78,8 @@ impl Tool for ExecTool {
     async fn judge(&self, context: &ToolContext, arguments: &Value) -> Result<Leave, String> {
         if let Some(name) = ["pty", "elevated"].into_iter().find(|name| arguments[name] == true) {
             return Err(format!("Yabby has no {name}; leave it out"));
+        } else if !arguments["timeout"].is_null() {
+            return Err("give the time limit as timeoutSeconds, not as timeout".to_owned());
         }
         self.0.leave(context, &wish(arguments)).await
     }

@@ -351,5 +351,9 @@ words! {
         "我看不到 {}。我只能看 3.7 MB 以内的 JPEG、PNG、GIF 和 WebP 图片。";
     NOT_SENT: "I could not send {}: {}.", "我無法傳送 {}：{}。", "我无法发送 {}：{}。";
     OVER_THE_LIMIT: "it is larger than {} MB", "檔案超過 {} MB", "文件超过 {} MB";
+    ANSWER_TOO_LONG:
+        "That was the first {} characters of the answer. The owner can read all of it on the control page.",
+        "以上是回答的前 {} 個字元。主人可以在控制頁面讀到全文。",
+        "以上是回答的前 {} 个字符。主人可以在控制页面读到全文。";
     TOO_MANY_FILES: "one answer takes at most {} files", "一次回覆最多附 {} 個檔案", "一次回复最多附 {} 个文件";
 }

@@ -87,9 +87,9 @@ words! {
         "模型無法處理這個請求。你的訊息已保存。",
         "模型无法处理这个请求。你的消息已保存。";
     UNUSABLE_MODEL:
-        "The provider does not offer this model. Your message is saved. The owner can choose another with /model.",
-        "供應商沒有提供這個模型。你的訊息已保存。主人可以用 /model 改選其他模型。",
-        "供应商没有提供这个模型。你的消息已保存。主人可以用 /model 改选其他模型。";
+        "This model is not on offer, or its answer cannot be used. Your message is saved. The owner can choose another with /model.",
+        "供應商沒有提供這個模型，或它的回答無法使用。你的訊息已保存。主人可以用 /model 改選其他模型。",
+        "供应商没有提供这个模型，或它的回答无法使用。你的消息已保存。主人可以用 /model 改选其他模型。";
     WAITING_FOR_A_MODEL:
         "No model can be reached just now. Your message is saved, and I will answer it once one is back.",
         "目前連不上任何模型。你的訊息已保存，模型一恢復我就會回覆。",
@@ -169,7 +169,8 @@ words! {
     FOR_ALL: "all work", "整體用量", "整体用量";
     FOR_AGENT: "agent {}", "助理 {}", "助理 {}";
     FOR_BACKGROUND: "background work", "背景工作", "后台任务";
-    FOR_BACKGROUND_OF: "background work for {}", "{} 的背景工作", "{} 的后台任务";
+    FOR_BACKGROUND_OF: "background work for {}", "{}的背景工作", "{}的后台任务";
+    UNPRICED_TOKENS: "{} unpriced tokens", "{} 個未計價的 token", "{} 个未计价的 token";
     DAILY_CAP:
         "The daily cap on {} is {}% used, and lifts at {}.",
         "每日上限（{}）已用掉 {}%，將在 {} 重新計算。",
