@@ -70,6 +70,18 @@ async fn followup_gives_each_a_turn_and_collect_gives_them_one() {
 }
 
 #[tokio::test]
+async fn a_chat_that_never_pauses_is_answered_every_hundred_messages() {
+    let mut world = World::new();
+    world.set("messages.queue", json!({ "mode": "steer", "cap": 200 }));
+    let gate = Gate::default();
+    world.model.script([Reply::text("First.").after(&gate)]);
+    let _daemon = world.start().await;
+    let stream = Vec::from_iter((1..=150).map(|number| format!("line {number}")));
+    let stream = Vec::from_iter(stream.iter().map(String::as_str));
+    assert_eq!(interject(&world, &stream, &gate).await, ["First.", "re: line 100", "re: line 150"]);
+}
+
+#[tokio::test]
 async fn interrupt_abandons_the_running_call() {
     let mut world = World::new();
     world.set("messages.queue.mode", "interrupt");

@@ -25,6 +25,8 @@ use crate::notice::{Reader, Words};
 use crate::routing::Route;
 
 const EXCERPT_CHARS: usize = 80;
+/// Without it, a chat that never pauses would never be answered, and its open rows would pile up.
+const MAX_MESSAGES_PER_TURN: usize = 100;
 
 #[derive(Debug)]
 pub(super) struct Job {
@@ -75,6 +77,13 @@ pub(super) struct Course {
     pub(super) deeds: Mutex<Vec<Deed>>,
     /// What its chat must be told besides, such as that an attachment was too large.
     pub(super) remarks: Mutex<Vec<String>>,
+}
+
+impl Course {
+    pub(super) fn gives_way(&self, stage: Stage) -> bool {
+        self.gives_way_until.get().is_some_and(|last| stage <= *last)
+            && self.joined.lock().len() + 1 < MAX_MESSAGES_PER_TURN
+    }
 }
 
 #[derive(Debug)]

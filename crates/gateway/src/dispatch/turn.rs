@@ -139,11 +139,10 @@ impl Worker {
             }
             glimpse.lock().take(preview);
         };
-        let gives_way = |stage| course.gives_way_until.get().is_some_and(|last| stage <= *last);
         let controls = Controls {
             stop: &course.stop,
             interrupt: &course.interrupt,
-            gives_way: &gives_way,
+            gives_way: &|stage| course.gives_way(stage),
             approvals: &approvals,
             suspend: &self.suspend,
             preview: &preview,
