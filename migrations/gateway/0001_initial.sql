@@ -56,7 +56,8 @@ CREATE TABLE outbox (
 ) STRICT;
 
 CREATE INDEX outbox_waiting ON outbox (channel, account, chat, seq) WHERE finished_at IS NULL;
-CREATE INDEX outbox_receipts ON outbox (channel, account) WHERE receipt IS NOT NULL;
+CREATE INDEX outbox_receipts ON outbox (channel, account)
+    WHERE receipt IS NOT NULL AND (state = 'sending' OR maybe_sent);
 CREATE INDEX outbox_by_row ON outbox (inbox_id);
 CREATE INDEX outbox_lost ON outbox (finished_at) WHERE state IN ('unknown', 'failed');
 

@@ -227,7 +227,7 @@ pub(super) fn presume_arrived(
     account: &Account,
     now: Timestamp,
 ) -> rusqlite::Result<()> {
-    let sql = "SELECT seq, receipt FROM outbox WHERE channel = ?1 AND account = ?2
+    let sql = "SELECT seq, receipt FROM outbox INDEXED BY outbox_receipts WHERE channel = ?1 AND account = ?2
                AND receipt IS NOT NULL AND (state = 'sending' OR maybe_sent)";
     take_receipts(connection, sql, [&account.channel, &account.id], now).map(drop)
 }
