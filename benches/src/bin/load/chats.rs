@@ -11,10 +11,13 @@ const QUESTION: &str = "明天下午有沒有去台南的車？ Could I still ch
 const ANSWER: &str = "有的，14:40 和 15:10 都還有位子。 A change costs nothing until an hour before the \
                       train leaves; after that it is a fifth of the fare. Shall I move you?";
 
-/// Repeats the number of each question that is in the last message.
 pub(crate) fn answer(request: &ModelRequest) -> Reply {
-    let last = request.messages.last().map_or("", |(_, text)| text);
-    Reply::text(&format!("{ANSWER}{}", String::from_iter(numbers(last).map(|n| format!(" §{n}")))))
+    answer_to(request.messages.last().map_or("", |(_, text)| text))
+}
+
+/// Repeats the number of each question.
+pub(crate) fn answer_to(text: &str) -> Reply {
+    Reply::text(&format!("{ANSWER}{}", String::from_iter(numbers(text).map(|n| format!(" §{n}")))))
 }
 
 pub(crate) fn numbers(text: &str) -> impl Iterator<Item = u64> {

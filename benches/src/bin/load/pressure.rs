@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use serde_json::json;
 use tokio::time::{interval, sleep};
 use yabby_benches::{Process, percentile};
 use yabby_fakes::{Gate, PATIENCE};
@@ -113,31 +114,42 @@ pub(crate) async fn crowd(binary: &str) -> Result<()> {
 
 /// The same calm traffic, without and with a chat that floods.
 pub(crate) async fn flood(binary: &str) -> Result<()> {
-    let mut stage = Stage::new(binary)?;
-    stage.have_one_conversation().await?;
-    stage.copy_conversation(MAIN_DATABASE, CROWD)?;
-    let (gateway, _) = stage.start().await?;
-    for (first_guest, is_flooded) in [(FIRST_GUEST, false), (FIRST_GUEST + CALM_CHATS, true)] {
-        let (mut calm, mut flood) = (interval(CALM_EVERY), interval(FLOOD_EVERY));
-        let mut guests = (first_guest..first_guest + CALM_CHATS).cycle();
-        let (mut delays, mut flooded, mut served) = (Vec::new(), 0, 0);
-        while delays.len() < CALM_TURNS {
-            tokio::select! {
-                _ = calm.tick() => stage.chats.ask(guests.next().unwrap_or(first_guest)),
-                _ = flood.tick(), if is_flooded => {
-                    flooded += 1;
-                    stage.chats.ask_in(FLOODER, "Hello?");
-                }
-                answers = stage.chats.answers() => for answer in answers? {
-                    if answer.chat == FLOODER { served += 1 } else { delays.push(answer.after) }
-                },
-            }
+    for (limit, is_lifted) in [("the usual", false), ("no", true)] {
+        println!("with {limit} limit on a guest's messages:");
+        let mut stage = Stage::new(binary)?;
+        stage.have_one_conversation().await?;
+        stage.copy_conversation(MAIN_DATABASE, CROWD)?;
+        if !is_lifted {
+            stage.config["messages"] = json!({});
         }
-        let [median, slow] = [50, 99].map(|percent| percentile(&mut delays, percent));
-        let refused = stage.chats.others.get(&FLOODER).unwrap_or(&0);
-        println!(
-            "beside {flooded} messages of one chat ({served} answered by then, {refused} refused): median {median:.1?}, 99th percentile {slow:.1?}"
-        );
+        let (gateway, _) = stage.start().await?;
+        ask_calmly(&mut stage.chats, FIRST_GUEST, false).await?;
+        ask_calmly(&mut stage.chats, FIRST_GUEST + CALM_CHATS, true).await?;
+        gateway.kill().await?;
     }
-    gateway.kill().await
+    Ok(())
+}
+
+async fn ask_calmly(chats: &mut Chats, first_guest: i64, is_flooded: bool) -> Result<()> {
+    let (mut calm, mut flood) = (interval(CALM_EVERY), interval(FLOOD_EVERY));
+    let mut guests = (first_guest..first_guest + CALM_CHATS).cycle();
+    let (mut delays, mut flooded, mut served) = (Vec::new(), 0, 0);
+    while delays.len() < CALM_TURNS {
+        tokio::select! {
+            _ = calm.tick() => chats.ask(guests.next().unwrap_or(first_guest)),
+            _ = flood.tick(), if is_flooded => {
+                flooded += 1;
+                chats.ask_in(FLOODER, "Hello?");
+            }
+            answers = chats.answers() => for answer in answers? {
+                if answer.chat == FLOODER { served += 1 } else { delays.push(answer.after) }
+            },
+        }
+    }
+    let [median, slow] = [50, 99].map(|percent| percentile(&mut delays, percent));
+    let refusals = chats.others.get(&FLOODER).unwrap_or(&0);
+    println!(
+        "  beside {flooded} messages of one chat ({served} answered by then, {refusals} refusals): median {median:.1?}, 99th percentile {slow:.1?}"
+    );
+    Ok(())
 }
