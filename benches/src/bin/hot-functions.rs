@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 use yabby_benches::{Gateway, OWNER};
@@ -141,13 +141,19 @@ fn config<P: Platform>(
 }
 
 /// A crate's hash, the offsets that depend on its length, and a copy's number all change from build
-/// to build, so they become wildcards.
+/// to build, and so does the crate whose copy of a generic function is kept. They become wildcards.
 fn patterns(profile: &str) -> Result<BTreeSet<String>> {
     let function = Regex::new(r"(?m)^fn=([A-Za-z_][\w.]*)(?:'\d+)?$")?;
     let changing = Regex::new(r"(Cs)[0-9A-Za-z]+(_)|(B)[0-9A-Za-z]{0,2}(_)|(\.)\d+$")?;
+    let keeper = Regex::new(r"(?:Cs\*_(\d+)(\w+)|B\*_)(?:\.\*)?$")?;
+    // Only its length tells a crate's name from a path that goes on.
+    let any_keeper = |found: &Captures<'_>| match found.get(1).zip(found.get(2)) {
+        Some((length, name)) if length.as_str().parse() != Ok(name.len()) => found[0].to_owned(),
+        _ => "*".to_owned(),
+    };
     let names = function.captures_iter(profile).map(|found| found.extract::<1>().1[0]);
-    let patterns =
-        BTreeSet::from_iter(names.map(|name| changing.replace_all(name, "$1$3$5*$2$4").into()));
+    let names = names.map(|name| changing.replace_all(name, "$1$3$5*$2$4"));
+    let patterns = BTreeSet::from_iter(names.map(|name| keeper.replace(&name, any_keeper).into()));
     ensure!(
         patterns.iter().any(|name: &String| name.contains("yabby")),
         "the binary has no symbols"
