@@ -1,6 +1,5 @@
 //! Accepts connections. axum's own loop takes any number, and lets each stay silent for ever.
 
-use std::io::Write;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -9,13 +8,17 @@ use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 /// On one port. It leaves half of the usual 1,024 open files to everything else.
 const MAX_CONNECTIONS: usize = 512;
+/// Those that are being turned away. Any more wait in the kernel's queue.
+const MAX_REFUSALS: usize = 32;
+const MAX_REFUSAL_TIME: Duration = Duration::from_secs(2);
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 /// For a request's head, from the connection's start or from its last response.
 const MAX_SILENCE: Duration = Duration::from_secs(60);
@@ -34,22 +37,34 @@ async fn serve_up_to(
     router: Router,
     stop: CancellationToken,
 ) {
-    let mut connections = JoinSet::new();
+    let (mut connections, mut refusals) = (JoinSet::new(), JoinSet::new());
     loop {
+        let has_room = connections.len() < most;
         tokio::select! {
             biased;
             () = stop.cancelled() => break,
             // A panic has been logged, and ends only its own connection.
             Some(_) = connections.join_next() => {}
-            (stream, _) = Listener::accept(&mut listener) => match connections.len() < most {
-                true => drop(connections.spawn(converse(stream, router.clone(), stop.clone()))),
-                // A new socket has room for this, so it does not wait.
-                false => drop(stream.into_std().and_then(|mut stream| stream.write_all(TOO_MANY))),
-            },
+            Some(_) = refusals.join_next() => {}
+            (stream, _) = Listener::accept(&mut listener), if has_room || refusals.len() < MAX_REFUSALS => {
+                match has_room {
+                    true => connections.spawn(converse(stream, router.clone(), stop.clone())),
+                    false => refusals.spawn(timeout(MAX_REFUSAL_TIME, refuse(stream))),
+                };
+            }
         }
     }
     drop(listener);
     while connections.join_next().await.is_some() {}
+}
+
+/// A client takes it for a broken connection if the answer comes before its request, or if the socket
+/// is closed while it still writes.
+async fn refuse(mut stream: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
+    stream.read_u8().await?;
+    stream.write_all(TOO_MANY).await?;
+    stream.shutdown().await?;
+    io::copy(&mut stream, &mut io::sink()).await.map(drop)
 }
 
 async fn converse(
@@ -70,7 +85,7 @@ async fn converse(
 
 #[cfg(test)]
 mod tests {
-    use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
+    use tokio::io::duplex;
     use tokio::net::TcpStream;
 
     use super::*;
@@ -88,7 +103,9 @@ mod tests {
         let address = listener.local_addr().unwrap();
         let clients = async {
             let mut first = TcpStream::connect(address).await.unwrap();
-            let refusal = rest_of(TcpStream::connect(address).await.unwrap()).await;
+            let mut second = TcpStream::connect(address).await.unwrap();
+            second.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
+            let refusal = rest_of(second).await;
             let (head, body) = refusal.split_once("\r\n\r\n").unwrap();
             assert!(head.starts_with("HTTP/1.1 503") && head.ends_with(&body.len().to_string()));
             first.write_all(b"GET / HTTP/1.1\r\nconnection: close\r\n\r\n").await.unwrap();
@@ -96,6 +113,17 @@ mod tests {
             stop.cancel();
         };
         tokio::join!(serve_up_to(1, listener, Router::new(), stop.clone()), clients);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_refusal_waits_for_the_request_and_takes_all_of_it() {
+        let (mut client, server) = duplex(1024);
+        let client = async move {
+            assert!(timeout(MAX_SILENCE, client.read_u8()).await.is_err());
+            client.write_all(&[b'a'; 4096]).await.unwrap();
+            assert_eq!(rest_of(client).await.as_bytes(), TOO_MANY);
+        };
+        tokio::join!(refuse(server), client).0.unwrap();
     }
 
     #[tokio::test(start_paused = true)]
@@ -110,7 +138,7 @@ mod tests {
             let (mut client, server) = duplex(2 * MAX_HEAD_BYTES);
             client.write_all(sent.as_bytes()).await.unwrap();
             let served = converse(server, Router::new(), CancellationToken::new());
-            tokio::time::timeout(2 * MAX_SILENCE, served).await.unwrap();
+            timeout(2 * MAX_SILENCE, served).await.unwrap();
             assert_eq!(rest_of(client).await.split(' ').nth(1), status);
         }
     }
