@@ -25,10 +25,10 @@ pub use error::{StoreError, free_bytes};
 pub use gateway::{
     Alert, ApiMessage, Approval, AuditEntry, Backlog, BeatEnd, BeatMemory, CallFilter, Chore,
     Closing, Content, Decided, Decision, Delivery, Firing, GatewayStore, Grouping, Handling,
-    InboxRow, JobAlert, JobFilter, Letter, Missed, ModelCall, Notice, OutboxRow, Outcome, Outgoing,
-    Pairing, PairingRequest, Pause, Payer, Purpose, Record, Run, Setback, Shipment, ShipmentState,
-    Spawn, StoredJob, SubAgent, SubAgentEnding, SubAgentTurn, Timing, Trail, UsageRow, Verdict,
-    Wake,
+    InboxRow, JobAlert, JobFilter, Letter, Mishap, Missed, ModelCall, Notice, OutboxRow, Outcome,
+    Outgoing, Pairing, PairingRequest, Pause, Payer, Purpose, Record, Run, Setback, Shipment,
+    ShipmentState, Spawn, StoredJob, SubAgent, SubAgentEnding, SubAgentTurn, Timing, Trail,
+    UsageRow, Verdict, Wake,
 };
 pub use gateway::{Occurrence, Pass};
 pub use index::{Analysed, Chunk, Corpus, Index, Postings};

@@ -107,7 +107,7 @@ pub(super) enum Gist {
     TooLate,
     /// Gives up on a turn that kept being killed.
     SetAside,
-    /// Says that this job's run has come to nothing.
+    /// Says that this job's run has come to nothing, or that its result is in doubt.
     JobAlert(usize),
     Aside,
     Unknown,

@@ -89,6 +89,17 @@ async fn a_refused_send_is_a_failed_delivery_of_a_good_run_and_the_owner_is_told
 }
 
 #[tokio::test]
+async fn a_result_that_may_have_arrived_is_not_said_to_be_lost() {
+    let world = World::new();
+    let (_daemon, chat) = world.connect::<Telegram>().await;
+    chat.fail_sends([Fault::ShowThenDrop, Fault::ShowThenDrop]);
+    let id = world.hourly(&["--text", "Stretch.", "--to", &GUEST.to_string()]).await;
+    assert_eq!(world.occur(&id).await["delivery"], "unknown");
+    let [alert] = chat.shown(OWNER, 1).await.try_into().unwrap();
+    assert_has(alert, &format!("({id}) ran, but its result may not have arrived"));
+}
+
+#[tokio::test]
 async fn what_the_platform_refused_is_not_in_the_transcript_as_sent() {
     let world = World::new();
     let (_daemon, chat) = world.connect::<Telegram>().await;

@@ -8,7 +8,7 @@ use yabby_core::{
     Schedule, SessionKey, SessionTarget, Source, Task, Timetable, text,
 };
 use yabby_runtime::{Agent, Ending, Origin};
-use yabby_store::{JobAlert, Notice, Outcome, StoreError, Wake};
+use yabby_store::{JobAlert, Mishap, Notice, Outcome, StoreError, Wake};
 
 use super::job::{Job, Work};
 use super::product::Product;
@@ -122,7 +122,7 @@ impl Sorter {
     pub(super) fn job_alert(&self, job: &mut Job, alert: &JobAlert) -> Work {
         let (task, admission) = (&alert.job.task, &self.inspector.admission);
         let is_reachable = |place: &&Place| {
-            (alert.outcome.is_some() || task.destination != Destination::Origin)
+            (matches!(alert.mishap, Mishap::Run(_)) || task.destination != Destination::Origin)
                 && admission.role_at(Some(place), &task.creator.person).is_some()
         };
         let (person, to) = match task.made_in.as_ref().filter(is_reachable) {

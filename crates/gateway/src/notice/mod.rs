@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use yabby_config::QueueMode;
 use yabby_core::{Language, text};
-use yabby_store::{JobAlert, Notice, Outcome};
+use yabby_store::{JobAlert, Mishap, Notice, Outcome};
 
 pub(crate) use self::calls::{brief_call, question, tools, visible};
 pub(crate) use self::turns::{cause, failure, incident, standing};
@@ -53,7 +53,7 @@ pub(crate) fn for_owner(notice: &Notice, language: Language) -> String {
         Notice::HeartbeatPaused { agent, why } => HEARTBEAT_PAUSED.with(language, &[agent, why]),
         Notice::Unattended { what, outcome, why } => CAUSE.with(
             language,
-            &[&mishap(Some(*outcome)).with(language, &[&format!("The {what}")]), why],
+            &[&words_for(Mishap::Run(*outcome)).with(language, &[&format!("The {what}")]), why],
         ),
         Notice::Proposal { proposal } => crate::memory::proposal(proposal, language),
         Notice::Cap { standing: cap } => {
@@ -63,21 +63,22 @@ pub(crate) fn for_owner(notice: &Notice, language: Language) -> String {
     }
 }
 
-fn mishap(outcome: Option<Outcome>) -> Words {
-    match outcome {
-        None => RUN_UNDELIVERED,
-        Some(Outcome::Blocked) => RUN_BLOCKED,
-        Some(Outcome::Interrupted) => RUN_INTERRUPTED,
-        Some(_) => RUN_FAILED,
+fn words_for(mishap: Mishap) -> Words {
+    match mishap {
+        Mishap::Undelivered => RUN_UNDELIVERED,
+        Mishap::Unconfirmed => RUN_UNCONFIRMED,
+        Mishap::Run(Outcome::Blocked) => RUN_BLOCKED,
+        Mishap::Run(Outcome::Interrupted) => RUN_INTERRUPTED,
+        Mishap::Run(_) => RUN_FAILED,
     }
 }
 
 pub(crate) fn job_alert(
-    JobAlert { job, outcome, why, is_paused }: &JobAlert,
+    JobAlert { job, mishap, why, is_paused }: &JobAlert,
     reader: Reader,
 ) -> String {
     let language = reader.language;
-    let what = mishap(*outcome).with(language, &[&JOB.with(language, &[&job.name, &job.id])]);
+    let what = words_for(*mishap).with(language, &[&JOB.with(language, &[&job.name, &job.id])]);
     let next = if *is_paused { JOB_PAUSED } else { TOLD_ONCE };
     format!("{}\n{}", reader.explain(&what, why), next.with(language, &[&job.id]))
 }

@@ -40,7 +40,7 @@ pub use self::ledger::{CallFilter, Grouping, ModelCall, Payer, Purpose, UsageRow
 pub use self::outbox::{Content, Delivery, OutboxRow, Outgoing, Setback};
 pub use self::pairings::{Pairing, PairingRequest};
 pub use self::records::{Handling, Record, Trail};
-pub use self::runs::{Firing, JobAlert, Missed, Run, Timing};
+pub use self::runs::{Firing, JobAlert, Mishap, Missed, Run, Timing};
 pub use self::shipments::{Shipment, ShipmentState};
 pub use self::sign_ins::Pass;
 pub use self::subagents::{Spawn, SubAgent, SubAgentEnding, SubAgentTurn};

@@ -72,10 +72,19 @@ pub struct Run {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobAlert {
     pub job: Job,
-    /// `None` if the run went well, and its delivery did not.
-    pub outcome: Option<Outcome>,
+    pub mishap: Mishap,
     pub why: String,
     pub is_paused: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mishap {
+    Run(Outcome),
+    /// The run went well, and its result was refused.
+    Undelivered,
+    /// The run went well, and nobody knows whether its result arrived.
+    Unconfirmed,
 }
 
 impl GatewayStore {
@@ -203,7 +212,7 @@ pub(super) fn end(
             fail(
                 connection,
                 &job,
-                Some(Outcome::Failed),
+                Mishap::Run(Outcome::Failed),
                 closing.detail.as_deref().unwrap_or_default(),
                 now,
             )?;
@@ -212,7 +221,7 @@ pub(super) fn end(
         _ => fail(
             connection,
             &job,
-            Some(outcome),
+            Mishap::Run(outcome),
             closing.detail.as_deref().unwrap_or_default(),
             now,
         )?,
@@ -236,7 +245,10 @@ pub(super) fn note_delivery(
     match connection.first(sql, (row, state, detail), |row| row.get::<_, String>(0))? {
         None => Ok(false),
         Some(job) if state == "delivered" => succeed(connection, &job).map(|()| true),
-        Some(job) => fail(connection, &job, None, detail, now).map(|()| true),
+        Some(job) => {
+            let mishap = if state == "unknown" { Mishap::Unconfirmed } else { Mishap::Undelivered };
+            fail(connection, &job, mishap, detail, now).map(|()| true)
+        }
     }
 }
 
@@ -260,7 +272,7 @@ fn succeed(connection: &Connection, id: &str) -> rusqlite::Result<()> {
 fn fail(
     connection: &Connection,
     id: &str,
-    outcome: Option<Outcome>,
+    mishap: Mishap,
     why: &str,
     now: Timestamp,
 ) -> rusqlite::Result<()> {
@@ -276,7 +288,7 @@ fn fail(
     // A model may be back in a minute. A command that has half run must not run again unasked.
     let is_retried = is_once(&job)
         && job.task.payload.calls_model()
-        && outcome == Some(Outcome::Failed)
+        && mishap == Mishap::Run(Outcome::Failed)
         && failures <= MAX_RETRIES
         && paused.is_none();
     let next_at = next_at.or(is_retried.then_some(not_before)).filter(|_| !is_paused);
@@ -289,6 +301,6 @@ fn fail(
     }
     // A job that fails every other time is still spoken of only once a day.
     let key = format!("job:{id}:{is_paused}:{}", now.strftime("%F"));
-    let alert = Wake::JobAlert(Box::new(JobAlert { job, outcome, why: why.to_owned(), is_paused }));
+    let alert = Wake::JobAlert(Box::new(JobAlert { job, mishap, why: why.to_owned(), is_paused }));
     inbox::insert(connection, InboxId::generate(), &alert, Some(&key), now)
 }

@@ -108,6 +108,16 @@ fn what_no_message_accounts_for_is_found() {
 }
 
 #[test]
+fn only_a_result_that_was_sent_again_may_be_called_doubtful() {
+    let doubt = || post(70, "The job job=3 ran, but its result may not have arrived.", None);
+    breaks(Rule::Accounted, |evidence| evidence.posts.push(doubt()));
+    let mut evidence = sound();
+    evidence.posts[7].is_marked = true;
+    evidence.posts.push(doubt());
+    assert_eq!(super::all(&evidence).breaches, []);
+}
+
+#[test]
 fn answers_out_of_order_are_found() {
     breaks(Rule::Order, |evidence| evidence.posts.swap(3, 4));
     breaks(Rule::Order, |evidence| evidence.posts[4].text = "middle=3 head=3 done=3".into());

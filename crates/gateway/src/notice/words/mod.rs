@@ -311,6 +311,7 @@ words! {
         "{}執行到一半被中斷，這一次不會重跑。",
         "{}执行到一半被中断，这一次不会重跑。";
     RUN_UNDELIVERED: "{} ran, but its result could not be delivered.", "{}已執行，但結果無法送達。", "{}已执行，但结果无法送达。";
+    RUN_UNCONFIRMED: "{} ran, but its result may not have arrived.", "{}已執行，但無法確認結果是否送達。", "{}已执行，但无法确认结果是否送达。";
     TOLD_ONCE:
         "You will not be told of each failure. To see them: /cron runs {}",
         "之後的失敗不會逐一通知。查看紀錄：/cron runs {}",
