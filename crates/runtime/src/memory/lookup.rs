@@ -31,7 +31,7 @@ impl Agent {
         } else {
             library.note_use(id, &Audience::Owner);
         }
-        let terms = terms::of_question(words).into_iter().take(MAX_TERMS).map(|(term, _)| term);
+        let terms = terms::all_needed(words).into_iter().take(MAX_TERMS);
         let words = words.split_whitespace().take(MAX_TERMS).map(str::to_lowercase).collect();
         // Each has its own database, and so its own thread.
         let index = self.index().await?;

@@ -72,3 +72,21 @@ pub(super) fn of_question(text: &str) -> Vec<(String, f64)> {
     terms.truncate(MAX_QUERY_TERMS);
     terms
 }
+
+/// For a search that needs every term. A pair implies its characters, which are far slower to look up.
+pub(super) fn all_needed(text: &str) -> Vec<String> {
+    let terms = Vec::from_iter(of_question(text).into_iter().map(|(term, _)| term));
+    let is_implied = |term: &String| {
+        term.starts_with(is_unspaced)
+            && terms.iter().any(|pair| pair != term && pair.contains(term))
+    };
+    terms.iter().filter(|term| !is_implied(term)).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_character_within_a_pair_is_implied() {
+        assert_eq!(super::all_needed("台南 茶 train rain"), ["台南", "茶", "train", "rain"]);
+    }
+}
